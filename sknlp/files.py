@@ -1,0 +1,128 @@
+"""Read text in the encodings that people save it in, and replace files atomically."""
+
+import codecs
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
+_CHUNK_BYTES = 1 << 18
+
+
+def read_text(path: StrPath, encoding: str | None = None) -> str:
+    """Read a text file, without its byte-order mark and with its newlines untouched.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+    encoding : str, optional
+        By default it is detected among UTF-8, UTF-16, GBK, Big5 and cp1252.
+
+    Returns
+    -------
+    str
+        The whole text.
+    """
+    with Path(path).open("rb") as stream:
+        return "".join(decode_chunks(stream, str(path), encoding))
+
+
+def decode_chunks(stream: BufferedIOBase, name: str, encoding: str | None = None) -> Iterator[str]:
+    """Yield the text of a binary stream as it arrives. Errors call the stream `name`."""
+    decoder = None if encoding is None else _make_decoder(encoding)
+    line_number, at_start = 1, True
+    while True:
+        chunk = stream.read1(_CHUNK_BYTES)
+        # ASCII says nothing about the encoding, so detection waits for the first other byte.
+        if decoder is None and (not chunk.isascii() or b"\0" in chunk):
+            if stream.seekable():
+                chunk += stream.read(_CHUNK_BYTES)
+            elif not chunk.endswith((b"\n", b"\n\0")):
+                chunk += stream.readline(_CHUNK_BYTES)
+            encoding = _detect_encoding(chunk)
+            decoder = _make_decoder(encoding)
+        try:
+            text = chunk.decode("ascii") if decoder is None else decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line_number += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+            raise ValueError(
+                f"{name}, line {line_number}: not valid {encoding} text. "
+                "Save the file as UTF-8, or name its encoding with encoding=."
+            ) from None
+        if text:
+            yield text.removeprefix("\ufeff") if at_start else text
+            line_number, at_start = line_number + text.count("\n"), False
+        if not chunk:
+            return
+
+
+def _make_decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        "".encode(encoding)  # Unlike the look-up below, this refuses codecs such as "hex".
+        return codecs.getincrementaldecoder(encoding)()
+    except LookupError:
+        raise ValueError(f"encoding={encoding!r} is unknown; try 'utf-8', 'gb18030' or 'big5'.") from None
+
+
+def _detect_encoding(chunk: bytes) -> str:
+    import chardet
+
+    # chardet weighs a limited sample, which a long ASCII head would fill. Zero bytes mean UTF-16.
+    sample = chunk if b"\0" in chunk else re.sub(rb"\A[\x01-\x7f]*\n", b"\n", chunk)
+    detected = chardet.detect(
+        sample,
+        max_bytes=len(sample),
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+        no_match_encoding=None,
+    )
+    return detected["encoding"] or "utf-8"
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield an empty temporary file that takes the place of `path` if the block succeeds.
+
+    Otherwise the temporary file is removed and an older file stays intact. An older file's permissions are
+    kept, and a symbolic link is written through. A device or pipe is yielded as it is.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to write. Its folder must exist.
+
+    Yields
+    ------
+    pathlib.Path
+        The file to fill.
+    """
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder; give the name of a file.")
+    if Path(path).exists() and not Path(path).is_file():
+        yield Path(path)
+        return
+    target = Path(os.path.realpath(path))
+    # Some writers, such as joblib and numpy, choose a format by the suffix.
+    temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
+    try:
+        temporary.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
