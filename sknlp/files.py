@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -77,7 +76,10 @@ def _detect_encoding(chunk: bytes) -> str:
     import chardet
 
     # chardet weighs a limited sample, which a long ASCII head would fill. Zero bytes mean UTF-16.
-    sample = chunk if b"\0" in chunk else re.sub(rb"\A[\x01-\x7f]*\n", b"\n", chunk)
+    ascii_head = 0 if b"\0" in chunk else len(chunk) - len(chunk.lstrip(bytes(range(128))))
+    sample = chunk[max(0, ascii_head - 16) :]
+    # chardet's Big5 lacks the euro sign of Windows. Its stand-in is as valid in every other encoding.
+    sample = sample.replace(b"\xa3\xe1", b"\xa4\xe1")
     detected = chardet.detect(
         sample,
         max_bytes=len(sample),
@@ -85,7 +87,9 @@ def _detect_encoding(chunk: bytes) -> str:
         compat_names=False,
         no_match_encoding=None,
     )
-    return detected["encoding"] or "utf-8"
+    name = detected["encoding"] or "utf-8"
+    # chardet names the Hong Kong variant of Big5, whose punctuation differs from what Windows writes.
+    return "cp950" if name == "big5hkscs" else name
 
 
 @contextmanager

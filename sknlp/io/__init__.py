@@ -1,0 +1,10 @@
+"""Readers for column files, tables and annotation exports. Each returns ``X, y`` as plain lists."""
+
+from sknlp.io.conll import read_conll, write_conll
+from sknlp.io.conll import read_tokens as read_tokens
+from sknlp.io.spans import is_span_export as is_span_export
+from sknlp.io.spans import read_spans
+from sknlp.io.table import iter_texts as iter_texts
+from sknlp.io.table import read_table
+
+__all__ = ["read_conll", "read_spans", "read_table", "write_conll"]

@@ -1,0 +1,121 @@
+import io
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sknlp.io import read_conll, read_tokens, write_conll
+
+CLEAN = "Ada\tB-PER\nwrote\tO\n\n北京\tB-LOC\n"
+EXPECTED = [["Ada", "wrote"], ["北京"]], [["B-PER", "O"], ["B-LOC"]]
+FORMS = {
+    "clean": CLEAN,
+    "spaces": CLEAN.replace("\t", " "),
+    "aligned": CLEAN.replace("\t", "   "),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "tab as separator line": CLEAN.replace("\n\n", "\n\t\n"),
+    "no last newline": CLEAN.rstrip(),
+    "padding": "\n\n" + CLEAN.replace("\n", " \n\n", 2).replace("\n\nwrote", "\nwrote") + "\n\n",
+    "header": "token\ttag\n" + CLEAN,
+    "comments": "# sent_id = 1\n# checked twice\n" + CLEAN,
+    "comments with spaces": "# sent_id = 1\n# checked\n" + CLEAN.replace("\t", " "),
+    "CoNLL-2003": "# sent_id = 1\nAda NNP I-NP B-PER\nwrote VBD I-VP O\n\n北京 NNP I-NP B-LOC\n",
+    "Universal NER": "# text = x\n1\tAda\tB-PER\t-\tkim\n2\twrote\tO\t-\t-\n\n1\t北京\tB-LOC\t-\tkim\n",
+    "tags first": "B-PER\tAda\nO\twrote\n\nB-LOC\t北京\n",
+    "zipped": {"__MACOSX/._ner.txt": "junk", "corpus/ner.txt": CLEAN},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_as_the_clean_file(write, form):
+    assert read_conll(write(FORMS[form])) == EXPECTED
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("marker", ["", "\tO", " -X- O", " -X- -X- O"])
+def test_docstart_is_a_boundary(write, marker, gap):
+    boundary = f"-DOCSTART-{marker}\n{gap}"
+    assert read_conll(write(boundary + CLEAN.replace("\n\n", "\n" + boundary))) == EXPECTED
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.parametrize("token", ["\u3000", "\xa0", "\x85", "\u2028", "#", "#rain", " ", "{", "["])
+def test_odd_tokens_are_tokens(write, token, separator):
+    path = write(f"{token}{separator}O\nAda{separator}PER\n")
+    assert read_conll(path) == ([[token, "Ada"]], [["O", "PER"]])
+
+
+def test_a_token_may_hold_a_space(write):
+    assert read_conll(write("New York\tB-LOC\n")) == ([["New York"]], [["B-LOC"]])
+
+
+@pytest.mark.parametrize("row", ["New York", "York\t", "\tO", "#rain", "a\tb\tO", "a\nb\tc\tO"])
+def test_a_bad_row_names_file_and_line(write, row):
+    with pytest.raises(ValueError, match=r"ner.txt, line 6: expected 2"):
+        read_conll(write(f"{CLEAN}\n{row}\n", "ner.txt"))
+
+
+def test_columns_can_be_chosen(write):
+    path = write("1\tAda\tB-PER\tB-ORG\n")
+    with pytest.raises(ValueError, match=r"columns \[2, 3\].*tag_column="):
+        read_conll(path)
+    assert read_conll(str(path), token_column=0, tag_column=-1) == ([["1"]], [["B-ORG"]])
+    with pytest.raises(ValueError, match="numbered 0 to 3"):
+        read_conll(path, tag_column=4)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("", "no sentences"), ('"a"\t"O"\n', "quotes"), ("a\nb\n", "1 column"), ('{"text": "a"}', "read_spans")],
+)
+def test_other_files_are_refused(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_conll(write(content))
+
+
+def test_tokens_are_read_with_or_without_tags(write):
+    assert read_tokens(write("New York\n#\nis\n\nbig\n")) == [["New York", "#", "is"], ["big"]]
+    assert read_tokens(write(FORMS["Universal NER"])) == EXPECTED[0]
+
+
+def test_writing_to_a_stream():
+    stream = io.StringIO()
+    write_conll(stream, *EXPECTED)
+    assert stream.getvalue() == CLEAN + "\n"
+
+
+@pytest.mark.parametrize(
+    ("tokens", "tags"),
+    [
+        *(([token], ["O"]) for token in ["", "a\tb", "a\nb", "a ", "-DOCSTART-", "# a = b", "\ud800", None]),
+        (["a"], [""]),
+        (["a", "b"], ["O"]),
+        ([], []),
+        ("a", "O"),
+    ],
+)
+def test_what_cannot_be_read_back_is_refused_and_the_old_file_kept(write, tokens, tags):
+    path = write(CLEAN)
+    with pytest.raises(ValueError, match="Sentence 1"):
+        write_conll(path, [["fine"], tokens], [["O"], tags])
+    assert read_conll(path) == EXPECTED
+
+
+TOKENS = st.text('a1#=好😀\u3000\x85\u2028"{O', min_size=1) | st.sampled_from(["New York", " ", "# x"])
+TAGS = st.sampled_from(["O", "B-人名", "I-PER.NAM", "E-mail", "per"])
+
+
+@settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(st.lists(st.tuples(TOKENS, TAGS), min_size=1, max_size=5), min_size=1, max_size=4))
+def test_round_trip(tmp_path, sentences):
+    X = [[token for token, _ in sentence] for sentence in sentences]
+    y = [[tag for _, tag in sentence] for sentence in sentences]
+    write_conll(tmp_path / "out", X, y)
+    assert read_conll(tmp_path / "out") == (X, y)
