@@ -116,7 +116,7 @@ def _infer_layout(
             width == 2
             and _holds_tags(columns[0])
             and not _holds_tags(columns[1])
-            and 1 < len(set(columns[0])) <= len(set(columns[1]))
+            and any(cell.startswith("B-") for cell in columns[0])
         )
         token_column = int(width > 1 and ((is_numbered and not _holds_tags(columns[1])) or tags_first))
     token_column %= width
@@ -238,6 +238,8 @@ def write_conll(
     text = "".join(
         _format_sentence(index, *sentence) for index, sentence in enumerate(zip(X, y, strict=True))
     )
+    if text and _infer_layout(text, "X", None, None).token_column != 0:
+        raise ValueError("X holds tags and y does not; pass the tokens first.")
     if isinstance(destination, str | os.PathLike):
         with replacing(destination) as temporary:
             temporary.write_text(text, encoding="utf-8", newline="")

@@ -20,10 +20,10 @@ def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Itera
     _refuse_sparse_sheets(source)
     source.stream.seek(0)
     try:
-        with CalamineWorkbook.from_filelike(source.stream, load_merged_cells=False) as workbook:
+        with CalamineWorkbook.from_filelike(source.stream) as workbook:
             names = workbook.sheet_names
             candidates = [
-                workbook.get_sheet_by_name(entry.name)
+                workbook.get_sheet_by_name(entry.name, load_merged_cells=False)
                 for entry in workbook.sheets_metadata
                 if entry.name == sheet or (sheet is None and entry.visible == SheetVisibleEnum.Visible)
             ]
@@ -37,7 +37,7 @@ def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Itera
     ] or filled
     if len(tables) != 1:
         raise ValueError(
-            f"{source.name}: expected one sheet with data, found {len(tables)}. Choose among {names} with sheet=."
+            f"{source.name}: {len(tables)} sheets hold a table. Choose one of {names} with sheet=."
         )
     return enumerate(_iter_cells(tables[0]), 1)
 

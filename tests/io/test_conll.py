@@ -80,6 +80,11 @@ def test_tokens_are_read_with_or_without_tags(write):
     assert read_tokens(write(FORMS["Universal NER"])) == EXPECTED[0]
 
 
+def test_swapped_arguments_are_refused():
+    with pytest.raises(ValueError, match="tokens first"):
+        write_conll(io.StringIO(), *EXPECTED[::-1])
+
+
 def test_writing_to_a_stream():
     stream = io.StringIO()
     write_conll(stream, *EXPECTED)
