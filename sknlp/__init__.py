@@ -1,1 +1,68 @@
-"""sknlp."""
+"""scikit-learn estimators for named-entity recognition and sentiment, in Chinese and English."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sknlp.features.mean_vectors import W2VSentenceVectorizer
+    from sknlp.features.window import WindowFeaturizer
+    from sknlp.spans import Entity
+    from sknlp.ner.recognizer import EntityRecognizer
+    from sknlp.ner.tagger import NERTagger
+    from sknlp.persistence import load, save
+    from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
+    from sknlp.sentiment.dense import SentimentClassifier
+    from sknlp.sentiment.explanation import explain
+    from sknlp.sentiment.window import WindowClassifier
+    from sknlp.text.tokenizer import JiebaTokenizer
+    from sknlp.vectors import ContextualVectors, WordVectors
+
+__version__ = "0.1.0"
+__all__ = [
+    "ContextualVectors",
+    "Entity",
+    "EntityRecognizer",
+    "JiebaTokenizer",
+    "NERTagger",
+    "SentimentClassifier",
+    "W2VSentenceVectorizer",
+    "WindowClassifier",
+    "WindowFeaturizer",
+    "WordVectors",
+    "explain",
+    "load",
+    "make_ner_pipeline",
+    "make_sentiment_pipeline",
+    "save",
+]
+
+# Names are imported on first use, so that `sknlp --help` does not wait for scikit-learn.
+_MODULES = {
+    "ContextualVectors": "vectors",
+    "Entity": "spans",
+    "EntityRecognizer": "ner.recognizer",
+    "JiebaTokenizer": "text.tokenizer",
+    "NERTagger": "ner.tagger",
+    "SentimentClassifier": "sentiment.dense",
+    "W2VSentenceVectorizer": "features.mean_vectors",
+    "WindowClassifier": "sentiment.window",
+    "WindowFeaturizer": "features.window",
+    "WordVectors": "vectors",
+    "explain": "sentiment.explanation",
+    "load": "persistence",
+    "make_ner_pipeline": "pipelines",
+    "make_sentiment_pipeline": "pipelines",
+    "save": "persistence",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "io", "metrics", "nn", "report"):
+        return import_module(f"sknlp.{name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'sknlp' has no attribute {name!r}")
+    return getattr(import_module(f"sknlp.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

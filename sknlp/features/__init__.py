@@ -1,0 +1,1 @@
+"""Transformers from text to features."""

@@ -1,0 +1,195 @@
+"""Token features for the window networks."""
+
+import zlib
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sknlp.features import templates
+from sknlp.features.base import TextTransformer
+from sknlp.parameters import COUNT, Rule, check_parameters
+from sknlp.state import public, whole_fit
+from sknlp.text.batch import PADDING, FeatureBatch, Layout, concatenate
+from sknlp.text.folding import HAN, KIND_SHIFT, character_table, has_han
+from sknlp.text.hashing import build_index, count_keys, look_up
+from sknlp.text.inputs import as_rows, holds_texts
+from sknlp.text.ragged import split
+from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
+from sknlp.text.tokens import Strings, lengths, tokenize
+from sknlp.vectors import ContextualVectors, resolve
+
+_FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "ngrams")
+_FOR_TEXTS = ("affixes", "ngrams")
+_RULES = {
+    "window_size": Rule("an odd positive integer", lambda v: COUNT.accepts(v) and v % 2 == 1),
+    "features": Rule(
+        f"a tuple of names from {_FOR_TOKENS}",
+        lambda v: isinstance(v, tuple | list) and all(name in _FOR_TOKENS for name in v),
+    ).or_else("auto"),
+}
+
+
+class _Chunk(NamedTuple):
+    """Some sentences with their features as keys, before any vocabulary is applied."""
+
+    bounds: np.ndarray
+    words: Strings
+    token_words: np.ndarray
+    word_keys: np.ndarray
+    context_keys: np.ndarray
+    joins: np.ndarray
+
+
+@public
+class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
+    """Turn token lists or raw texts into windows of word features.
+
+    Raw Chinese is read by character, and other raw text by word.
+
+    Parameters
+    ----------
+    window_size : int, default=5
+        Tokens in each window, the centre one included. Odd.
+    vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
+        Pretrained vectors, kept frozen.
+    tokenizer : JiebaTokenizer, default=None
+        Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon.
+    features : "auto" or tuple of str, default="auto"
+        What to use besides the folded word itself: any of `"shape"`, `"affixes"`, `"bigrams"`,
+        `"lexicon"` and `"ngrams"`. `"auto"` takes all of them when fitted on token lists, and
+        affixes and n-grams when fitted on raw texts. Only `NERTagger` reads bigrams, and only
+        `WindowClassifier` reads n-grams.
+
+    Attributes
+    ----------
+    features_ : tuple of str
+        The features in use.
+    tokenizer_ : JiebaTokenizer
+        A copy that holds the contents of its dictionaries.
+    vectors_ : WordVectors, ContextualVectors or None
+
+    Examples
+    --------
+    >>> WindowFeaturizer(window_size=3).fit_transform([["to", "Paris"], ["Paris"]])[0].shape
+    (2, 3)
+    """
+
+    def __init__(
+        self,
+        window_size: int = 5,
+        vectors: Any = None,
+        tokenizer: JiebaTokenizer | None = None,
+        features: str | tuple[str, ...] = "auto",
+    ) -> None:
+        self.window_size = window_size
+        self.vectors = vectors
+        self.tokenizer = tokenizer
+        self.features = features
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary of `X`, a list of token lists or of texts."""
+        self._fit(as_rows(X))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> FeatureBatch:
+        rows = as_rows(X)
+        return self._assemble(rows, self._fit(rows), holds_texts(rows))
+
+    def transform(self, X: Any) -> FeatureBatch:
+        """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
+        self._check_fitted()
+        rows = as_rows(X)
+        from_text = holds_texts(rows) and bool(rows)
+        analysed = map(self._analyse, tokenize(rows, from_text))
+        return self._assemble(rows, analysed, from_text)
+
+    @whole_fit
+    def _fit(self, rows: list) -> list[_Chunk]:
+        check_parameters(self, _RULES)
+        if not rows:
+            raise ValueError("X is empty: WindowFeaturizer needs at least one sentence to fit.")
+        from_text = holds_texts(rows)
+        tokenized = list(tokenize(rows, from_text))
+        self.tokenizer_ = loaded_copy(self.tokenizer)
+        self.vectors_ = resolve(self.vectors)
+        self.unit_ = _unit([tokens for tokens, _ in tokenized])
+        wanted = (_FOR_TEXTS if from_text else _FOR_TOKENS) if self.features == "auto" else self.features
+        matches = self.tokenizer_._applies(any(has_han(part.codes, character_table()) for part, _ in tokenized))
+        self.features_ = tuple(name for name in wanted if matches or name != "lexicon")
+
+        analysed = list(map(self._analyse, tokenized))
+        self.word_keys_ = count_keys(np.concatenate([chunk.word_keys.ravel() for chunk in analysed]))[0]
+        keys, counts = count_keys(np.concatenate([chunk.context_keys.ravel() for chunk in analysed]))
+        self.context_keys_ = keys[counts > 1]
+        self.layout_ = (
+            int(self.window_size),
+            len(self.word_keys_) + PADDING + 1,
+            len(self.context_keys_) + PADDING + 1,
+            0 if self.vectors_ is None else self.vectors_.vector_size,
+            zlib.crc32(self.context_keys_, zlib.crc32(self.word_keys_)),
+        )
+        return analysed
+
+    def _analyse(self, tokenized: tuple[Strings, np.ndarray]) -> _Chunk:
+        tokens, bounds = tokenized
+        table, features = character_table(), self.features_
+        lexical = "lexicon" in features
+        words, token_words = tokens.distinct()
+        chinese = has_han(tokens.codes, table)
+        if lexical or "ngrams" in features:
+            joins = self.tokenizer_._joins(tokens, chinese)
+        else:
+            joins = np.zeros(len(token_words), np.bool_)
+        lexicon = self.tokenizer_._lexicon(chinese and lexical)
+        word_keys = templates.word_keys(
+            *words, "shape" in features, "affixes" in features, lexical, lexicon, table
+        )
+        context_keys = templates.context_keys(
+            tokens, bounds, token_words, word_keys, joins, "bigrams" in features, lexicon if lexical else None, table
+        )
+        return _Chunk(bounds, words, token_words, word_keys, context_keys, joins)
+
+    def _indexes(self) -> list[np.ndarray]:
+        vocabularies = self.word_keys_, self.context_keys_
+        return [build_index(keys, np.arange(len(keys)) + PADDING + 1) for keys in vocabularies]
+
+    def _assemble(self, rows: list, analysed: Iterable[_Chunk], from_text: bool) -> FeatureBatch:
+        word_index, context_index = self._derived.get_or_build("indexes", self._indexes)
+        parts = (
+            FeatureBatch(
+                Layout(*self.layout_),
+                from_text,
+                chunk.bounds,
+                chunk.token_words,
+                look_up(context_index, chunk.context_keys),
+                chunk.joins if "ngrams" in self.features_ else None,
+                chunk.words,
+                look_up(word_index, chunk.word_keys),
+                None,
+            )
+            for chunk in analysed
+        )
+        batch = next(parts)
+        if len(batch) < len(rows):
+            batch = concatenate(chain([batch], parts), capacity=int(lengths(rows).sum()))
+        if isinstance(self.vectors_, ContextualVectors):
+            # Every token has a vector of its own, and so counts as a distinct word.
+            batch.words = batch.words.take(batch.token_words)
+            batch.word_features = batch.word_features[batch.token_words]
+            batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
+            batch.word_vectors = self.vectors_._encode(split(batch.words.tolist(), batch.bounds))
+        elif self.vectors_ is not None:
+            batch.word_vectors = self.vectors_._look_up(batch.words, fold_digits=True)[0]
+        return batch
+
+
+def _unit(parts: list[Strings]) -> str:
+    """How the training sentences were cut, so that `EntityRecognizer` can cut raw text alike."""
+    sizes = np.concatenate([part.ends - part.starts for part in parts])
+    firsts = np.concatenate([part.codes[part.starts[part.starts < part.ends]] for part in parts])
+    chinese_sizes = sizes[sizes > 0][character_table()[firsts] >> KIND_SHIFT == HAN]
+    if 10 * np.count_nonzero(chinese_sizes > 1) > len(chinese_sizes):
+        return "word"
+    return "character" if len(sizes) > np.count_nonzero(sizes > 1) == 0 else "mixed"

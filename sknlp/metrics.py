@@ -1,0 +1,222 @@
+"""Scores for entities.
+
+Every `entity_*` function takes tag lists in any scheme, or lists of `(start, end, label)` spans such as
+`EntityRecognizer` predicts. An entity is right when its boundaries and its type are. Ill-formed tags are
+read as conlleval reads them; with `strict=True` they make no entity.
+"""
+
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import make_scorer
+
+from sknlp.spans import as_spans
+from sknlp.tables import format_table
+from sknlp.tags import Spans, Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
+from sknlp.text.ragged import bounds_of
+from sknlp.text.tokens import lengths
+
+__all__ = [
+    "entity_confusion_matrix",
+    "entity_f1_score",
+    "entity_f1_scorer",
+    "entity_macro_f1_scorer",
+    "entity_precision_score",
+    "entity_precision_scorer",
+    "entity_recall_score",
+    "entity_recall_scorer",
+    "entity_report",
+    "flatten",
+]
+
+_AVERAGES = ("micro", "macro", "weighted")
+_MEASURES = ("precision", "recall", "f1-score")
+
+
+def flatten(y: Any) -> list[str]:
+    """Tag lists as one list, for scikit-learn's own `classification_report` and `confusion_matrix`.
+
+    >>> flatten([["B-PER", "O"], ["O"]])
+    ['B-PER', 'O', 'O']
+    """
+    return list(chain.from_iterable(as_tag_lists(y)))
+
+
+class _Pair(NamedTuple):
+    """True and predicted entities on one axis, along which row `i` takes `bounds[i]:bounds[i + 1]`."""
+
+    true: Spans
+    predicted: Spans
+    types: list[str]
+    bounds: np.ndarray
+
+
+def _read(y_true: Any, y_pred: Any, strict: bool) -> _Pair:
+    true, predicted = as_tag_lists(y_true, "y_true"), as_tag_lists(y_pred, "y_pred")
+    if not isinstance(next(chain.from_iterable(chain(true, predicted)), None), str):
+        return _read_spans(true, predicted)
+    check_lengths(lengths(true), lengths(predicted), "true tags", "predicted tags")
+    tag_set = TagSet(distinct_tags(true) | distinct_tags(predicted))
+    gold, guess = Tagged(true, tag_set), Tagged(predicted, tag_set)
+    if not strict:
+        return _Pair(gold.spans, guess.spans, tag_set.types, gold.bounds)
+    return _Pair(gold.well_formed(gold.scheme), guess.well_formed(gold.scheme), tag_set.types, gold.bounds)
+
+
+def _read_spans(true: list, predicted: list) -> _Pair:
+    if len(true) != len(predicted):
+        raise ValueError(f"y_true has {len(true)} rows but y_pred has {len(predicted)}.")
+    sides = [
+        [(number, *span) for number, row in enumerate(rows) for span in as_spans(row, number, name)]
+        for rows, name in ((true, "y_true"), (predicted, "y_pred"))
+    ]
+    types = sorted({span[3] for span in chain(*sides)})
+    numbers = {name: number for number, name in enumerate(types)}
+    bounds = bounds_of(np.full(len(true), max((span[2] for span in chain(*sides)), default=1)))
+    arrays = [np.array([(*span[:3], numbers[span[3]]) for span in side], np.int64).reshape(-1, 4).T for side in sides]
+    gold, guess = (Spans(bounds[rows] + starts, bounds[rows] + ends, kinds) for rows, starts, ends, kinds in arrays)
+    return _Pair(gold, guess, types, bounds)
+
+
+def _partners(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Indices of the records, given as columns, that stand on both sides; each is used at most once."""
+    columns = np.hstack([first, second])
+    order = np.lexsort(columns)
+    is_second = order >= len(first[0])
+    meet = np.flatnonzero(~np.diff(columns[:, order]).any(axis=0) & is_second[1:] & ~is_second[:-1])
+    return order[meet], order[meet + 1] - len(first[0])
+
+
+def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> dict[str, dict[str, float]]:
+    true, predicted, types, bounds = _read(y_true, y_pred, strict)
+    weights = None if sample_weight is None else np.asarray(sample_weight, float)
+    if weights is not None and weights.shape != (len(bounds) - 1,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but ({len(bounds) - 1},) is expected.")
+
+    def count(spans: Spans, chosen: Any = slice(None)) -> np.ndarray:
+        by_span = None if weights is None else weights[bounds.searchsorted(spans.starts[chosen], "right") - 1]
+        return np.bincount(spans.types[chosen], by_span, len(types))
+
+    def measures(right: Any, found: Any, wanted: Any) -> np.ndarray:
+        wholes = np.array([found, wanted, (found + wanted) / 2], float)
+        return right / np.where(wholes > 0, wholes, 1)
+
+    right, found, wanted = count(true, _partners(list(true), list(predicted))[0]), count(predicted), count(true)
+    by_type, present = measures(right, found, wanted), np.flatnonzero(found + wanted)
+    averages = [np.ones(3)] * 3
+    if len(present):
+        micro = measures(right.sum(), found.sum(), wanted.sum())
+        averages = [micro, by_type[:, present].mean(axis=1), by_type @ wanted / (wanted.sum() or 1)]
+    rows = [(types[i], by_type[:, i], wanted[i]) for i in present]
+    rows += [(f"{name} avg", values, wanted.sum()) for name, values in zip(_AVERAGES, averages, strict=True)]
+    return {
+        name: dict(zip(_MEASURES, values.tolist(), strict=True), support=support.item())
+        for name, values, support in rows
+    }
+
+
+def _average(measure: str, y_true: Any, y_pred: Any, average: str, strict: bool, sample_weight: Any) -> float:
+    if average not in _AVERAGES:
+        raise ValueError(f"average must be one of {_AVERAGES}, got {average!r}; entity_report scores each type.")
+    return _scores(y_true, y_pred, strict, sample_weight)[f"{average} avg"][measure]
+
+
+def entity_f1_score(
+    y_true: Any, y_pred: Any, *, average: str = "micro", strict: bool = False, sample_weight: Any = None
+) -> float:
+    """Entity F1, averaged over types as `"micro"`, `"macro"` or `"weighted"`. With no entity at all it is 1.
+
+    >>> entity_f1_score([["B-PER", "I-PER", "O", "B-LOC"]], [["B-PER", "O", "O", "B-LOC"]])
+    0.5
+    """
+    return _average("f1-score", y_true, y_pred, average, strict, sample_weight)
+
+
+def entity_precision_score(
+    y_true: Any, y_pred: Any, *, average: str = "micro", strict: bool = False, sample_weight: Any = None
+) -> float:
+    """The share of predicted entities that are right."""
+    return _average("precision", y_true, y_pred, average, strict, sample_weight)
+
+
+def entity_recall_score(
+    y_true: Any, y_pred: Any, *, average: str = "micro", strict: bool = False, sample_weight: Any = None
+) -> float:
+    """The share of true entities that were found."""
+    return _average("recall", y_true, y_pred, average, strict, sample_weight)
+
+
+def entity_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    output_dict: bool = False,
+    digits: int = 4,
+    strict: bool = False,
+    sample_weight: Any = None,
+) -> Any:
+    """Precision, recall, F1 and support for each type, as text or as `classification_report`'s dict."""
+    scores = _scores(y_true, y_pred, strict, sample_weight)
+    return scores if output_dict else format_scores(scores, digits)
+
+
+def format_scores(scores: dict[str, dict[str, float]], digits: int = 4) -> str:
+    """A dict of scores as a table, with a blank line above the averages."""
+    rows: list[list] = [
+        [name, *(f"{row[measure]:.{digits}f}" for measure in _MEASURES), f"{row['support']:.10g}"]
+        for name, row in scores.items()
+    ]
+    rows.insert(sum(not name.endswith(" avg") for name in scores), [])
+    return format_table([["", *_MEASURES, "support"], *rows])
+
+
+class EntityConfusion(NamedTuple):
+    """Counts of entities, with true types in rows and predicted types in columns.
+
+    It unpacks as `matrix, labels`, converts to an array, and prints as a table.
+    """
+
+    matrix: np.ndarray
+    labels: list[str]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.matrix, dtype)
+
+    def table(self) -> list[list]:
+        types = self.labels[:-2]
+        names = [*types, "wrong boundary", "spurious"]
+        rows = [[name, *row] for name, row in zip(names, self.matrix.tolist(), strict=True)]
+        return [["true \\ predicted", *types, "wrong boundary", "missed"], *rows]
+
+    def __str__(self) -> str:
+        return format_table(self.table())
+
+
+def entity_confusion_matrix(y_true: Any, y_pred: Any, *, strict: bool = False) -> EntityConfusion:
+    """Which types are confused, and how the other entities go wrong.
+
+    Entities with equal boundaries count under their true and predicted types. Any other entity counts in
+    the next row or column, "wrong boundary", if it overlaps one on the other side, and else in the last:
+    a missed one in the last column and a spurious one in the last row. So a type's row sums to its true
+    entities, and its column to its predicted ones.
+    """
+    true, predicted, types, _ = _read(y_true, y_pred, strict)
+    matrix = np.zeros((len(types) + 2,) * 2, np.int64)
+    rest = [true, predicted]
+    # Exact matches first, in case one range holds entities of several types.
+    for columns in (3, 2):
+        pairs = _partners(list(rest[0][:columns]), list(rest[1][:columns]))
+        np.add.at(matrix, (rest[0].types[pairs[0]], rest[1].types[pairs[1]]), 1)
+        rest = [Spans(*np.delete(side, paired, axis=1)) for side, paired in zip(rest, pairs, strict=True)]
+    for side, other, counts in ((rest[0], predicted, matrix), (rest[1], true, matrix.T)):
+        begun = np.sort(other.starts).searchsorted(side.ends, "left")
+        overlaps = begun > np.sort(other.ends).searchsorted(side.starts, "right")
+        np.add.at(counts, (side.types, np.where(overlaps, -2, -1)), 1)
+    return EntityConfusion(matrix, [*types, "wrong boundary", "missed / spurious"])
+
+
+entity_f1_scorer = make_scorer(entity_f1_score)
+entity_macro_f1_scorer = make_scorer(entity_f1_score, average="macro")
+entity_precision_scorer = make_scorer(entity_precision_score)
+entity_recall_scorer = make_scorer(entity_recall_score)

@@ -1,0 +1,1 @@
+"""Named-entity recognition, on tokens and on raw text."""

@@ -1,0 +1,217 @@
+"""The tagging head."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from sknlp.heads.base import check_sample_weight
+from sknlp.heads.windowed import WindowHead
+from sknlp.metrics import entity_f1_score
+from sknlp.ner.states import States, encode_held_out, learn_states
+from sknlp.numeric import crf
+from sknlp.numeric.inference import TOKENS_PER_BLOCK, token_scores
+from sknlp.parameters import FLAG, private_generator
+from sknlp.state import public, whole_fit
+from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
+from sknlp.text.batch import FeatureBatch, as_batch
+from sknlp.text.ragged import blocks, split
+from sknlp.text.tokens import lengths
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+_SCORES_PER_BLOCK = 2_000_000
+
+
+@public
+class NERTagger(WindowHead):
+    """Tag each token with a window network and a CRF, behind a `WindowFeaturizer`.
+
+    One sample is one sentence. Tags may be IO, IOB1, IOB2, BIOES, BILOU, BMES or bare names, with `"O"`
+    outside entities; predictions come back in the same scheme, and are always legal in it.
+
+    Parameters
+    ----------
+    hidden_sizes : tuple of int, default=(128,)
+    embedding_size : int or "auto", default="auto"
+        `"auto"` is wider with pretrained vectors.
+    crf : bool, default=True
+        Learn transitions between tags. If False, train a softmax for each token.
+    feature_dropout : float, default=0.15
+        A feature seen `n` times is kept with probability `(1 - feature_dropout) * n / (n + 1)`.
+        0 keeps every feature.
+    {shared parameters}
+    """
+
+    _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
+
+    def __init__(
+        self,
+        hidden_sizes: Sequence[int] = (128,),
+        *,
+        embedding_size: int | str = "auto",
+        crf: bool = True,
+        feature_dropout: float = 0.15,
+        activation: str = "relu",
+        dropout: float = 0.3,
+        l2: float = 0.0,
+        learning_rate: float = 0.005,
+        schedule: str | dict[str, float] = "linear",
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        patience: int = 5,
+        class_weight: dict[str, float] | str | None = None,
+        callbacks: list | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hidden_sizes = hidden_sizes
+        self.embedding_size = embedding_size
+        self.crf = crf
+        self.feature_dropout = feature_dropout
+        self.activation = activation
+        self.dropout = dropout
+        self.l2 = l2
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.class_weight = class_weight
+        self.callbacks = callbacks
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    @whole_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Train on featurized token lists and their tag lists.
+
+        `sample_weight` has one weight a sentence, and `class_weight` is keyed by tag or by entity type.
+        """
+        from sknlp.nn.data import Examples
+
+        self._check_fit_arguments(X_val, y_val)
+        batch = _of_tokens(as_batch(X))
+        tagged = _read_tags(batch, y, "y")
+        weights = check_sample_weight(sample_weight, len(batch))
+        rows = np.flatnonzero((weights > 0) & (np.diff(batch.bounds) > 0))
+        if not len(rows):
+            raise ValueError("X has no tokens to learn from.")
+        states, classes, labels = learn_states(tagged, self.crf)
+        self.states_, self.classes_, self.scheme_ = tuple(states), np.array(classes, object), tagged.scheme
+        self.state_weights_ = self._state_weights(states, labels)
+        self._describe_encoder(batch)
+        self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
+
+        valid = None
+        if X_val is not None:
+            held_out = _of_tokens(self._as_batch(X_val, "X_val"))
+            targets = encode_held_out(states, _read_tags(held_out, y_val, "y_val"))
+            valid = Examples(held_out, np.flatnonzero(np.diff(held_out.bounds)), targets, np.ones(len(held_out)), labels_tokens=True)
+        train = Examples(batch, rows, labels, weights / weights[rows].mean(), labels_tokens=True)
+        names = [[*states.type_names, "O"][type_] for type_ in states.types]
+        self._train(train, valid, names, private_generator(self.random_state))
+        return self
+
+    def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray | None:
+        if self.class_weight is None:
+            return None
+        if not isinstance(self.class_weight, Mapping):
+            counts = np.maximum(np.bincount(states.types[labels] + 1), 1)
+            return (len(labels) / len(counts) / counts)[states.types + 1]
+        names = [[*states.type_names, "O"][type_] for type_ in states.types]
+        tags = self.classes_[states.class_of_step[-1]]
+        # A fold may lack a type, so only a dict that matches nothing is surely a mistake.
+        if self.class_weight and self.class_weight.keys().isdisjoint([*names, *tags]):
+            raise ValueError(f"class_weight names {list(self.class_weight)}, but the tags are {list(self.classes_)}.")
+        weight = self.class_weight.get
+        return np.array([weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float)
+
+    def _plan(self, size: int) -> tuple[int, int]:
+        batch_size = int(np.clip(size // 100, 200, 1000))
+        return batch_size, int(np.clip(round(8 * (200_000 / size) ** 0.3), 4, 40))
+
+    def _build(self, random_state: int) -> tuple["Module", "Module"]:
+        from sknlp.nn import TaggerLoss, TaggerModule
+
+        module = TaggerModule(**self.architecture_, random_state=random_state)
+        return module, TaggerLoss(self.architecture_["crf"], self.state_weights_)
+
+    def _scores(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Token scores, transitions and sentence bounds, a block of sentences at a time."""
+        self._check_fitted()
+        batch, weights = _of_tokens(self._as_batch(X)), self.weights_
+        transitions = self._derived.get_or_build("transitions", lambda: weights["transitions"] + weights["mask"])
+        for first, last in blocks(batch.bounds, min(TOKENS_PER_BLOCK, _SCORES_PER_BLOCK // len(transitions))):
+            scores = token_scores(weights, self.architecture_["activation"], batch, first, last)
+            bounds = batch.bounds[first : last + 1]
+            yield scores, transitions, bounds - bounds[0] if first else bounds
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A 1-D object array with a list of tags for each sentence."""
+        self._check_fitted()
+        tag_of_step = self._derived.get_or_build("tags", lambda: self.classes_[States(*self.states_).class_of_step])
+        parts = []
+        for scores, transitions, bounds in self._scores(X):
+            previous, states = crf.viterbi(scores, transitions, bounds)
+            parts.append(split(tag_of_step[previous, states].tolist(), bounds))
+        return _join(parts)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For each sentence, an `(n_tokens, n_classes)` array of marginals, in the order of `classes_`."""
+        parts = []
+        for scores, transitions, bounds in self._scores(X):
+            messages = crf.lattice(scores, transitions, bounds)[:4]
+            marginals = crf.step_marginals(*messages, bounds, States(*self.states_).class_of_step, len(self.classes_))
+            parts.append(split(marginals, bounds))
+        return _join(parts)
+
+    def _predict_spans(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, list[str], np.ndarray]]:
+        """The entities in each block: token ranges in the whole batch, types and probabilities."""
+        done = 0
+        for scores, transitions, bounds in self._scores(X):
+            states = States(*self.states_)
+            path = crf.viterbi(scores, transitions, bounds)[1]
+            starts, ends, types = find_spans(states.roles[path], states.types[path], bounds)[0]
+            is_edge = np.full(len(path) + 1, states.marks_boundaries)
+            is_edge[bounds] = True
+            messages = crf.lattice(scores, transitions, bounds)[:4]
+            probabilities = crf.span_probabilities(*messages, path, starts, ends, is_edge)
+            yield starts + done, ends + done, [states.type_names[type_] for type_ in types.tolist()], probabilities
+            done += len(path)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Entity F1, micro-averaged."""
+        return entity_f1_score(y, self.predict(X), sample_weight=sample_weight)
+
+
+def _of_tokens(batch: FeatureBatch) -> FeatureBatch:
+    if batch.from_text:
+        raise ValueError(
+            "NERTagger needs a list of tokens for each sentence, but X holds strings. For raw text use "
+            "EntityRecognizer, or EntityRecognizer.from_fitted(pipeline); for one sentence pass [tokens]."
+        )
+    return batch
+
+
+def _read_tags(batch: FeatureBatch, y: Any, name: str) -> Tagged:
+    sentences = as_tag_lists(y, name)
+    check_lengths(np.diff(batch.bounds), lengths(sentences), "tokens", f"tags in {name}")
+    return Tagged(sentences, TagSet(distinct_tags(sentences)))
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, object), *parts])

@@ -1,0 +1,107 @@
+"""skorch callbacks: the learning-rate schedule, scores for the history, and reports."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from skorch.callbacks import Callback
+from tqdm import tqdm
+
+from sknlp.nn.layers import host
+from sknlp.tables import format_table
+
+_WARM_UP = 0.05
+
+
+class Schedule(Callback):
+    """Sets the learning rate before each batch: warm-up and linear decay, or decay in steps."""
+
+    def __init__(self, schedule: str | Mapping[str, float]) -> None:
+        self.schedule = schedule
+
+    def on_batch_begin(self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any) -> None:
+        if not training or self.schedule == "constant":
+            return
+        if isinstance(self.schedule, Mapping):
+            drops = (len(net.history) - 1) // self.schedule["every"]
+            rate = max(net.lr * self.schedule["factor"] ** drops, min(net.lr, self.schedule.get("floor", 0)))
+        else:
+            done = net.progress
+            rate = net.lr * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        for group in net.optimizer_.param_groups:
+            group["lr"] = rate
+
+
+class Scores(Callback):
+    """Records each epoch's learning rate and accuracies, and keeps its confusion matrix on held-out data.
+
+    `names` gives each of the module's labels a name; labels of one name count as one.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+
+    def initialize(self) -> "Scores":
+        self.classes_, self.groups_ = np.unique(np.array(self.names, object), return_inverse=True)
+        return self
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        self.pairs_: dict[bool, list[np.ndarray]] = {True: [], False: []}
+
+    def on_batch_end(self, net: Any, batch: Any = None, training: bool = False, **step: Any) -> None:
+        self.pairs_[training].append(self.groups_[[host(batch[1]), net.criterion_.decode(step["y_pred"])]])
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        net.history.record("lr", float(net.optimizer_.param_groups[0]["lr"]))
+        for training, name in ((True, "train_acc"), (False, "valid_acc")):
+            if self.pairs_[training]:
+                true, predicted = np.hstack(self.pairs_[training])
+                net.history.record(name, float(np.count_nonzero(true == predicted) / max(len(true), 1)))
+
+    def confusion(self) -> np.ndarray:
+        matrix = np.zeros((len(self.classes_),) * 2, np.int64)
+        np.add.at(matrix, tuple(np.hstack(self.pairs_[False])), 1)
+        return matrix
+
+
+class EpochReport(Callback):
+    """Prints the epoch's figures, then the held-out confusion matrix with precision and recall."""
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores = scores
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        row = net.history[-1]
+        print(
+            f"Epoch {row['epoch']}: training loss {row['train_loss']:.4f}, accuracy {row['train_acc']:.4f}, "
+            f"learning rate {row['lr']:.6f}"
+        )
+        if "valid_loss" not in row:
+            return
+        print(f"Validation loss {row['valid_loss']:.4f}, accuracy {row['valid_acc']:.4f}. Confusion matrix:")
+        matrix, names = self.scores.confusion(), list(self.scores.classes_)
+        precision, recall = (matrix.diagonal() / np.maximum(matrix.sum(axis=axis), 1) for axis in (0, 1))
+        rows = [[name, *matrix[i], f"{precision[i]:.4f}", f"{recall[i]:.4f}"] for i, name in enumerate(names)]
+        print(format_table([["true \\ predicted", *names, "precision", "recall"], *rows]), end="\n\n")
+
+
+class Progress(Callback):
+    """One bar on standard error for the whole of training."""
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.bar_ = tqdm(total=1.0, desc="Training", bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}")
+
+    def on_batch_end(self, net: Any, **kwargs: Any) -> None:
+        self.bar_.update(max(min(net.progress, 0.999) - self.bar_.n, 0))
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        row = net.history[-1]
+        self.bar_.set_postfix_str(f"epoch {row['epoch']}, loss {row['train_loss']:.4f}", refresh=False)
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        self.bar_.n = 1.0
+        self.close()
+
+    def close(self) -> None:
+        if bar := vars(self).pop("bar_", None):
+            bar.close()

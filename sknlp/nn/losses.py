@@ -1,0 +1,77 @@
+"""Criteria. Each takes a weight for each sample, and can turn its module's output into labels."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sknlp.nn.layers import beside, host
+from sknlp.numeric import crf
+
+
+class ClassifierLoss(nn.Module):
+    """Cross-entropy. A single logit stands for the second of two classes."""
+
+    def forward(self, logits: Tensor, labels: Tensor, weights: np.ndarray | None = None) -> Tensor:
+        losses = functional.cross_entropy(self._per_class(logits), labels, reduction="none")
+        return (losses if weights is None else losses * beside(weights.astype(np.float32), losses)).mean()
+
+    def _per_class(self, logits: Tensor) -> Tensor:
+        return functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return self._per_class(logits).softmax(dim=1)
+
+    def decode(self, logits: Tensor) -> np.ndarray:
+        return host(self._per_class(logits)).argmax(axis=1)
+
+
+class _NegativeLogLikelihood(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, transitions: Tensor, *arrays: np.ndarray) -> Tensor:
+        loss, *gradients = crf.loss_and_gradients(host(scores), host(transitions), *arrays)
+        ctx.gradients = [beside(gradient.astype(np.float32, copy=False), scores) for gradient in gradients]
+        return scores.new_tensor(loss)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        return *(own * gradient for own in ctx.gradients), None, None, None
+
+
+class TaggerLoss(nn.Module):
+    """The loss for each token of `TaggerModule`'s output, against one flat array of states.
+
+    Parameters
+    ----------
+    crf : bool, default=True
+        The CRF's negative log-likelihood, or else each token's cross-entropy.
+    state_weights : array of shape (n_states,), default=None
+        Under the CRF, whose loss does not split by token, a weight multiplies the odds of every wrong
+        state at that state's tokens.
+    """
+
+    def __init__(self, crf: bool = True, state_weights: np.ndarray | None = None) -> None:
+        super().__init__()
+        self.crf, self.state_weights = crf, state_weights
+
+    def forward(self, output: tuple[Tensor, ...], states: Tensor, weights: np.ndarray | None = None) -> Tensor:
+        scores, transitions, bounds = output[0], output[1], host(output[2])
+        gold = host(states)
+        weights = np.ones(len(bounds) - 1) if weights is None else weights
+        if not self.crf:
+            by_token = np.repeat(weights, np.diff(bounds))
+            by_token *= 1 if self.state_weights is None else self.state_weights[gold]
+            return ClassifierLoss().forward(scores, states, by_token)
+        if self.state_weights is not None:
+            margins = np.log(np.maximum(self.state_weights, 1e-12))[:, None] * (1 - np.eye(scores.shape[1]))
+            scores = scores + beside(margins.astype(np.float32)[gold], scores)
+        return _NegativeLogLikelihood.apply(scores, transitions, bounds, gold, weights / max(len(gold), 1))
+
+    def probabilities(self, output: tuple[Tensor, ...]) -> Tensor:
+        messages = crf.lattice(*map(host, output))
+        return torch.from_numpy(messages.forward * messages.backward)
+
+    def decode(self, output: tuple[Tensor, ...]) -> np.ndarray:
+        return crf.viterbi(*map(host, output))[1]

@@ -1,0 +1,115 @@
+"""The networks. `sknlp.numeric.inference` computes the same functions without torch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, SumRows, beside
+from sknlp.text.batch import Layout, Windows
+
+K = dict(init=0.1, edrop=0.6, vdrop=0.3)
+
+
+class FeedForward(nn.Module):
+    """Hidden layers and an output layer: `(n_samples, n_inputs)` in, `(n_samples, n_outputs)` logits out."""
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_outputs: int,
+        hidden_sizes: Sequence[int] = (128,),
+        activation: str = "relu",
+        dropout: float = 0.0,
+        random_state: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout, np.random.default_rng(random_state))
+        sizes = [n_inputs, *hidden_sizes]
+        self.hidden = HiddenLayers(sizes, activation, self.dropout)
+        self.output = Dense(sizes[-1], n_outputs, self.dropout.rng)
+
+    def forward(self, X: Tensor) -> Tensor:
+        return self.output(self.dropout(self.hidden(X)))
+
+
+class WindowEncoder(nn.Module):
+    """A batch from `collate` in, `(n_tokens, hidden_sizes[-1])` out.
+
+    A word is the sum of its features' embeddings, plus a projection of its pretrained vector if there is
+    one. `layout` is a fitted `WindowFeaturizer`'s `layout_`.
+    """
+
+    vector_scale: Tensor
+
+    def __init__(
+        self,
+        layout: Sequence[int],
+        embedding_size: int = 64,
+        hidden_sizes: Sequence[int] = (128,),
+        activation: str = "relu",
+        dropout: float = 0.0,
+        vector_scale: float = 1.0,
+        random_state: int | None = None,
+    ) -> None:
+        super().__init__()
+        window_size, n_word_features, _, vector_size, _ = Layout(*layout)
+        self.rng = rng = np.random.default_rng(random_state)
+        self.activation, self.width, self.n_outputs = activation, hidden_sizes[0], hidden_sizes[-1]
+        self.dropout = Dropout(dropout, rng)
+        self.edrop, self.vdrop = Dropout(dropout * K["edrop"], rng), Dropout(dropout * K["vdrop"], rng)
+        self.embeddings = FeatureTable(n_word_features, embedding_size, K["init"], rng)
+        if vector_size:
+            self.projection = Dense(vector_size, embedding_size, rng)
+            self.register_buffer("vector_scale", torch.tensor(vector_scale, dtype=torch.float32))
+        fans = window_size * embedding_size + self.width
+        self.window = Dense(embedding_size, window_size * self.width, rng, fans)
+        self.hidden = HiddenLayers(hidden_sizes, activation, self.dropout)
+
+    def forward(self, X: Windows) -> Tensor:
+        embedded = self.embeddings(X.word_features).to(self.window.weight.device)
+        if X.word_vectors is not None:
+            vectors = self.vdrop(beside(X.word_vectors, embedded) * self.vector_scale)
+            embedded = embedded + self.projection(vectors)
+        shares = self.window(self.edrop(embedded)).view(-1, self.width)
+        hidden = ACTIVATIONS[self.activation](SumRows.apply(shares, X.slots, None))
+        return self.hidden(self.dropout(hidden)) if self.hidden.layers else hidden
+
+
+class TaggerModule(nn.Module):
+    """Scores for each token's state. Returns `(scores, transitions, sentence bounds)`, for `TaggerLoss`.
+
+    `legal` is a `(n_states + 1, n_states + 1)` mask of steps from row to column, the last state being the
+    sentence's edge. Other keywords go to `WindowEncoder`.
+    """
+
+    mask: Tensor
+
+    def __init__(self, layout: Sequence[int], legal: Any, crf: bool = True, **encoder: Any) -> None:
+        super().__init__()
+        self.encoder = WindowEncoder(layout, **encoder)
+        n_states, n_features = len(legal) - 1, Layout(*layout).n_context_features
+        self.output = Dense(self.encoder.n_outputs, n_states, self.encoder.rng)
+        self.linear_path = FeatureTable(n_features, n_states, 0.0, self.encoder.rng)
+        self.register_buffer("mask", torch.from_numpy(np.where(legal, 0, -np.inf).astype(np.float32)))
+        self.transitions = nn.Parameter(torch.zeros_like(self.mask), requires_grad=crf)
+
+    def forward(self, X: Windows) -> tuple[Tensor, Tensor, Tensor]:
+        scores = self.output(self.encoder.dropout(self.encoder(X)))
+        if X.context_features.size:
+            scores = scores + self.linear_path(X.context_features).to(scores.device)
+        return scores, self.transitions + self.mask, torch.from_numpy(X.bounds)
+
+
+class PooledModule(nn.Module):
+    """`(n_sentences, n_outputs)` logits from the max and the mean of `WindowEncoder`, which takes the keywords."""
+
+    def __init__(self, layout: Sequence[int], n_outputs: int, **encoder: Any) -> None:
+        super().__init__()
+        self.encoder = WindowEncoder(layout, **encoder)
+        self.output = Dense(2 * self.encoder.n_outputs, n_outputs, self.encoder.rng)
+
+    def forward(self, X: Windows) -> Tensor:
+        return self.output(self.encoder.dropout(Pool.apply(self.encoder(X), X.bounds).flatten(1)))

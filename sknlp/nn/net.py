@@ -1,0 +1,143 @@
+"""The one place that drives skorch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import EarlyStopping
+from skorch.utils import to_tensor
+
+from sknlp.nn.callbacks import Progress
+from sknlp.nn.data import Batches, Examples
+from sknlp.nn.layers import Dense, FeatureTable, host
+from sknlp.nn.losses import TaggerLoss
+from sknlp.nn.modules import FeedForward
+from sknlp.text.batch import as_batch
+
+K = dict(rows=20.0, lin=1.0)
+_DIVERGED = 1e4
+
+_threads_lock = Lock()
+_threads_before: list[int] = []
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Sums depend on the number of threads, and so would the model. Matrices this small gain little."""
+    with _threads_lock:
+        _threads_before.append(_threads_before[0] if _threads_before else torch.get_num_threads())
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with _threads_lock:
+            torch.set_num_threads(_threads_before.pop())
+
+
+def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
+    """Adam for the dense layers, with an L2 penalty on their weight matrices."""
+    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Dense)]
+    others = [parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)]
+    return torch.optim.Adam([{"params": matrices, "weight_decay": l2}, {"params": others}], lr=lr, fused=True)
+
+
+class Net(NeuralNet):
+    """A skorch net with sample weights, sparse row updates and flat batches, which Ctrl-C interrupts.
+
+    It takes features as its estimator does, and labels as numbers: a class for each row, or a state for
+    each token. `predict` returns them alike.
+    """
+
+    progress = 0.0
+
+    @classmethod
+    def around(
+        cls, module: torch.nn.Module, criterion: torch.nn.Module, l2: float, rng: np.random.Generator, **kwargs: Any
+    ) -> "Net":
+        for table in module.modules():
+            if isinstance(table, FeatureTable):
+                table.sparse = True
+        return cls(
+            module,
+            criterion,
+            optimizer=_adam,
+            optimizer__module=module,
+            optimizer__l2=l2,
+            iterator_train=Batches,
+            iterator_train__rng=rng,
+            iterator_valid=Batches,
+            predict_nonlinearity=criterion.probabilities,
+            train_split=None,
+            callbacks__print_log=None,
+            verbose=0,
+            **kwargs,
+        ).initialize()
+
+    def get_dataset(self, X: Any, y: Any = None) -> Examples:
+        if isinstance(X, Examples):
+            return X
+        inputs = np.asarray(X) if isinstance(self.module_, FeedForward) else as_batch(X)
+        labels_tokens = y is not None and isinstance(self.criterion_, TaggerLoss)
+        labels = np.zeros(len(inputs)) if y is None else np.hstack(y)
+        return Examples(inputs, np.arange(len(inputs)), labels, np.ones(len(inputs)), labels_tokens)
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any) -> "Net":
+        examples = self.get_dataset(X, y)
+        size = int(examples.sizes(examples.rows).sum())
+        self._planned, self._done = size * self.max_epochs, 0
+        self._loss_limit = 0.0
+        self._tables = [table for table in self.module_.modules() if isinstance(table, FeatureTable)]
+        callbacks = [callback for _, callback in self.callbacks_]
+        try:
+            self.notify("on_train_begin", X=X, y=y)
+            with _one_thread(), torch.enable_grad():
+                self.fit_loop(examples)
+        except BaseException as error:
+            # skorch's early stopping raises KeyboardInterrupt, and skorch swallows every one.
+            stopped = any(isinstance(c, EarlyStopping) and c.misses_ == c.patience for c in callbacks)
+            if not (isinstance(error, KeyboardInterrupt) and stopped):
+                for callback in callbacks:
+                    if isinstance(callback, Progress):
+                        callback.close()
+                raise
+        self.notify("on_train_end", X=X, y=y)
+        return self
+
+    def on_batch_begin(self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any) -> None:
+        super().on_batch_begin(net, batch, training, **kwargs)
+        self._weights = batch.weights
+        if training:
+            inputs = batch[0]
+            size = len(inputs) if torch.is_tensor(inputs) else int(np.maximum(np.diff(inputs.bounds), 1).sum())
+            self.progress = (self._done + size / 2) / self._planned
+            self._done += size
+
+    def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> torch.Tensor:
+        return self.criterion_(y_pred, to_tensor(y_true, self.device), vars(self).pop("_weights", None))
+
+    def _set_training(self, training: bool = True) -> None:
+        if self.module_.training != training:
+            self.module_.train(training)
+
+    def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
+        step = super().train_step(batch, **fit_params)
+        loss = step["loss"].item()
+        self._loss_limit = self._loss_limit or _DIVERGED * max(loss, 1.0)
+        if not loss < self._loss_limit:
+            raise ValueError(
+                f"Training diverged: the loss reached {loss:.3g} in epoch {len(self.history)}. "
+                "Lower learning_rate, or scale the features."
+            )
+        for i, table in enumerate(self._tables):
+            table.step(K["rows"] * self.optimizer_.param_groups[0]["lr"] * (K["lin"] if i else 1))
+        return step
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.concatenate([self.criterion_.decode(output) for output in self.forward_iter(X)])
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: host(tensor).copy() for name, tensor in self.module_.state_dict().items()}

@@ -1,0 +1,1 @@
+"""Things to look at: text tables, notebook displays and the HTML report."""

@@ -1,0 +1,1 @@
+"""Classifying whole texts."""

@@ -1,0 +1,147 @@
+"""The linear path: a support-vector machine on weighted word and character n-grams."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+from scipy import sparse
+
+from sknlp.kernel import kernel
+from sknlp.text.batch import FeatureBatch
+from sknlp.text.hashing import build_index, factorize, look_up
+from sknlp.text.ngrams import ngram_keys
+from sknlp.text.ragged import blocks
+
+K = dict(C=0.3, nb=0.75, idf=0.3, midf=1.0, mC=0.5, wmin=2)
+_TOKENS_PER_BLOCK = 500_000
+# liblinear draws from one generator for the whole process.
+_liblinear = Lock()
+
+
+@dataclass
+class LinearPath:
+    keys: np.ndarray
+    # Row 0 of these stands for unknown n-grams.
+    rarity: np.ndarray
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in ("keys", "rarity", "coefficients", "intercepts")}
+
+    @cached_property
+    def _index(self) -> np.ndarray:
+        return build_index(self.keys, np.arange(1, len(self.keys) + 1))
+
+    def scores(self, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
+        keys, bounds = ngram_keys(batch, first, last)
+        ids, values, bounds = _count(look_up(self._index, keys), bounds, len(self.rarity))
+        _weigh(ids, values, bounds, self.rarity)
+        return _multiply(ids, values, bounds, self.coefficients) + self.intercepts
+
+
+class NgramCounts:
+    """How often each n-gram occurs in each text of a training batch."""
+
+    def __init__(self, batch: FeatureBatch) -> None:
+        self.keys = np.zeros(1, np.int64)
+        parts = []
+        for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
+            keys, bounds = ngram_keys(batch, first, last)
+            known, keys = len(self.keys), np.concatenate([self.keys, keys])
+            numbers, firsts = factorize(keys)
+            self.keys = keys[firsts]
+            parts.append(_count(numbers[known:], bounds, len(self.keys)))
+        self.counts = sparse.vstack([_matrix(*part, len(self.keys)) for part in parts], format="csr")
+
+    def fit(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, seed: int) -> LinearPath:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import LinearSVC
+
+        labels, weights, counts = labels[rows], weights[rows], self.counts[rows]
+        texts_with = np.bincount(counts.indices, minlength=len(self.keys))
+        kept = np.append(0, np.flatnonzero(texts_with >= np.where(self.keys < 0, K["wmin"], 2)))
+        matrix, texts_with = counts[:, kept], texts_with[kept]
+        del counts
+        rarity = (np.log((1 + len(rows)) / (1 + texts_with)) + 1) ** (K["idf"] if n_classes == 2 else K["midf"])
+        rarity = np.copysign(rarity, self.keys[kept]).astype(np.float32)
+        _weigh(matrix.indices, matrix.data, matrix.indptr, rarity)
+        emphasis = np.ones(len(kept), np.float32)
+        if n_classes == 2:
+            emphasis = _naive_bayes_weights(matrix, labels, texts_with)
+            matrix.data *= emphasis[matrix.indices]
+
+        svm = LinearSVC(C=K["C"] if n_classes == 2 else K["mC"], dual=True, tol=0.1, random_state=seed)
+        with _liblinear, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            svm.fit(matrix, labels, sample_weight=weights)
+        # Classes whose weight is 0 have no rows here.
+        coefficients, intercepts = np.zeros((len(kept), n_classes), np.float32), np.full(n_classes, -2, np.float32)
+        fitted = svm.classes_[-len(svm.intercept_) :]
+        coefficients[:, fitted], intercepts[fitted] = svm.coef_.T * emphasis[:, None], svm.intercept_
+        if len(fitted) == 1:
+            intercepts[svm.classes_[0]] = 0
+        outputs = slice(1 if n_classes == 2 else 0, None)
+        return LinearPath(self.keys[kept[1:]], rarity, coefficients[:, outputs].copy(), intercepts[outputs].copy())
+
+
+def _naive_bayes_weights(matrix: sparse.csr_matrix, labels: np.ndarray, texts_with: np.ndarray) -> np.ndarray:
+    """How strongly each n-gram leans to either class, with a typical size of 1."""
+    positive = np.bincount(matrix.indices[np.repeat(labels == 1, np.diff(matrix.indptr))], minlength=len(texts_with))
+    smoothed = np.array([positive, texts_with - positive]) + 1.0
+    shares = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
+    leaning = np.abs(shares[0] - shares[1]) ** K["nb"]
+    return (leaning / (np.sqrt(leaning**2 @ texts_with / max(texts_with.sum(), 1)) or 1)).astype(np.float32)
+
+
+def _matrix(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, width: int) -> sparse.csr_matrix:
+    return sparse.csr_matrix((values, ids, bounds), (len(bounds) - 1, width))
+
+
+@kernel
+def _count(ids: np.ndarray, bounds: np.ndarray, id_count: int) -> tuple[np.ndarray, ...]:
+    """Each text's distinct ids other than 0 and their counts, as a CSR matrix."""
+    distinct, counts = np.empty(len(ids), np.int32), np.empty(len(ids), np.float32)
+    new_bounds, tally = np.zeros(len(bounds), np.int32), np.zeros(id_count, np.int32)
+    size = np.uint64(0)
+    for text in range(len(bounds) - 1):
+        tally[0] = 1
+        for position in range(bounds[text], bounds[text + 1]):
+            id_ = np.uint32(ids[np.uint64(position)])
+            distinct[size] = id_
+            size += np.uint64(tally[id_] == 0)
+            tally[id_] += 1
+        new_bounds[text + 1] = size
+        for position in range(np.uint64(new_bounds[text]), size):
+            counts[position] = tally[np.uint32(distinct[position])]
+            tally[np.uint32(distinct[position])] = 0
+    return distinct[:size], counts[:size], new_bounds
+
+
+@kernel
+def _weigh(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, rarity: np.ndarray) -> None:
+    """Turn counts into TF-IDF values. Word n-grams, whose rarity is negative, and the rest each get length 1."""
+    for text in range(len(bounds) - 1):
+        first, end = np.uint64(bounds[text]), np.uint64(bounds[text + 1])
+        of_words = of_characters = np.float32(1e-12)
+        for position in range(first, end):
+            value = np.sqrt(values[position]) * rarity[np.uint32(ids[position])]
+            values[position] = value
+            of_words += min(value, np.float32(0)) ** 2
+            of_characters += max(value, np.float32(0)) ** 2
+        for_words, for_characters = -(of_words**-0.5), of_characters**-0.5
+        for position in range(first, end):
+            values[position] *= np.float32(for_words if values[position] < 0 else for_characters)
+
+
+@kernel
+def _multiply(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """The product of a CSR matrix and a dense one. scipy's is slow for one text and for many classes."""
+    scores = np.zeros((len(bounds) - 1, coefficients.shape[1]), np.float32)
+    for text in range(len(bounds) - 1):
+        for position in range(np.uint64(bounds[text]), np.uint64(bounds[text + 1])):
+            row, value = np.uint32(ids[position]), values[position]
+            for output in range(coefficients.shape[1]):
+                scores[text, output] += value * coefficients[row, output]
+    return scores

@@ -1,0 +1,129 @@
+"""The classifying head of the window encoder."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sknlp.heads.windowed import WindowHead
+from sknlp.numeric.inference import sentence_scores
+from sknlp.parameters import private_generator
+from sknlp.sentiment.base import Classifier, per_class
+from sknlp.sentiment.linear import LinearPath, NgramCounts
+from sknlp.sentiment.mixing import fit_mixture
+from sknlp.state import public, whole_fit
+from sknlp.text.batch import FeatureBatch, as_batch
+from sknlp.text.ragged import blocks
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+_TOKENS_PER_BLOCK = 30_000
+
+
+@public
+class WindowClassifier(Classifier, WindowHead):
+    """Classify texts with the pooled window encoder plus a linear path on n-grams, behind a `WindowFeaturizer`.
+
+    The network trains without `validation_fraction` of the data, or with all of it if `fit` is given
+    `X_val`. The held-out part then sets the weights of the two paths, which calibrates the probabilities.
+
+    Parameters
+    ----------
+    hidden_sizes : tuple of int, default=(128,)
+    embedding_size : int or "auto", default="auto"
+        `"auto"` is wider with pretrained vectors.
+    feature_dropout : float, default=0.15
+        As in `NERTagger`.
+    {shared parameters}
+    mixture_ : ndarray of shape (2,)
+        The factors on the network's logits and on the linear path's scores.
+    """
+
+    def __init__(
+        self,
+        hidden_sizes: Sequence[int] = (128,),
+        *,
+        embedding_size: int | str = "auto",
+        feature_dropout: float = 0.15,
+        activation: str = "relu",
+        dropout: float = 0.3,
+        l2: float = 0.0,
+        learning_rate: float = 0.005,
+        schedule: str | dict[str, float] = "linear",
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        patience: int = 5,
+        class_weight: dict[Any, float] | str | None = None,
+        callbacks: list | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hidden_sizes = hidden_sizes
+        self.embedding_size = embedding_size
+        self.feature_dropout = feature_dropout
+        self.activation = activation
+        self.dropout = dropout
+        self.l2 = l2
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.class_weight = class_weight
+        self.callbacks = callbacks
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @whole_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Train on featurized texts, or token lists, and their labels."""
+        self._check_fit_arguments(X_val, y_val)
+        batch, rng = as_batch(X), private_generator(self.random_state)
+        everything = self._examples(batch, y, sample_weight)
+        self._describe_encoder(batch)
+        valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
+        train, valid = self._train(everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True)
+
+        counts = None if batch.joins is None else NgramCounts(batch)
+        n_classes, seed = len(self.classes_), int(rng.integers(2**31))
+        linear = counts and counts.fit(train.rows, train.labels, train.weights, n_classes, seed)
+        scores, labels, weights = np.zeros((2, 0, n_classes)), np.zeros(0, np.int64), np.zeros(0)
+        if valid is not None:
+            paths = self._paths(valid.inputs.select(valid.rows), linear)
+            scores, labels, weights = np.array(list(map(per_class, paths))), valid.labels[valid.rows], valid.weights[valid.rows]
+        self.mixture_ = fit_mixture(scores, labels, weights, has_linear=linear is not None)
+        if counts and len(train) < len(everything):
+            linear = counts.fit(everything.rows, train.labels, train.weights, n_classes, seed)
+        self.linear_path_ = linear and linear.state()
+        return self
+
+    def _plan(self, size: int) -> tuple[int, int]:
+        batch_size = int(np.clip(size // 100, 200, 2000))
+        return batch_size, int(np.clip(round(6 * (200_000 / size) ** 0.35), 2, 20))
+
+    def _build(self, random_state: int) -> tuple["Module", "Module"]:
+        from sknlp.nn import PooledModule
+        from sknlp.nn.losses import ClassifierLoss
+
+        return PooledModule(**self.architecture_, random_state=random_state), ClassifierLoss()
+
+    def _paths(self, batch: FeatureBatch, linear: LinearPath | None) -> np.ndarray:
+        """The network's logits and the linear path's scores."""
+        scores = np.zeros((2, len(batch), self.architecture_["n_outputs"]), np.float32)
+        for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
+            scores[0, first:last] = sentence_scores(self.weights_, self.architecture_["activation"], batch, first, last)
+            if linear is not None:
+                scores[1, first:last] = linear.scores(batch, first, last)
+        return scores
+
+    def _logits(self, X: Any) -> np.ndarray:
+        linear = self._derived.get_or_build("linear", lambda: self.linear_path_ and LinearPath(**self.linear_path_))
+        network, ngrams = self._paths(self._as_batch(X), linear)
+        return self.mixture_[0] * network + self.mixture_[1] * ngrams

@@ -1,0 +1,17 @@
+"""Plain-text tables that stay aligned with Chinese labels."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+
+def format_table(rows: Sequence[Sequence[object]]) -> str:
+    """The first column to the left and the others to the right. An empty row is a blank line."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*filter(None, cells), strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False)]
+        padded = [gap + cell if i else cell + gap for i, (gap, cell) in enumerate(zip(gaps, row, strict=True))]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)

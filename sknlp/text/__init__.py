@@ -1,0 +1,1 @@
+"""From strings to flat arrays: folding, tokens, segmentation and the ragged container."""

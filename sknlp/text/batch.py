@@ -1,0 +1,218 @@
+"""The ragged container that passes from `WindowFeaturizer` to the heads."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sknlp.kernel import kernel
+from sknlp.text.hashing import AS_WRITTEN, factorize
+from sknlp.text.inputs import as_rows
+from sknlp.text.ragged import bounds_of, expand
+from sknlp.text.tokens import Strings, lengths
+
+# Feature ids that every vocabulary starts with.
+UNKNOWN, PADDING = 0, 1
+# In `Windows`, word 0 is unused, since slot 0 would mean "no row", and word 1 pads the sentence edges.
+_FIRST_WORD = 2
+
+
+class Layout(NamedTuple):
+    """What a network must know of a fitted featurizer."""
+
+    window_size: int
+    n_word_features: int
+    n_context_features: int
+    vector_size: int
+    checksum: int
+
+
+@dataclass(slots=True, eq=False)
+class Windows:
+    """Some tokens as the encoder reads them, with each distinct word listed once."""
+
+    slots: np.ndarray  # (n_tokens, window_size): word number * window_size + place in the window
+    word_features: np.ndarray
+    word_vectors: np.ndarray | None
+    context_features: np.ndarray
+    bounds: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def convert_to_tensors(self, _: str) -> "Windows":
+        """skorch's hook for batches of its users' own types. The modules read these arrays as they are."""
+        return self
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class FeatureBatch(Sequence):
+    """The features of many sentences, flat. Item `i` shows the word ids in sentence `i`'s windows."""
+
+    layout: Layout
+    from_text: bool
+    bounds: np.ndarray
+    token_words: np.ndarray  # each token's row in the three word arrays
+    context_features: np.ndarray
+    joins: np.ndarray | None  # whether a token continues a word; None when n-grams are off
+    words: Strings
+    word_features: np.ndarray
+    word_vectors: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __repr__(self) -> str:
+        return f"<FeatureBatch of {len(self)} sentences, {self.bounds[-1]} tokens>"
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice) or np.ndim(index):
+            return self.select(np.arange(len(self))[index])
+        number = range(len(self))[index]
+        windows = self.windows(np.array([number]))
+        item = windows.word_features[windows.slots // self.layout.window_size, 0].view(SentenceFeatures)
+        item.batch, item.number = self, number
+        return item
+
+    def select(self, sentences: np.ndarray) -> "FeatureBatch":
+        tokens, bounds = expand(self.bounds[sentences], self.bounds[sentences + 1])
+        return replace(
+            self,
+            bounds=bounds,
+            token_words=self.token_words[tokens],
+            context_features=self.context_features[tokens],
+            joins=None if self.joins is None else self.joins[tokens],
+        )
+
+    def windows(self, sentences: np.ndarray, start: int = 0, stop: int = 2**62) -> Windows:
+        """The windows of the given sentences, limited to the batch's tokens `start:stop`."""
+        slots, words, word_features, context_features, bounds = _windows(
+            self.token_words,
+            self.word_features,
+            self.context_features,
+            self.bounds,
+            sentences,
+            self.layout.window_size,
+            start,
+            stop,
+        )
+        vectors = None
+        if self.word_vectors is not None:
+            vectors = np.zeros((len(word_features), self.layout.vector_size), np.float32)
+            vectors[_FIRST_WORD:] = self.word_vectors.take(words, 0)
+        return Windows(slots, word_features, vectors, context_features, bounds)
+
+
+class SentenceFeatures(np.ndarray):
+    """One sentence's `(n_tokens, window_size)` word ids, which remember the batch that they came from."""
+
+    batch: FeatureBatch | None = None
+    number: int
+
+    def __reduce__(self) -> Any:
+        if self.batch is None:
+            return np.asarray(self).__reduce__()
+        return operator.getitem, (self.batch, self.number)
+
+
+def as_batch(X: Any, name: str = "X") -> FeatureBatch:
+    """`X` as one batch; scikit-learn's indexing turns a batch into a list of its items."""
+    if isinstance(X, FeatureBatch):
+        return X
+    items = as_rows(X, name)
+    if not items or any(getattr(item, "batch", None) is None for item in items):
+        raise ValueError(
+            f"{name} must be the output of a WindowFeaturizer, got {items[:1]!r:.60}. "
+            "Put the two steps in a Pipeline, as make_ner_pipeline and make_sentiment_pipeline do."
+        )
+    batches = list({id(item.batch): item.batch for item in items}.values())
+    firsts = dict(zip(map(id, batches), bounds_of(lengths(batches)).tolist(), strict=False))
+    whole = batches[0]
+    if len(batches) > 1:
+        whole = concatenate(batches, capacity=sum(len(batch.token_words) for batch in batches))
+    return whole.select(np.array([firsts[id(item.batch)] + item.number for item in items]))
+
+
+def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
+    """Join batches of at most `capacity` tokens in all, holding the tokens of one part at a time."""
+    parts = iter(parts)
+    first = next(parts)
+    token_words, joins = np.empty(capacity, np.int32), np.empty(capacity, np.bool_)
+    contexts = np.empty((capacity, first.context_features.shape[1]), np.int32)
+    sizes, words, features, vectors = [], [], [], []
+    token_count = word_count = 0
+    for part in chain([first], parts):
+        if part.layout != first.layout:
+            raise ValueError("X mixes the outputs of differently fitted WindowFeaturizers.")
+        tokens = slice(token_count, token_count + len(part.token_words))
+        token_words[tokens], contexts[tokens] = part.token_words + word_count, part.context_features
+        joins[tokens] = False if part.joins is None else part.joins
+        token_count, word_count = tokens.stop, word_count + len(part.word_features)
+        sizes.append(np.diff(part.bounds))
+        words.append(part.words.packed())
+        features.append(part.word_features)
+        if part.word_vectors is not None:
+            vectors.append(part.word_vectors)
+    whole = replace(
+        first,
+        bounds=bounds_of(np.concatenate(sizes)),
+        token_words=token_words[:token_count],
+        context_features=contexts[:token_count],
+        joins=None if first.joins is None else joins[:token_count],
+        words=Strings.concatenate(words),
+        word_features=np.concatenate(features),
+        word_vectors=np.concatenate(vectors) if vectors else None,
+    )
+    # Equal words may have different contextual vectors; without vectors they can share a row.
+    if not vectors:
+        numbers, firsts = factorize(whole.words.keys(AS_WRITTEN))
+        whole.token_words = numbers[whole.token_words]
+        whole.words, whole.word_features = whole.words.take(firsts).packed(), whole.word_features[firsts]
+    return whole
+
+
+@kernel
+def _windows(
+    token_words: np.ndarray,
+    word_features: np.ndarray,
+    context_features: np.ndarray,
+    batch_bounds: np.ndarray,
+    sentences: np.ndarray,
+    window_size: int,
+    start: int,
+    stop: int,
+) -> tuple[np.ndarray, ...]:
+    bounds = np.zeros(len(sentences) + 1, np.int64)
+    for i, sentence in enumerate(sentences):
+        length = min(batch_bounds[sentence + 1], stop) - max(batch_bounds[sentence], start)
+        bounds[i + 1] = bounds[i] + max(length, 0)
+    slots = np.empty((bounds[-1], window_size), np.int32)
+    contexts = np.empty((bounds[-1], context_features.shape[1]), np.int32)
+    number_of = np.zeros(len(word_features), np.int32)
+    words = np.empty(bounds[-1] + 2 * window_size, np.int64)
+    count = 0
+    for i, sentence in enumerate(sentences):
+        first, end = batch_bounds[sentence], batch_bounds[sentence + 1]
+        for row in range(bounds[i], bounds[i + 1]):
+            token = max(first, start) + row - bounds[i]
+            for column in range(context_features.shape[1]):
+                contexts[row, column] = context_features[token, column]
+            for place in range(window_size):
+                neighbour = token + place - window_size // 2
+                number = PADDING
+                if first <= neighbour < end:
+                    word = token_words[neighbour]
+                    if not number_of[word]:
+                        number_of[word], words[count] = _FIRST_WORD + count, word
+                        count += 1
+                    number = number_of[word]
+                slots[row, place] = number * window_size + place
+    features = np.zeros((_FIRST_WORD + count, word_features.shape[1]), np.int32)
+    features[PADDING, 0] = PADDING
+    for i in range(count):
+        for column in range(word_features.shape[1]):
+            features[_FIRST_WORD + i, column] = word_features[words[i], column]
+    return slots, words[:count], features, contexts, bounds

@@ -1,0 +1,117 @@
+"""64-bit keys for strings, and tables that look them up.
+
+Saved models store these keys in place of words: changing a hash changes the model format.
+Key 0 means "nothing".
+"""
+
+import numpy as np
+
+from sknlp.kernel import kernel
+from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT
+
+AS_WRITTEN, FOLDED, DIGITS_FOLDED = range(3)
+EMPTY_STRING = 0x2545F4914F6CDD1D
+
+
+@kernel
+def mix(key: int, value: int) -> int:
+    product = (np.int64(key) ^ np.int64(value)) * 0x5851F42D4C957F2D
+    return product ^ np.int64(np.uint64(product) >> np.uint64(29))  # type: ignore[return-value]
+
+
+@kernel
+def extend(key: int, codes: np.ndarray, start: int, end: int, table: np.ndarray, form: int) -> int:
+    """`key` continued with the characters `codes[start:end]` in the given form."""
+    for position in range(start, end):
+        code = np.int64(codes[np.uint64(position)])
+        if form != AS_WRITTEN:
+            entry = np.int64(table[np.uint64(code)])
+            is_digit = form == DIGITS_FOLDED and entry >> KIND_SHIFT == DIGIT
+            code = np.int64(48) if is_digit else entry & CODE_MASK
+        key = mix(key, code)
+    return key
+
+
+@kernel
+def string_keys(
+    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray, form: int
+) -> np.ndarray:
+    keys = np.empty(len(starts), np.int64)
+    for i in range(len(starts)):
+        keys[i] = extend(np.int64(EMPTY_STRING), codes, starts[i], ends[i], table, form)
+    return keys
+
+
+@kernel
+def empty_index(capacity: int) -> np.ndarray:
+    """An open-addressing table of (key, value) rows, at most half full at `capacity` keys."""
+    size = 2
+    while size <= 2 * capacity:
+        size *= 2
+    return np.zeros((size, 2), np.int64)
+
+
+@kernel
+def slot_of(index: np.ndarray, key: int) -> int:
+    """The row that holds `key`, or the free row where it would go."""
+    mask = np.uint64(len(index) - 1)
+    slot = np.uint64(key) & mask
+    while index[slot, 0] != key and index[slot, 0] != 0:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
+def build_index(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A table from keys to values. Of equal keys the first wins."""
+    index = empty_index(len(keys))
+    for i in range(len(keys)):
+        slot = slot_of(index, keys[i])
+        if index[slot, 0] != keys[i]:
+            index[slot, 0] = keys[i]
+            index[slot, 1] = values[i]
+    return index
+
+
+@kernel
+def look_up(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The value of each key, 0 where it is missing, in the shape of `keys`."""
+    flat = keys.ravel()
+    values = np.empty(len(flat), np.int32)
+    for i in range(len(flat)):
+        values[i] = index[slot_of(index, flat[i]), 1] if flat[i] else 0
+    return values.reshape(keys.shape)
+
+
+@kernel
+def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct keys in order of appearance: each key's number, and where each first stands."""
+    numbers = np.empty(len(keys), np.int32)
+    firsts = np.empty(len(keys), np.int64)
+    # Distinct keys are usually few, and a small table stays in the processor's cache.
+    index = empty_index(min(len(keys), 4096))
+    count = 0
+    for i in range(len(keys)):
+        slot = slot_of(index, keys[i])
+        if index[slot, 1] == 0:
+            firsts[count] = i
+            count += 1
+            index[slot, 0] = keys[i]
+            index[slot, 1] = count
+        numbers[i] = index[slot, 1] - 1
+        if 2 * count >= len(index):
+            old = index
+            index = empty_index(2 * count)
+            for row in range(len(old)):
+                if old[row, 1]:
+                    slot = slot_of(index, old[row, 0])
+                    index[slot, 0] = old[row, 0]
+                    index[slot, 1] = old[row, 1]
+    return numbers, firsts[:count]
+
+
+def count_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys other than 0, and how often each occurs."""
+    keys = keys[keys != 0]
+    numbers, firsts = factorize(keys)
+    return keys[firsts], np.bincount(numbers)

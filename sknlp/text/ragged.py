@@ -1,0 +1,60 @@
+"""Index arithmetic for rows of unequal length, held as one flat array plus bounds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sknlp.kernel import kernel
+
+
+@kernel
+def bounds_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each row starts, and then where the last one ends."""
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    for row in range(len(lengths)):
+        bounds[row + 1] = bounds[row] + lengths[row]
+    return bounds
+
+
+@kernel
+def expand(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every position of the ranges `starts[i]:ends[i]` in a row, and the bounds of the ranges in that."""
+    bounds = np.zeros(len(starts) + 1, np.int64)
+    for row in range(len(starts)):
+        bounds[row + 1] = bounds[row] + ends[row] - starts[row]
+    positions = np.empty(bounds[-1], np.int64)
+    for row in range(len(starts)):
+        for step in range(ends[row] - starts[row]):
+            positions[bounds[row] + step] = starts[row] + step
+    return positions, bounds
+
+
+def blocks(bounds: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
+    """Ranges of whole rows that hold at most `size` elements and `size` rows, or one longer row."""
+    first, count = 0, len(bounds) - 1
+    while first < count:
+        last = count
+        if bounds[-1] - bounds[first] > size:
+            last = max(first + 1, int(bounds.searchsorted(bounds[first] + size, "right")) - 1)
+        last = min(last, first + size)
+        yield first, last
+        first = last
+
+
+def split(flat: list | np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The rows as a 1-D object array, even when they have one length."""
+    edges = bounds.tolist()
+    return np.fromiter(map(flat.__getitem__, map(slice, edges, edges[1:])), object, len(edges) - 1)
+
+
+@kernel
+def sum_rows(table: np.ndarray, rows: np.ndarray, bounds: np.ndarray, power: float) -> np.ndarray:
+    """For each run of `rows`, the sum of those rows of `table` over their count to the given power."""
+    sums = np.zeros((len(bounds) - 1, table.shape[1]), np.float32)
+    for run in range(len(sums)):
+        scale = np.float32(max(bounds[run + 1] - bounds[run], 1) ** -power)
+        for position in range(bounds[run], bounds[run + 1]):
+            row = np.uint64(rows[position])
+            for unit in range(table.shape[1]):
+                sums[run, unit] += scale * table[row, unit]
+    return sums

@@ -1,0 +1,146 @@
+"""Word segmentation that keeps offsets."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from sknlp.kernel import kernel
+from sknlp.state import public
+from sknlp.text import dictionary as dictionaries
+from sknlp.text.engines import ENGINES, segmenter
+from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
+from sknlp.text.hashing import EMPTY_STRING, FOLDED, extend, slot_of
+from sknlp.text.inputs import as_texts
+from sknlp.text.tokens import Strings, lengths, scan
+
+
+@public
+class JiebaTokenizer(BaseEstimator):
+    """Split Chinese, English or mixed text into words.
+
+    Script, width and case are folded before cutting, in the text and in the dictionaries alike; the
+    words returned are slices of the original. A pickled tokenizer carries its dictionaries' contents.
+
+    Parameters
+    ----------
+    dictionary : path, default=None
+        A main dictionary to use in place of jieba's: lines of `word frequency [tag]`.
+    user_words : path or list of str, default=None
+        Words to add: lines of `word [frequency] [tag]`.
+    engine : {"rjieba", "jieba"}, default="rjieba"
+        The Rust port, or the slower reference package.
+
+    Examples
+    --------
+    >>> JiebaTokenizer(user_words=["还不错吃"]).tokenize("iPhone15 還不錯吃")
+    [('iPhone15', 0, 8), ('還不錯吃', 9, 13)]
+    """
+
+    def __init__(
+        self,
+        dictionary: dictionaries.Source | None = None,
+        user_words: dictionaries.Source | None = None,
+        engine: str = "rjieba",
+    ) -> None:
+        self.dictionary = dictionary
+        self.user_words = user_words
+        self.engine = engine
+
+    def __call__(self, text: str) -> list[str]:
+        """The words of `text`. This makes the tokenizer usable in `TfidfVectorizer(tokenizer=...)`."""
+        return self._words(as_texts([text]))[0].tolist()
+
+    def tokenize(self, text: str) -> list[tuple[str, int, int]]:
+        """The words of `text` as `(word, start, end)`, without whitespace."""
+        words = self._words(as_texts([text]))[0]
+        return list(zip(words.tolist(), words.starts.tolist(), words.ends.tolist(), strict=True))
+
+    def set_params(self, **params: Any) -> Self:
+        self.__dict__.pop("_entries", None)
+        return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(self.__dict__)
+        # A fitted pipeline has a loaded copy, and must stay picklable once the files are gone.
+        with suppress(OSError):
+            state["_entries"] = state.get("_entries") or self._read()
+        return state
+
+    def _read(self) -> tuple[str, str]:
+        if self.engine not in ENGINES:
+            raise ValueError(f"engine must be one of {list(ENGINES)}, got {self.engine!r}.")
+        main, user = self.dictionary, self.user_words
+        return (
+            "" if main is None else dictionaries.read_entries(main, main=True),
+            "" if user is None else dictionaries.read_entries(user, main=False),
+        )
+
+    def _load(self) -> tuple[str, str]:
+        """The main and the user entries, read on first use."""
+        if "_entries" not in self.__dict__:
+            self._entries = self._read()
+        return self._entries
+
+    def _lexicon(self, chinese: bool) -> np.ndarray:
+        main, user = self._load()
+        return dictionaries.lexicon((main or dictionaries.standard_entries()[0]) if chinese else "", user)
+
+    def _applies(self, chinese: bool) -> bool:
+        """Whether the dictionaries can match anything in text with, or without, Chinese."""
+        return chinese or bool(self._load()[1])
+
+    def _joins(self, tokens: Strings, chinese: bool) -> np.ndarray:
+        """For each token, whether it continues the word of the token before."""
+        if not self._applies(chinese):
+            return np.zeros(len(tokens.starts), np.bool_)
+        cuts = segmenter(self.engine, *self._load())(decode(fold_codes(tokens.codes)))
+        return _join(*tokens, lengths(cuts), self._lexicon(chinese=False), character_table())
+
+    def _words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
+        """Like `scan`, with whole words for tokens."""
+        tokens, bounds = scan(texts)
+        joins = self._joins(tokens, has_han(tokens.codes, character_table()))
+        edges = np.flatnonzero(np.append(~joins, True))
+        words = Strings(tokens.codes, tokens.starts[edges[:-1]], tokens.ends[edges[1:] - 1])
+        return words, edges.searchsorted(bounds)
+
+
+def loaded_copy(tokenizer: JiebaTokenizer | None) -> JiebaTokenizer:
+    """The tokenizer that a fitted transformer keeps: it no longer depends on any file."""
+    if not isinstance(tokenizer, JiebaTokenizer | None):
+        raise ValueError(f"tokenizer must be a JiebaTokenizer or None, got {tokenizer!r}.")
+    tokenizer = tokenizer or JiebaTokenizer()
+    copy = JiebaTokenizer(engine=tokenizer.engine)
+    copy._entries = tokenizer.__dict__.get("_entries") or tokenizer._read()
+    return copy
+
+
+@kernel
+def _join(
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    cut_lengths: np.ndarray,
+    user_lexicon: np.ndarray,
+    table: np.ndarray,
+) -> np.ndarray:
+    """Join the tokens inside each cut that is Chinese or a user word; jieba's other cuts are not trusted."""
+    joins = np.zeros(len(starts), np.bool_)
+    token = cut_end = 0
+    for length in cut_lengths:
+        cut_start, cut_end = cut_end, cut_end + length
+        while token < len(starts) and starts[token] <= cut_start:
+            token += 1
+        if token == len(starts) or starts[token] >= cut_end:
+            continue
+        trusted = table[codes[cut_start]] >> KIND_SHIFT == HAN or has_han(codes[cut_start:cut_end], table)
+        if not trusted:
+            key = extend(np.int64(EMPTY_STRING), codes, cut_start, cut_end, table, FOLDED)
+            trusted = user_lexicon[slot_of(user_lexicon, key), 1] not in (0, dictionaries.PREFIX)
+        while token < len(starts) and starts[token] < cut_end:
+            joins[token] = trusted and token > 0 and ends[token - 1] == starts[token]
+            token += 1
+    return joins

@@ -1,0 +1,37 @@
+"""Pretrained vectors, for the `vectors=` parameter."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sknlp.vectors.contextual import ContextualVectors
+from sknlp.vectors.formats import file_stamp
+from sknlp.vectors.static import WordVectors
+
+__all__ = ["ContextualVectors", "WordVectors", "file_stamp", "is_keyed_vectors", "resolve"]
+
+
+def is_keyed_vectors(vectors: Any) -> bool:
+    return hasattr(vectors, "index_to_key") and hasattr(vectors, "vectors")
+
+
+@lru_cache(maxsize=2)
+def _load(path: Path, stamp: object) -> WordVectors:
+    return WordVectors.load(path)
+
+
+def resolve(vectors: Any) -> WordVectors | ContextualVectors | None:
+    """Whatever `vectors=` was given, in the form that a fitted transformer keeps."""
+    if vectors is None or isinstance(vectors, WordVectors):
+        return vectors
+    if isinstance(vectors, ContextualVectors):
+        return vectors._pinned()
+    if isinstance(vectors, str | os.PathLike):
+        return _load(Path(vectors).absolute(), file_stamp(vectors))
+    if is_keyed_vectors(vectors):
+        return WordVectors(vectors.index_to_key, vectors.vectors)
+    raise ValueError(
+        "vectors must be WordVectors, ContextualVectors, gensim KeyedVectors (a model's .wv), a path or None, "
+        f"got {type(vectors).__name__}."
+    )

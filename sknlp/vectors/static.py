@@ -1,0 +1,213 @@
+"""One vector for each word."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from sknlp.kernel import kernel
+from sknlp.state import public
+from sknlp.text.folding import character_table, decode, encode
+from sknlp.text.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
+from sknlp.text.ragged import bounds_of, sum_rows
+from sknlp.text.tokens import Strings, lengths
+from sknlp.vectors import formats, hub
+
+# Some vocabularies write every digit as `DG`.
+_NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
+_PRINCIPAL_COMPONENTS = 256
+
+
+@public
+class WordVectors:
+    """An immutable table of word vectors, for `vectors=`.
+
+    Cloning an estimator shares the table, and saving a fitted one includes it. A word is looked up as
+    written, then with script, width and case folded.
+
+    Parameters
+    ----------
+    words : iterable of str
+        Of a repeated word, the first row counts.
+    vectors : array of shape (n_words, vector_size)
+
+    Examples
+    --------
+    >>> vectors = WordVectors(["好吃", "Paris"], [[1, 0], [0, 1]])
+    >>> vectors["PARIS"]
+    array([0., 1.], dtype=float32)
+    """
+
+    def __init__(self, words: Iterable[str], vectors: Any) -> None:
+        words, matrix = list(map(str, words)), np.ascontiguousarray(vectors, np.float32)
+        if matrix.ndim != 2 or len(matrix) != len(words) or not matrix.shape[1]:
+            raise ValueError(f"{len(words)} words need a matrix with a row each, got shape {matrix.shape}.")
+        for row in np.flatnonzero(~np.isfinite(matrix.sum(axis=1)))[:1]:
+            raise ValueError(f"The vector of {words[row]!r} (row {row}) holds NaN or infinity.")
+        self._fill(words, np.arange(len(words)), matrix, b"")
+
+    def _fill(self, words: list[str], rows: np.ndarray, matrix: np.ndarray, tokenizer: bytes) -> None:
+        text = np.frombuffer("".join(words).encode("utf-8", "surrogatepass"), np.uint8)
+        sizes = lengths(words).astype(np.int32)
+        self.__setstate__(
+            {"text": text, "sizes": sizes, "rows": rows.astype(np.int32), "matrix": matrix, "tokenizer": tokenizer}
+        )
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        vocabulary: str | os.PathLike[str] | None = None,
+        limit: int | None = None,
+        mmap: bool = False,
+        encoding: str = "utf-8",
+    ) -> Self:
+        """Read word2vec (text or binary), GloVe, fastText (`.vec`, `.bin`) or gensim files, also gzipped.
+
+        gensim's `.kv` and `.model` files are pickles, and opening one runs code.
+
+        Parameters
+        ----------
+        path : path
+        vocabulary : path, default=None
+            A file of words, one a line, when `path` is a bare matrix (text or `.npy`).
+        limit : int, default=None
+            Keep only this many words from the start of the file.
+        mmap : bool, default=False
+            Map the matrix into memory, where it is stored as `.npy`, as gensim stores large ones.
+        encoding : str, default="utf-8"
+            The encoding of the words in `path`.
+        """
+        if limit is not None and limit < 1:
+            raise ValueError(f"limit must be a positive integer or None, got {limit!r}.")
+        if not Path(path).is_file():
+            raise FileNotFoundError(
+                f"There is no vector file {path}. For a hub model, use WordVectors.from_pretrained(name)."
+            )
+        if vocabulary is not None:
+            return cls(*formats.read_bare_matrix(Path(path), Path(vocabulary), limit, mmap))
+        return cls(*formats.read_vectors(Path(path), limit, mmap, encoding))
+
+    @classmethod
+    def from_pretrained(cls, name: str | os.PathLike[str], *, revision: str | None = None) -> Self:
+        """Vectors for any word from the embedding table of a Hugging Face model, by name or folder.
+
+        The table's rows are normalised, centred and cut to 256 principal components; a word is the sum of
+        its `n` pieces over the root of `n`. Using the result needs the `tokenizers` package alone.
+        """
+        model, tokenizer, _ = hub.load_model(os.fspath(name), revision, layers=1)
+        table = model.get_input_embeddings().weight.detach().numpy().astype(np.float64)
+        table /= np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12)
+        table -= table.mean(axis=0)
+        table = table @ np.linalg.eigh(table.T @ table)[1][:, ::-1][:, :_PRINCIPAL_COMPONENTS]
+        table /= max(np.sqrt(np.mean(np.sum(table**2, axis=1))), 1e-12)
+
+        # Most words in use are one piece. Listing those spares them the tokenizer later.
+        stems = [text.strip() for text in tokenizer.decode_batch([[piece] for piece in range(len(table))])]
+        words = list(dict.fromkeys(chain(stems, map(str.title, stems), map(str.upper, stems))))
+        pieces = hub.Speller(tokenizer).spell(words)[1]
+        whole = {word: found[0] for word, found in zip(words, pieces, strict=True) if len(found) == 1}
+        vectors = cls.__new__(cls)
+        rows = np.array(list(whole.values()))
+        vectors._fill(list(whole), rows, table.astype(np.float32), tokenizer.to_str().encode())
+        return vectors
+
+    @property
+    def vector_size(self) -> int:
+        return self._state["matrix"].shape[1]
+
+    def __len__(self) -> int:
+        return len(self._state["matrix"])
+
+    def __contains__(self, word: str) -> bool:
+        return bool(self._look_up(Strings.of([word]))[1][0])
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        vectors, known = self._look_up(Strings.of([word]))
+        if not known[0]:
+            raise KeyError(word)
+        return vectors[0]
+
+    def __repr__(self) -> str:
+        return f"WordVectors({len(self)} x {self.vector_size})"
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, WordVectors) and self._digest == other._digest)
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        matrix = np.asarray(state["matrix"]).view()
+        matrix.flags.writeable = False
+        self._state = state | {"matrix": matrix}
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return b"".join(hashlib.sha256(self._state[name]).digest() for name in sorted(self._state))
+
+    @cached_property
+    def _index(self) -> np.ndarray:
+        text, bounds = str(self._state["text"].data, "utf-8", "surrogatepass"), bounds_of(self._state["sizes"])
+        words, rows = Strings(encode(text), bounds[:-1], bounds[1:]), self._state["rows"] + 1
+        if self._state["tokenizer"]:
+            return build_index(words.keys(AS_WRITTEN), rows.astype(np.int64))
+        suspects = np.unique(bounds.searchsorted([found.start() for found in re.finditer("DG", text)], "right"))
+        templates = {
+            word.replace("DG", "0"): rows[row]
+            for row in suspects - 1
+            if _NUMBER_TEMPLATE.fullmatch(word := decode(words.codes[bounds[row] : bounds[row + 1]]))
+        }
+        keys = words.keys(AS_WRITTEN), Strings.of(list(templates)).keys(FOLDED), words.keys(FOLDED)
+        values = rows, np.array(list(templates.values()), np.int64), rows
+        return build_index(np.concatenate(keys), np.concatenate(values))
+
+    @cached_property
+    def _speller(self) -> hub.Speller:
+        return hub.Speller(hub.require("tokenizers").Tokenizer.from_str(self._state["tokenizer"].decode()))
+
+    def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """A row for each word, zero where it has no vector, and which words have one."""
+        matrix, by_pieces = self._state["matrix"], bool(self._state["tokenizer"])
+        last_form = AS_WRITTEN if by_pieces else DIGITS_FOLDED if fold_digits else FOLDED
+        rows, known, missing = _find(self._index, *words, last_form, character_table())
+        vectors = matrix.take(rows, 0) if len(matrix) else np.zeros((len(rows), self.vector_size), np.float32)
+        if len(missing) and by_pieces:
+            pieces = self._speller.spell(words.take(missing).tolist())[1]
+            flat = np.fromiter(chain.from_iterable(pieces), np.int64)
+            counts = lengths(pieces)
+            vectors[missing], known[missing] = sum_rows(matrix, flat, bounds_of(counts), 0.5), counts
+        elif len(missing):
+            vectors[missing] = 0
+        return vectors, known
+
+
+@kernel
+def _find(
+    index: np.ndarray, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, last_form: int, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each word's row under the first form that has one, whether any has, and the words that are missing."""
+    rows, known = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.bool_)
+    for word in range(len(starts)):
+        for form in range(last_form + 1):
+            key = extend(np.int64(EMPTY_STRING), codes, starts[word], ends[word], table, form)
+            if row := index[slot_of(index, key), 1]:
+                rows[word], known[word] = row - 1, True
+                break
+    return rows, known, np.flatnonzero(~known)
