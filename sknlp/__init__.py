@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sknlp.features.mean_vectors import W2VSentenceVectorizer
     from sknlp.features.window import WindowFeaturizer
-    from sknlp.spans import Entity
     from sknlp.ner.recognizer import EntityRecognizer
     from sknlp.ner.tagger import NERTagger
     from sknlp.persistence import load, save
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from sknlp.sentiment.dense import SentimentClassifier
     from sknlp.sentiment.explanation import explain
     from sknlp.sentiment.window import WindowClassifier
+    from sknlp.spans import Entity
     from sknlp.text.tokenizer import JiebaTokenizer
     from sknlp.vectors import ContextualVectors, WordVectors
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sknlp.markup import entities_html
 from sknlp.state import public
 
 Span = tuple[int, int, str]
@@ -40,3 +41,12 @@ def as_spans(row: Any, number: int, name: str = "y") -> list[Span]:
                 f"Row {number} of {name} has {span!r:.60}, but (start, end, label) with start < end is expected."
             )
     return list(dict.fromkeys((int(span[0]), int(span[1]), str(span[2])) for span in row))
+
+
+class Entities(list):
+    """A list of the entities in `text`. A notebook shows the text with them highlighted."""
+
+    text = ""
+
+    def _repr_html_(self) -> str:
+        return entities_html(self.text, self)

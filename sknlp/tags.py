@@ -97,7 +97,9 @@ class TagSet:
         self.types = sorted(set(names))
         numbers = {name: number for number, name in enumerate(self.types)}
         self._numbers = {tag: number for number, tag in enumerate(["O", *self.tags])}
-        self._roles = np.array([OUTSIDE, *(INSIDE if bare else _ROLES[tag[:2]] for tag in self.tags)], np.int8)
+        self._roles = np.array(
+            [OUTSIDE, *(INSIDE if bare else _ROLES[tag[:2]] for tag in self.tags)], np.int8
+        )
         self._types = np.array([-1, *(numbers[name] for name in names)], np.int32)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sknlp.kernel import kernel
 from sknlp.text.dictionary import PREFIX
-from sknlp.text.folding import CODE_MASK, KIND_SHIFT, LOWER, SYMBOL
+from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SYMBOL
 from sknlp.text.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, mix, slot_of
 
 _LONGEST_AFFIX = 4
@@ -15,6 +15,7 @@ _WORD, _SHAPE, _LONG_SHAPE, _TAG, _FIRST_AFFIX = range(5)
 _LEFT_BIGRAM, _RIGHT_BIGRAM, _SHAPES, _N_BIGRAM_COLUMNS = range(4)
 _SEGMENT, _SEGMENT_TAG, _NEXT_SEGMENT, _ENTRY_ON, _ENTRY_END, _N_LEXICON_COLUMNS = range(6)
 _LONGEST_COUNTED = 5
+_N_PROFILES, _N_MEAN_PROFILES = 8, 5
 
 
 @kernel
@@ -35,7 +36,7 @@ def word_keys(
     table: np.ndarray,
 ) -> np.ndarray:
     """For each word: itself with digits folded, two shapes, its dictionary tag, prefixes and suffixes."""
-    keys = np.zeros((len(starts), _FIRST_AFFIX + 2 * _LONGEST_AFFIX * affixes), np.int64)
+    keys = np.zeros((len(starts), _FIRST_AFFIX + 2 * _LONGEST_AFFIX * affixes + _N_PROFILES * tags), np.int64)
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
         keys[word, _WORD] = extend(_seed(_WORD), codes, start, end, table, DIGITS_FOLDED)
@@ -60,6 +61,33 @@ def word_keys(
                 suffix = extend(suffix, codes, end - i - 1, end - i, table, DIGITS_FOLDED)
                 keys[word, _FIRST_AFFIX + 2 * i], keys[word, _FIRST_AFFIX + 2 * i + 1] = prefix, suffix
     return keys
+
+
+@kernel
+def fill_name_profiles(
+    keys: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    profiles: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """The last columns of `word_keys`: how like a name's each Chinese word's characters are, in coarse steps."""
+    for word in range(len(starts)):
+        start, end = starts[word], ends[word]
+        if start == end or table[codes[start]] >> KIND_SHIFT != HAN:
+            continue
+        for profile in range(_N_PROFILES):
+            first = end - 1 if profile > _N_MEAN_PROFILES else start
+            last = start + 1 if profile == _N_MEAN_PROFILES else end
+            total = 0.0
+            for position in range(first, last):
+                code = table[codes[position]] & CODE_MASK
+                total += profiles[code, profile] if code < len(profiles) else 0.0
+            level = min(max(round(1.5 * total / (last - first)), -3), 4)
+            keys[word, keys.shape[1] - _N_PROFILES + profile] = mix(
+                mix(_seed(40 + profile), level), end - start > 1
+            )
 
 
 def context_keys(
@@ -113,7 +141,9 @@ def _fill_bigrams(
             keys[token, _LEFT_BIGRAM] = mix(mix(_seed(10), word), left)
             keys[token, _RIGHT_BIGRAM] = mix(mix(_seed(11), word), right)
             if shape:
-                keys[token, _SHAPES] = mix(mix(mix(_seed(12 + has_lower_case), shape), left_shape), right_shape)
+                keys[token, _SHAPES] = mix(
+                    mix(mix(_seed(12 + has_lower_case), shape), left_shape), right_shape
+                )
             left, left_shape, word, shape = word, shape, right, right_shape
 
 
@@ -138,7 +168,9 @@ def _fill_lexicon(
                 continue
             key = extend(np.int64(EMPTY_STRING), codes, starts[start], ends[segment_end - 1], table, FOLDED)
             tag = lexicon[slot_of(lexicon, key), 1]
-            kind = mix(mix(_seed(20), 0 if tag == PREFIX else tag), min(segment_end - start, _LONGEST_COUNTED))
+            kind = mix(
+                mix(_seed(20), 0 if tag == PREFIX else tag), min(segment_end - start, _LONGEST_COUNTED)
+            )
             for token in range(start, segment_end):
                 place = (token == start) + 2 * (token == segment_end - 1)
                 keys[token, base + _SEGMENT] = mix(_seed(21 + place), key)

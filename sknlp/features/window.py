@@ -12,6 +12,7 @@ from sknlp.features.base import TextTransformer
 from sknlp.parameters import COUNT, Rule, check_parameters
 from sknlp.state import public, whole_fit
 from sknlp.text.batch import PADDING, FeatureBatch, Layout, concatenate
+from sknlp.text.dictionary import name_profiles
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, has_han
 from sknlp.text.hashing import build_index, count_keys, look_up
 from sknlp.text.inputs import as_rows, holds_texts
@@ -21,7 +22,7 @@ from sknlp.text.tokens import Strings, lengths, tokenize
 from sknlp.vectors import ContextualVectors, resolve
 
 _FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "ngrams")
-_FOR_TEXTS = ("affixes", "ngrams")
+_FOR_TEXTS = ("ngrams",)
 _RULES = {
     "window_size": Rule("an odd positive integer", lambda v: COUNT.accepts(v) and v % 2 == 1),
     "features": Rule(
@@ -59,7 +60,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
     features : "auto" or tuple of str, default="auto"
         What to use besides the folded word itself: any of `"shape"`, `"affixes"`, `"bigrams"`,
         `"lexicon"` and `"ngrams"`. `"auto"` takes all of them when fitted on token lists, and
-        affixes and n-grams when fitted on raw texts. Only `NERTagger` reads bigrams, and only
+        only n-grams when fitted on raw texts. Only `NERTagger` reads bigrams, and only
         `WindowClassifier` reads n-grams.
 
     Attributes
@@ -105,6 +106,10 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
         analysed = map(self._analyse, tokenize(rows, from_text))
         return self._assemble(rows, analysed, from_text)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
+        return self
+
     @whole_fit
     def _fit(self, rows: list) -> list[_Chunk]:
         check_parameters(self, _RULES)
@@ -116,7 +121,9 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
         self.vectors_ = resolve(self.vectors)
         self.unit_ = _unit([tokens for tokens, _ in tokenized])
         wanted = (_FOR_TEXTS if from_text else _FOR_TOKENS) if self.features == "auto" else self.features
-        matches = self.tokenizer_._applies(any(has_han(part.codes, character_table()) for part, _ in tokenized))
+        matches = self.tokenizer_._applies(
+            any(has_han(part.codes, character_table()) for part, _ in tokenized)
+        )
         self.features_ = tuple(name for name in wanted if matches or name != "lexicon")
 
         analysed = list(map(self._analyse, tokenized))
@@ -146,8 +153,17 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
         word_keys = templates.word_keys(
             *words, "shape" in features, "affixes" in features, lexical, lexicon, table
         )
+        if lexical and chinese:
+            templates.fill_name_profiles(word_keys, *words, name_profiles(), table)
         context_keys = templates.context_keys(
-            tokens, bounds, token_words, word_keys, joins, "bigrams" in features, lexicon if lexical else None, table
+            tokens,
+            bounds,
+            token_words,
+            word_keys,
+            joins,
+            "bigrams" in features,
+            lexicon if lexical else None,
+            table,
         )
         return _Chunk(bounds, words, token_words, word_keys, context_keys, joins)
 

@@ -92,7 +92,8 @@ class Head(Estimator):
         "validation_fraction": SHARE,
         "patience": COUNT,
         "class_weight": Rule(
-            "a dict of weights", lambda v: isinstance(v, Mapping) and all(map(NON_NEGATIVE.accepts, v.values()))
+            "a dict of weights",
+            lambda v: isinstance(v, Mapping) and all(map(NON_NEGATIVE.accepts, v.values())),
         ).or_else("balanced", None),
         "callbacks": Rule("a list of skorch callbacks", lambda v: isinstance(v, list | tuple)).or_else(None),
         "random_state": SEED,
@@ -233,7 +234,9 @@ def _is_untransformed(X: Any) -> bool:
 def check_sample_weight(sample_weight: Any, n_samples: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_samples)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
     if weights.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but ({n_samples},) is expected.")
     if (weights < 0).any():

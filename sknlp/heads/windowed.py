@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
     from sknlp.nn.data import Examples
 
-K = dict(vs=1.0, a=1.0, ca=1.0, ck=1.0, E=48, VE=96)
+# A feature seen this many times is kept half as often as a common one: word features, then context features.
+_HALF_KEPT = (3, 1)
+_VECTOR_SPREAD = 0.6
+_WIDE_VECTORS = 512
 
 
 class WindowHead(Head):
@@ -22,19 +25,25 @@ class WindowHead(Head):
     embedding_size: int | str
     feature_dropout: float
 
-    def _describe_encoder(self, batch: FeatureBatch) -> None:
+    def _describe_encoder(self, batch: FeatureBatch, rely_on_vectors: bool = False) -> None:
+        """Complete `architecture_`. Embeddings learn slowly beside vectors that can do better than they."""
         if not self.architecture_["hidden_sizes"]:
             raise ValueError(f"{type(self).__name__}: hidden_sizes must hold at least one layer.")
-        automatic = K["VE"] if batch.layout.vector_size else K["E"]
+        vector_size = batch.layout.vector_size
+        automatic = 128 if vector_size >= _WIDE_VECTORS else 64 if vector_size else 32
         self.architecture_ |= {
             "layout": tuple(batch.layout),
             "embedding_size": automatic if self.embedding_size == "auto" else int(self.embedding_size),
         }
-        if batch.word_vectors is not None:
-            # Vector files differ in scale by orders of magnitude; one learning rate must suit them all.
-            sample = batch.word_vectors[batch.token_words[:: len(batch.token_words) // 5000 + 1]]
-            squares = np.square(sample[sample.any(axis=1)], dtype=np.float64)
-            self.architecture_["vector_scale"] = float(K["vs"] / np.sqrt(squares.mean())) if squares.size else 1.0
+        if batch.word_vectors is None:
+            return
+        if rely_on_vectors or vector_size >= _WIDE_VECTORS:
+            self.architecture_["embedding_rate"] = 2.0
+        # Vector files differ in scale by orders of magnitude; one learning rate must suit them all.
+        sample = batch.word_vectors[batch.token_words[:: len(batch.token_words) // 5000 + 1]]
+        squares = np.square(sample[sample.any(axis=1)], dtype=np.float64)
+        if squares.size:
+            self.architecture_["vector_scale"] = float(_VECTOR_SPREAD / np.sqrt(squares.mean()))
 
     def _as_batch(self, X: Any, name: str = "X") -> FeatureBatch:
         """`X` as a batch from the featurizer that this head was fitted behind."""
@@ -47,8 +56,6 @@ class WindowHead(Head):
         return batch
 
     def _prepare(self, module: "Module", train: "Examples") -> None:
-        import torch
-
         assert isinstance(train.inputs, FeatureBatch)
         seen = train.inputs.select(train.rows)
         word_counts = np.bincount(seen.token_words, minlength=len(seen.word_features))
@@ -60,9 +67,11 @@ class WindowHead(Head):
         # The featurizer may have seen more sentences than we do. Their features must count as unknown.
         unseen = counts[0] == 0
         unseen[PADDING] = False
-        module.get_parameter("encoder.embeddings.weight").data[torch.from_numpy(unseen)] = 0
+        module.get_parameter("encoder.embeddings.weight").detach().numpy()[unseen] = 0
         if self.feature_dropout:
-            words, contexts = (((1 - self.feature_dropout) * n / (n + a)).astype(np.float32) for n, a in zip(counts, (K["a"], K["ca"])))
-            contexts *= K["ck"]
+            words, contexts = (
+                ((1 - self.feature_dropout) * n / (n + half)).astype(np.float32)
+                for n, half in zip(counts, _HALF_KEPT, strict=True)
+            )
             words[PADDING] = 1
             train.keep = words, contexts

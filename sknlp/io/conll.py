@@ -3,13 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TextIO
+from itertools import chain
+from typing import BinaryIO, TextIO
 
 from sknlp.files import StrPath, replacing
 from sknlp.io.records import peek_json
-from sknlp.io.sources import SAMPLE_ROWS, iter_blocks, open_source
+from sknlp.io.sources import SAMPLE_ROWS, Source, iter_blocks, open_source
 
 Sentences = list[list[str]]
 
@@ -55,7 +56,8 @@ def read_conll(
     y : list of list of str
         Their tags, as written.
     """
-    text, name = _load(path, encoding)
+    with open_source(path) as source:
+        text, name = "".join(_blocks(source, encoding)), source.name
     layout = _infer_layout(text, name, token_column, tag_column)
     if layout.token_column == layout.tag_column:
         raise ValueError(
@@ -67,25 +69,41 @@ def read_conll(
     return _parse(text, name, layout)
 
 
-def read_tokens(path: StrPath, *, token_column: int | None = None, encoding: str | None = None) -> Sentences:
-    """Read only the tokens of a column file, which need not have tags. See `read_conll`."""
-    text, name = _load(path, encoding)
-    return _parse(text, name, _infer_layout(text, name, token_column, None, tagged=False))[0]
-
-
-def _load(path: StrPath, encoding: str | None) -> tuple[str, str]:
+def iter_tokens(
+    path: StrPath | BinaryIO, *, token_column: int | None = None, encoding: str | None = None
+) -> Iterator[list[str]]:
+    """Yield the sentences of a column file, which need not have tags, as they arrive."""
+    layout, unfinished, line_number = None, "", 1
     with open_source(path) as source:
-        is_json, chunks = peek_json(source.chunks(encoding))
-        if is_json:
-            raise ValueError(
-                f"{source.name} is JSON, not a column file; read_spans reads annotation exports."
-            )
-        text = "".join(iter_blocks(chunks, source.name))
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    header = _HEADER.match(text.partition("\n")[0])
-    # Files that were joined end to end keep their byte-order marks.
-    return re.sub("\n\ufeff(?![ \t])", "\n", text[header.end() if header else 0 :]), source.name
+        for block in chain(_blocks(source, encoding), ["\n\n"]):
+            text, gap, unfinished = (unfinished + block).rpartition("\n\n")
+            if not all(map(_BOUNDARY.match, text.split("\n"))):
+                layout = layout or _infer_layout(text, source.name, token_column, None, tagged=False)
+                yield from _parse(text, source.name, layout, line_number)[0]
+            line_number += text.count("\n") + len(gap)
+
+
+def is_column_file(path: StrPath, *, encoding: str | None = None) -> bool:
+    """Tell a file of tokens and tags from one of running text, by how it starts."""
+    with open_source(path) as source:
+        if source.is_workbook:
+            return False
+        head = next(iter_blocks(source.chunks(encoding), source.name), "")
+    rows = [line.split() for line in head.splitlines()[:SAMPLE_ROWS] if line.strip() and line[0] != "#"]
+    return 2 * sum(len(row) < 12 and any(map(_TAG.match, row[1:])) for row in rows) > len(rows)
+
+
+def _blocks(source: Source, encoding: str | None) -> Iterator[str]:
+    """Blocks of whole lines that end in LF, without a header line."""
+    is_json, chunks = peek_json(source.chunks(encoding))
+    if is_json:
+        raise ValueError(f"{source.name} is JSON, not a column file; read_spans reads annotation exports.")
+    for number, text in enumerate(iter_blocks(chunks, source.name)):
+        if "\r" in text:
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        header = None if number else _HEADER.match(text.partition("\n")[0])
+        # Files that were joined end to end keep their byte-order marks.
+        yield re.sub("\n\ufeff(?![ \t])", "\n", "\n" + text[header.end() if header else 0 :])[1:]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -145,9 +163,8 @@ def _find_tag_column(columns: list[tuple[str, ...]], token_column: int, name: st
     return (with_entities or found or others or [token_column])[-1]
 
 
-def _parse(text: str, name: str, layout: _Layout) -> tuple[Sentences, Sentences]:
+def _parse(text: str, name: str, layout: _Layout, line_number: int = 1) -> tuple[Sentences, Sentences]:
     X, y = [], []
-    line_number = 1
     for block in text.split("\n\n"):
         n_lines = block.count("\n") + 1
         for tokens, tags in _parse_regular(block, n_lines, layout) or _parse_lines(

@@ -58,7 +58,10 @@ def learn_states(tagged: Tagged, crf: bool) -> tuple[States, list[str], np.ndarr
     legal = np.where(is_open[:, None], continues & same_type, ~continues) | in_runs
 
     written = [
-        [write_tag(scheme, role, names[type_] if role else "", after) for role, type_ in zip(roles, types, strict=True)]
+        [
+            write_tag(scheme, role, names[type_] if role else "", after)
+            for role, type_ in zip(roles, types, strict=True)
+        ]
         for after in (False, True)
     ]
     tags = np.where(same_type[:, :edge], written[1], written[0]).astype(object)

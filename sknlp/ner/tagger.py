@@ -34,14 +34,14 @@ class NERTagger(WindowHead):
 
     Parameters
     ----------
-    hidden_sizes : tuple of int, default=(128,)
+    hidden_sizes : tuple of int, default=(96,)
     embedding_size : int or "auto", default="auto"
         `"auto"` is wider with pretrained vectors.
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
-    feature_dropout : float, default=0.15
-        A feature seen `n` times is kept with probability `(1 - feature_dropout) * n / (n + 1)`.
-        0 keeps every feature.
+    feature_dropout : float, default=0.25
+        A feature seen `n` times is kept with probability `(1 - feature_dropout) * n / (n + 3)`, or
+        `n / (n + 1)` on the linear path. 0 keeps every feature.
     {shared parameters}
     """
 
@@ -49,11 +49,11 @@ class NERTagger(WindowHead):
 
     def __init__(
         self,
-        hidden_sizes: Sequence[int] = (128,),
+        hidden_sizes: Sequence[int] = (96,),
         *,
         embedding_size: int | str = "auto",
         crf: bool = True,
-        feature_dropout: float = 0.15,
+        feature_dropout: float = 0.25,
         activation: str = "relu",
         dropout: float = 0.3,
         l2: float = 0.0,
@@ -120,7 +120,13 @@ class NERTagger(WindowHead):
         if X_val is not None:
             held_out = _of_tokens(self._as_batch(X_val, "X_val"))
             targets = encode_held_out(states, _read_tags(held_out, y_val, "y_val"))
-            valid = Examples(held_out, np.flatnonzero(np.diff(held_out.bounds)), targets, np.ones(len(held_out)), labels_tokens=True)
+            valid = Examples(
+                held_out,
+                np.flatnonzero(np.diff(held_out.bounds)),
+                targets,
+                np.ones(len(held_out)),
+                labels_tokens=True,
+            )
         train = Examples(batch, rows, labels, weights / weights[rows].mean(), labels_tokens=True)
         names = [[*states.type_names, "O"][type_] for type_ in states.types]
         self._train(train, valid, names, private_generator(self.random_state))
@@ -136,9 +142,13 @@ class NERTagger(WindowHead):
         tags = self.classes_[states.class_of_step[-1]]
         # A fold may lack a type, so only a dict that matches nothing is surely a mistake.
         if self.class_weight and self.class_weight.keys().isdisjoint([*names, *tags]):
-            raise ValueError(f"class_weight names {list(self.class_weight)}, but the tags are {list(self.classes_)}.")
+            raise ValueError(
+                f"class_weight names {list(self.class_weight)}, but the tags are {list(self.classes_)}."
+            )
         weight = self.class_weight.get
-        return np.array([weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float)
+        return np.array(
+            [weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float
+        )
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 1000))
@@ -154,7 +164,9 @@ class NERTagger(WindowHead):
         """Token scores, transitions and sentence bounds, a block of sentences at a time."""
         self._check_fitted()
         batch, weights = _of_tokens(self._as_batch(X)), self.weights_
-        transitions = self._derived.get_or_build("transitions", lambda: weights["transitions"] + weights["mask"])
+        transitions = self._derived.get_or_build(
+            "transitions", lambda: weights["transitions"] + weights["mask"]
+        )
         for first, last in blocks(batch.bounds, min(TOKENS_PER_BLOCK, _SCORES_PER_BLOCK // len(transitions))):
             scores = token_scores(weights, self.architecture_["activation"], batch, first, last)
             bounds = batch.bounds[first : last + 1]
@@ -163,7 +175,9 @@ class NERTagger(WindowHead):
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of tags for each sentence."""
         self._check_fitted()
-        tag_of_step = self._derived.get_or_build("tags", lambda: self.classes_[States(*self.states_).class_of_step])
+        tag_of_step = self._derived.get_or_build(
+            "tags", lambda: self.classes_[States(*self.states_).class_of_step]
+        )
         parts = []
         for scores, transitions, bounds in self._scores(X):
             previous, states = crf.viterbi(scores, transitions, bounds)
@@ -175,7 +189,9 @@ class NERTagger(WindowHead):
         parts = []
         for scores, transitions, bounds in self._scores(X):
             messages = crf.lattice(scores, transitions, bounds)[:4]
-            marginals = crf.step_marginals(*messages, bounds, States(*self.states_).class_of_step, len(self.classes_))
+            marginals = crf.step_marginals(
+                *messages, bounds, States(*self.states_).class_of_step, len(self.classes_)
+            )
             parts.append(split(marginals, bounds))
         return _join(parts)
 
@@ -190,7 +206,12 @@ class NERTagger(WindowHead):
             is_edge[bounds] = True
             messages = crf.lattice(scores, transitions, bounds)[:4]
             probabilities = crf.span_probabilities(*messages, path, starts, ends, is_edge)
-            yield starts + done, ends + done, [states.type_names[type_] for type_ in types.tolist()], probabilities
+            yield (
+                starts + done,
+                ends + done,
+                [states.type_names[type_] for type_ in types.tolist()],
+                probabilities,
+            )
             done += len(path)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

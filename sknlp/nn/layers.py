@@ -33,7 +33,9 @@ def uniform(rng: np.random.Generator, limit: float, *shape: int) -> nn.Parameter
 class Dense(nn.Module):
     """A linear layer with Xavier initialisation. `torch.nn.Linear` would draw from the global generator."""
 
-    def __init__(self, n_inputs: int, n_outputs: int, rng: np.random.Generator, fans: int | None = None) -> None:
+    def __init__(
+        self, n_inputs: int, n_outputs: int, rng: np.random.Generator, fans: int | None = None
+    ) -> None:
         super().__init__()
         self.weight = uniform(rng, np.sqrt(6 / (fans or n_inputs + n_outputs)), n_inputs, n_outputs)
         self.bias = nn.Parameter(torch.zeros(n_outputs, dtype=torch.float32))
@@ -79,7 +81,11 @@ class SumRows(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:  # type: ignore[override]
         if ctx.owner is None:
-            return beside(scatter_rows(host(gradient), ctx.ids, np.zeros(ctx.shape, np.float32)), gradient), None, None
+            return (
+                beside(scatter_rows(host(gradient), ctx.ids, np.zeros(ctx.shape, np.float32)), gradient),
+                None,
+                None,
+            )
         rows, positions = renumber(ctx.ids, ctx.shape[0])
         summed = scatter_rows(host(gradient), positions, np.zeros((len(rows), ctx.shape[1]), np.float32))
         ctx.owner.pending.append((rows, summed))
@@ -90,12 +96,13 @@ class FeatureTable(nn.Module):
     """A row for each feature id; an item is the sum of its features' rows.
 
     The table stays on the host. With `sparse` set, it gets no gradient from autograd: `step` updates
-    the rows that were used.
+    the rows that were used, at `rate` times the learning rate.
     """
 
-    def __init__(self, n_features: int, width: int, limit: float, rng: np.random.Generator) -> None:
+    def __init__(self, n_features: int, width: int, limit: float, rate: float, rng: np.random.Generator) -> None:
         super().__init__()
         self.weight = uniform(rng, limit, n_features, width)
+        self.rate = rate
         self.sparse = False
         self.pending: list[tuple[np.ndarray, np.ndarray]] = []
         self.squares = np.zeros(n_features, np.float32)
@@ -108,7 +115,7 @@ class FeatureTable(nn.Module):
 
     def step(self, learning_rate: float) -> None:
         while self.pending:
-            adagrad_rows(host(self.weight), self.squares, *self.pending.pop(), learning_rate)
+            adagrad_rows(host(self.weight), self.squares, *self.pending.pop(), self.rate * learning_rate)
 
 
 class Pool(torch.autograd.Function):

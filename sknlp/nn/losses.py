@@ -56,7 +56,9 @@ class TaggerLoss(nn.Module):
         super().__init__()
         self.crf, self.state_weights = crf, state_weights
 
-    def forward(self, output: tuple[Tensor, ...], states: Tensor, weights: np.ndarray | None = None) -> Tensor:
+    def forward(
+        self, output: tuple[Tensor, ...], states: Tensor, weights: np.ndarray | None = None
+    ) -> Tensor:
         scores, transitions, bounds = output[0], output[1], host(output[2])
         gold = host(states)
         weights = np.ones(len(bounds) - 1) if weights is None else weights

@@ -10,11 +10,18 @@ from torch import Tensor, nn
 from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, SumRows, beside
 from sknlp.text.batch import Layout, Windows
 
-K = dict(init=0.1, edrop=0.6, vdrop=0.3)
+# Feature tables learn this many times faster than the dense layers.
+_TABLE_RATE = 20.0
 
 
 class FeedForward(nn.Module):
-    """Hidden layers and an output layer: `(n_samples, n_inputs)` in, `(n_samples, n_outputs)` logits out."""
+    """Hidden layers and an output layer: `(n_samples, n_inputs)` in, `(n_samples, n_outputs)` logits out.
+
+    Inputs are first standardised as `(X - center) / scale`.
+    """
+
+    center: Tensor
+    scale: Tensor
 
     def __init__(
         self,
@@ -23,23 +30,28 @@ class FeedForward(nn.Module):
         hidden_sizes: Sequence[int] = (128,),
         activation: str = "relu",
         dropout: float = 0.0,
+        center: Any = 0.0,
+        scale: Any = 1.0,
         random_state: int | None = None,
     ) -> None:
         super().__init__()
+        self.register_buffer("center", torch.tensor(center, dtype=torch.float32))
+        self.register_buffer("scale", torch.tensor(scale, dtype=torch.float32))
         self.dropout = Dropout(dropout, np.random.default_rng(random_state))
         sizes = [n_inputs, *hidden_sizes]
         self.hidden = HiddenLayers(sizes, activation, self.dropout)
         self.output = Dense(sizes[-1], n_outputs, self.dropout.rng)
 
     def forward(self, X: Tensor) -> Tensor:
-        return self.output(self.dropout(self.hidden(X)))
+        return self.output(self.dropout(self.hidden((X - self.center) / self.scale)))
 
 
 class WindowEncoder(nn.Module):
     """A batch from `collate` in, `(n_tokens, hidden_sizes[-1])` out.
 
     A word is the sum of its features' embeddings, plus a projection of its pretrained vector if there is
-    one. `layout` is a fitted `WindowFeaturizer`'s `layout_`.
+    one. `layout` is a fitted `WindowFeaturizer`'s `layout_`. Under the estimators' own training,
+    embeddings learn `embedding_rate` times as fast as the dense layers.
     """
 
     vector_scale: Tensor
@@ -52,6 +64,7 @@ class WindowEncoder(nn.Module):
         activation: str = "relu",
         dropout: float = 0.0,
         vector_scale: float = 1.0,
+        embedding_rate: float = _TABLE_RATE,
         random_state: int | None = None,
     ) -> None:
         super().__init__()
@@ -59,8 +72,8 @@ class WindowEncoder(nn.Module):
         self.rng = rng = np.random.default_rng(random_state)
         self.activation, self.width, self.n_outputs = activation, hidden_sizes[0], hidden_sizes[-1]
         self.dropout = Dropout(dropout, rng)
-        self.edrop, self.vdrop = Dropout(dropout * K["edrop"], rng), Dropout(dropout * K["vdrop"], rng)
-        self.embeddings = FeatureTable(n_word_features, embedding_size, K["init"], rng)
+        self.input_dropout = Dropout(0.75 * dropout, rng)
+        self.embeddings = FeatureTable(n_word_features, embedding_size, embedding_rate / 200, embedding_rate, rng)
         if vector_size:
             self.projection = Dense(vector_size, embedding_size, rng)
             self.register_buffer("vector_scale", torch.tensor(vector_scale, dtype=torch.float32))
@@ -71,9 +84,9 @@ class WindowEncoder(nn.Module):
     def forward(self, X: Windows) -> Tensor:
         embedded = self.embeddings(X.word_features).to(self.window.weight.device)
         if X.word_vectors is not None:
-            vectors = self.vdrop(beside(X.word_vectors, embedded) * self.vector_scale)
+            vectors = self.input_dropout(beside(X.word_vectors, embedded) * self.vector_scale)
             embedded = embedded + self.projection(vectors)
-        shares = self.window(self.edrop(embedded)).view(-1, self.width)
+        shares = self.window(self.input_dropout(embedded)).view(-1, self.width)
         hidden = ACTIVATIONS[self.activation](SumRows.apply(shares, X.slots, None))
         return self.hidden(self.dropout(hidden)) if self.hidden.layers else hidden
 
@@ -92,7 +105,7 @@ class TaggerModule(nn.Module):
         self.encoder = WindowEncoder(layout, **encoder)
         n_states, n_features = len(legal) - 1, Layout(*layout).n_context_features
         self.output = Dense(self.encoder.n_outputs, n_states, self.encoder.rng)
-        self.linear_path = FeatureTable(n_features, n_states, 0.0, self.encoder.rng)
+        self.linear_path = FeatureTable(n_features, n_states, 0.0, _TABLE_RATE, self.encoder.rng)
         self.register_buffer("mask", torch.from_numpy(np.where(legal, 0, -np.inf).astype(np.float32)))
         self.transitions = nn.Parameter(torch.zeros_like(self.mask), requires_grad=crf)
 
@@ -104,7 +117,7 @@ class TaggerModule(nn.Module):
 
 
 class PooledModule(nn.Module):
-    """`(n_sentences, n_outputs)` logits from the max and the mean of `WindowEncoder`, which takes the keywords."""
+    """`(n_sentences, n_outputs)` logits from the max and mean of a `WindowEncoder`, given the keywords."""
 
     def __init__(self, layout: Sequence[int], n_outputs: int, **encoder: Any) -> None:
         super().__init__()

@@ -18,7 +18,6 @@ from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
 from sknlp.text.batch import as_batch
 
-K = dict(rows=20.0, lin=1.0)
 _DIVERGED = 1e4
 
 _threads_lock = Lock()
@@ -41,7 +40,9 @@ def _one_thread() -> Iterator[None]:
 def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
     """Adam for the dense layers, with an L2 penalty on their weight matrices."""
     matrices = [layer.weight for layer in module.modules() if isinstance(layer, Dense)]
-    others = [parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)]
+    others = [
+        parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)
+    ]
     return torch.optim.Adam([{"params": matrices, "weight_decay": l2}, {"params": others}], lr=lr, fused=True)
 
 
@@ -56,7 +57,12 @@ class Net(NeuralNet):
 
     @classmethod
     def around(
-        cls, module: torch.nn.Module, criterion: torch.nn.Module, l2: float, rng: np.random.Generator, **kwargs: Any
+        cls,
+        module: torch.nn.Module,
+        criterion: torch.nn.Module,
+        l2: float,
+        rng: np.random.Generator,
+        **kwargs: Any,
     ) -> "Net":
         for table in module.modules():
             if isinstance(table, FeatureTable):
@@ -112,7 +118,9 @@ class Net(NeuralNet):
         self._weights = batch.weights
         if training:
             inputs = batch[0]
-            size = len(inputs) if torch.is_tensor(inputs) else int(np.maximum(np.diff(inputs.bounds), 1).sum())
+            size = (
+                len(inputs) if torch.is_tensor(inputs) else int(np.maximum(np.diff(inputs.bounds), 1).sum())
+            )
             self.progress = (self._done + size / 2) / self._planned
             self._done += size
 
@@ -132,8 +140,8 @@ class Net(NeuralNet):
                 f"Training diverged: the loss reached {loss:.3g} in epoch {len(self.history)}. "
                 "Lower learning_rate, or scale the features."
             )
-        for i, table in enumerate(self._tables):
-            table.step(K["rows"] * self.optimizer_.param_groups[0]["lr"] * (K["lin"] if i else 1))
+        for table in self._tables:
+            table.step(self.optimizer_.param_groups[0]["lr"])
         return step
 
     def predict(self, X: Any) -> np.ndarray:

@@ -34,6 +34,13 @@ def hidden_layers(weights: Weights, name: str, activation: str, rows: np.ndarray
     return rows
 
 
+def feed_forward(weights: Weights, activation: str, rows: np.ndarray) -> np.ndarray:
+    """`FeedForward`'s logits."""
+    rows = rows - weights["center"]
+    rows /= weights["scale"]
+    return dense(weights, "output", hidden_layers(weights, "hidden", activation, rows))
+
+
 def encode(
     weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int
 ) -> Iterator[tuple[int, np.ndarray]]:
@@ -45,7 +52,10 @@ def encode(
         for start in range(0, len(windows.slots), _TOKENS_PER_SLICE):
             slots = windows.slots[start : start + _TOKENS_PER_SLICE]
             hidden = add_rows(shares, slots, np.zeros((len(slots), shares.shape[1]), np.float32))
-            yield block + start, hidden_layers(weights, "encoder.hidden", activation, ACTIVATIONS[activation](hidden))
+            yield (
+                block + start,
+                hidden_layers(weights, "encoder.hidden", activation, ACTIVATIONS[activation](hidden)),
+            )
 
 
 def _shares(weights: Weights, windows: Windows) -> np.ndarray:
@@ -54,7 +64,9 @@ def _shares(weights: Weights, windows: Windows) -> np.ndarray:
     if windows.word_vectors is None:
         embedded = np.zeros((len(windows.word_features), table.shape[1]), np.float32)
     else:
-        embedded = dense(weights, "encoder.projection", windows.word_vectors * weights["encoder.vector_scale"])
+        embedded = dense(
+            weights, "encoder.projection", windows.word_vectors * weights["encoder.vector_scale"]
+        )
     shares = dense(weights, "encoder.window", add_rows(table, windows.word_features, embedded))
     return shares.reshape(len(shares) * windows.slots.shape[1], -1)
 
@@ -68,7 +80,9 @@ def token_scores(weights: Weights, activation: str, batch: FeatureBatch, first: 
     return add_rows(weights["linear_path.weight"], batch.context_features[start:stop], scores)
 
 
-def sentence_scores(weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
+def sentence_scores(
+    weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int
+) -> np.ndarray:
     """`PooledModule`'s scores for sentences `first:last`."""
     pooled = np.zeros((last - first, 2, len(weights["output.weight"]) // 2), np.float32)
     for token, hidden in encode(weights, activation, batch, first, last):

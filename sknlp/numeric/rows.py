@@ -10,7 +10,8 @@ def add_rows(table: np.ndarray, ids: np.ndarray, out: np.ndarray) -> np.ndarray:
     """Add the rows `table[ids[i]]` to `out[i]`."""
     for item in range(len(ids)):
         for column in range(ids.shape[1]):
-            if row := np.uint64(ids[item, column]):
+            row = np.uint64(ids[item, column])
+            if row != 0:
                 for unit in range(out.shape[1]):
                     out[item, unit] += table[row, unit]
     return out
@@ -21,7 +22,8 @@ def scatter_rows(gradient: np.ndarray, ids: np.ndarray, out: np.ndarray) -> np.n
     """The transpose of `add_rows`: add `gradient[i]` to the rows `out[ids[i]]`."""
     for item in range(len(ids)):
         for column in range(ids.shape[1]):
-            if row := np.uint64(ids[item, column]):
+            row = np.uint64(ids[item, column])
+            if row != 0:
                 for unit in range(out.shape[1]):
                     out[row, unit] += gradient[item, unit]
     return out

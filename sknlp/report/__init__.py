@@ -1,1 +1,5 @@
-"""Things to look at: text tables, notebook displays and the HTML report."""
+"""A model's scores on labelled data, as text, as a dict and as one HTML page."""
+
+from sknlp.report.evaluation import Evaluation, evaluate
+
+__all__ = ["Evaluation", "evaluate"]

@@ -1,13 +1,13 @@
 """The classifier for dense features."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from sknlp.numeric.inference import dense, hidden_layers
-from sknlp.parameters import private_generator
+from sknlp.numeric.inference import feed_forward
+from sknlp.parameters import FLAG, private_generator
 from sknlp.sentiment.base import Classifier
 from sknlp.state import public, whole_fit
 from sknlp.text.batch import FeatureBatch
@@ -25,13 +25,18 @@ class SentimentClassifier(Classifier):
     Parameters
     ----------
     hidden_sizes : tuple of int, default=(128,)
+    standardize : bool, default=True
+        Give each column mean 0 and variance 1 first, so that columns of any scale can be mixed.
     {shared parameters}
     """
+
+    _rules: ClassVar = Classifier._rules | {"standardize": FLAG}
 
     def __init__(
         self,
         hidden_sizes: Sequence[int] = (128,),
         *,
+        standardize: bool = True,
         activation: str = "relu",
         dropout: float = 0.2,
         l2: float = 0.0,
@@ -49,6 +54,7 @@ class SentimentClassifier(Classifier):
         verbose: int = 0,
     ) -> None:
         self.hidden_sizes = hidden_sizes
+        self.standardize = standardize
         self.activation = activation
         self.dropout = dropout
         self.l2 = l2
@@ -72,12 +78,19 @@ class SentimentClassifier(Classifier):
         train = self._examples(self._matrix(X, reset=True), y, sample_weight)
         valid = None if X_val is None else self._held_out(self._matrix(X_val), y_val)
         self.architecture_["n_inputs"] = self.n_features_in_
+        if self.standardize:
+            seen = train.inputs[train.rows]
+            spread = seen.std(axis=0, dtype=np.float64)
+            self.architecture_["center"] = seen.mean(axis=0, dtype=np.float64).astype(np.float32)
+            self.architecture_["scale"] = np.where(spread > 1e-7, spread, 1).astype(np.float32)
         self._train(train, valid, list(map(str, self.classes_)), private_generator(self.random_state))
         return self
 
     def _matrix(self, X: Any, reset: bool = False) -> np.ndarray:
         if isinstance(X, FeatureBatch):
-            raise ValueError("SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier.")
+            raise ValueError(
+                "SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier."
+            )
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
 
     def _plan(self, size: int) -> tuple[int, int]:
@@ -93,5 +106,4 @@ class SentimentClassifier(Classifier):
     def _logits(self, X: Any) -> np.ndarray:
         matrix, activation = self._matrix(X), self.architecture_["activation"]
         parts = (matrix[start : start + _ROWS_PER_BLOCK] for start in range(0, len(matrix), _ROWS_PER_BLOCK))
-        hidden = (hidden_layers(self.weights_, "hidden", activation, part) for part in parts)
-        return np.concatenate([dense(self.weights_, "output", rows) for rows in hidden])
+        return np.concatenate([feed_forward(self.weights_, activation, part) for part in parts])

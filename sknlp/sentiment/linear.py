@@ -14,7 +14,6 @@ from sknlp.text.hashing import build_index, factorize, look_up
 from sknlp.text.ngrams import ngram_keys
 from sknlp.text.ragged import blocks
 
-K = dict(C=0.3, nb=0.75, idf=0.3, midf=1.0, mC=0.5, wmin=2)
 _TOKENS_PER_BLOCK = 500_000
 # liblinear draws from one generator for the whole process.
 _liblinear = Lock()
@@ -56,16 +55,21 @@ class NgramCounts:
             parts.append(_count(numbers[known:], bounds, len(self.keys)))
         self.counts = sparse.vstack([_matrix(*part, len(self.keys)) for part in parts], format="csr")
 
-    def fit(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, seed: int) -> LinearPath:
+    def fit(
+        self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
+    ) -> LinearPath:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.svm import LinearSVC
 
         labels, weights, counts = labels[rows], weights[rows], self.counts[rows]
         texts_with = np.bincount(counts.indices, minlength=len(self.keys))
-        kept = np.append(0, np.flatnonzero(texts_with >= np.where(self.keys < 0, K["wmin"], 2)))
+        kept = np.append(0, np.flatnonzero(texts_with >= min(2, len(rows) // 20 + 1)))
         matrix, texts_with = counts[:, kept], texts_with[kept]
         del counts
-        rarity = (np.log((1 + len(rows)) / (1 + texts_with)) + 1) ** (K["idf"] if n_classes == 2 else K["midf"])
+        # With two classes, naive-Bayes weights do most of the work of inverse document frequency.
+        rarity = (np.log((1 + len(rows)) / (1 + texts_with)) + 1) ** (
+            0.3 if n_classes == 2 else 1
+        )
         rarity = np.copysign(rarity, self.keys[kept]).astype(np.float32)
         _weigh(matrix.indices, matrix.data, matrix.indptr, rarity)
         emphasis = np.ones(len(kept), np.float32)
@@ -73,25 +77,32 @@ class NgramCounts:
             emphasis = _naive_bayes_weights(matrix, labels, texts_with)
             matrix.data *= emphasis[matrix.indices]
 
-        svm = LinearSVC(C=K["C"] if n_classes == 2 else K["mC"], dual=True, tol=0.1, random_state=seed)
+        svm = LinearSVC(C=0.3 if n_classes == 2 else 0.5, dual=True, tol=0.1, random_state=seed)
         with _liblinear, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svm.fit(matrix, labels, sample_weight=weights)
         # Classes whose weight is 0 have no rows here.
-        coefficients, intercepts = np.zeros((len(kept), n_classes), np.float32), np.full(n_classes, -2, np.float32)
+        coefficients, intercepts = (
+            np.zeros((len(kept), n_classes), np.float32),
+            np.full(n_classes, -2, np.float32),
+        )
         fitted = svm.classes_[-len(svm.intercept_) :]
         coefficients[:, fitted], intercepts[fitted] = svm.coef_.T * emphasis[:, None], svm.intercept_
         if len(fitted) == 1:
             intercepts[svm.classes_[0]] = 0
         outputs = slice(1 if n_classes == 2 else 0, None)
-        return LinearPath(self.keys[kept[1:]], rarity, coefficients[:, outputs].copy(), intercepts[outputs].copy())
+        return LinearPath(
+            self.keys[kept[1:]], rarity, coefficients[:, outputs].copy(), intercepts[outputs].copy()
+        )
 
 
 def _naive_bayes_weights(matrix: sparse.csr_matrix, labels: np.ndarray, texts_with: np.ndarray) -> np.ndarray:
     """How strongly each n-gram leans to either class, with a typical size of 1."""
-    positive = np.bincount(matrix.indices[np.repeat(labels == 1, np.diff(matrix.indptr))], minlength=len(texts_with))
+    positive = np.bincount(
+        matrix.indices[np.repeat(labels == 1, np.diff(matrix.indptr))], minlength=len(texts_with)
+    )
     smoothed = np.array([positive, texts_with - positive]) + 1.0
     shares = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-    leaning = np.abs(shares[0] - shares[1]) ** K["nb"]
+    leaning = np.abs(shares[0] - shares[1]) ** 0.75
     return (leaning / (np.sqrt(leaning**2 @ texts_with / max(texts_with.sum(), 1)) or 1)).astype(np.float32)
 
 
@@ -121,7 +132,7 @@ def _count(ids: np.ndarray, bounds: np.ndarray, id_count: int) -> tuple[np.ndarr
 
 @kernel
 def _weigh(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, rarity: np.ndarray) -> None:
-    """Turn counts into TF-IDF values. Word n-grams, whose rarity is negative, and the rest each get length 1."""
+    """Turn counts into TF-IDF. Word n-grams, marked by a negative rarity, and the rest each get length 1."""
     for text in range(len(bounds) - 1):
         first, end = np.uint64(bounds[text]), np.uint64(bounds[text + 1])
         of_words = of_characters = np.float32(1e-12)
@@ -136,7 +147,9 @@ def _weigh(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, rarity: np.n
 
 
 @kernel
-def _multiply(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def _multiply(
+    ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, coefficients: np.ndarray
+) -> np.ndarray:
     """The product of a CSR matrix and a dense one. scipy's is slow for one text and for many classes."""
     scores = np.zeros((len(bounds) - 1, coefficients.shape[1]), np.float32)
     for text in range(len(bounds) - 1):

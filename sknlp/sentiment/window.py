@@ -23,7 +23,7 @@ _TOKENS_PER_BLOCK = 30_000
 
 @public
 class WindowClassifier(Classifier, WindowHead):
-    """Classify texts with the pooled window encoder plus a linear path on n-grams, behind a `WindowFeaturizer`.
+    """Classify texts with the pooled window encoder plus a linear n-gram path, behind a `WindowFeaturizer`.
 
     The network trains without `validation_fraction` of the data, or with all of it if `fit` is given
     `X_val`. The held-out part then sets the weights of the two paths, which calibrates the probabilities.
@@ -33,7 +33,7 @@ class WindowClassifier(Classifier, WindowHead):
     hidden_sizes : tuple of int, default=(128,)
     embedding_size : int or "auto", default="auto"
         `"auto"` is wider with pretrained vectors.
-    feature_dropout : float, default=0.15
+    feature_dropout : float, default=0.25
         As in `NERTagger`.
     {shared parameters}
     mixture_ : ndarray of shape (2,)
@@ -45,7 +45,7 @@ class WindowClassifier(Classifier, WindowHead):
         hidden_sizes: Sequence[int] = (128,),
         *,
         embedding_size: int | str = "auto",
-        feature_dropout: float = 0.15,
+        feature_dropout: float = 0.25,
         activation: str = "relu",
         dropout: float = 0.3,
         l2: float = 0.0,
@@ -87,9 +87,11 @@ class WindowClassifier(Classifier, WindowHead):
         self._check_fit_arguments(X_val, y_val)
         batch, rng = as_batch(X), private_generator(self.random_state)
         everything = self._examples(batch, y, sample_weight)
-        self._describe_encoder(batch)
+        self._describe_encoder(batch, rely_on_vectors=True)
         valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
-        train, valid = self._train(everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True)
+        train, valid = self._train(
+            everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True
+        )
 
         counts = None if batch.joins is None else NgramCounts(batch)
         n_classes, seed = len(self.classes_), int(rng.integers(2**31))
@@ -97,7 +99,11 @@ class WindowClassifier(Classifier, WindowHead):
         scores, labels, weights = np.zeros((2, 0, n_classes)), np.zeros(0, np.int64), np.zeros(0)
         if valid is not None:
             paths = self._paths(valid.inputs.select(valid.rows), linear)
-            scores, labels, weights = np.array(list(map(per_class, paths))), valid.labels[valid.rows], valid.weights[valid.rows]
+            scores, labels, weights = (
+                np.array(list(map(per_class, paths))),
+                valid.labels[valid.rows],
+                valid.weights[valid.rows],
+            )
         self.mixture_ = fit_mixture(scores, labels, weights, has_linear=linear is not None)
         if counts and len(train) < len(everything):
             linear = counts.fit(everything.rows, train.labels, train.weights, n_classes, seed)
@@ -106,7 +112,8 @@ class WindowClassifier(Classifier, WindowHead):
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 2000))
-        return batch_size, int(np.clip(round(6 * (200_000 / size) ** 0.35), 2, 20))
+        passes = (8 if "vector_scale" in self.architecture_ else 6) * np.log2(len(self.classes_)) ** 0.4
+        return batch_size, int(np.clip(round(passes * (200_000 / size) ** 0.4), 2, 20))
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import PooledModule
@@ -118,12 +125,16 @@ class WindowClassifier(Classifier, WindowHead):
         """The network's logits and the linear path's scores."""
         scores = np.zeros((2, len(batch), self.architecture_["n_outputs"]), np.float32)
         for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
-            scores[0, first:last] = sentence_scores(self.weights_, self.architecture_["activation"], batch, first, last)
+            scores[0, first:last] = sentence_scores(
+                self.weights_, self.architecture_["activation"], batch, first, last
+            )
             if linear is not None:
                 scores[1, first:last] = linear.scores(batch, first, last)
         return scores
 
     def _logits(self, X: Any) -> np.ndarray:
-        linear = self._derived.get_or_build("linear", lambda: self.linear_path_ and LinearPath(**self.linear_path_))
+        linear = self._derived.get_or_build(
+            "linear", lambda: self.linear_path_ and LinearPath(**self.linear_path_)
+        )
         network, ngrams = self._paths(self._as_batch(X), linear)
         return self.mixture_[0] * network + self.mixture_[1] * ngrams

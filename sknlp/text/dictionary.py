@@ -13,14 +13,17 @@ from pathlib import Path
 import numpy as np
 
 from sknlp.files import read_text
-from sknlp.kernel import kernel
-from sknlp.text.folding import character_table, decode, encode, fold, fold_codes, has_han
-from sknlp.text.hashing import EMPTY_STRING, FOLDED, build_index, extend
+from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, encode, fold, fold_codes, has_han
+from sknlp.text.hashing import FOLDED, build_index
+from sknlp.text.ragged import expand
+from sknlp.text.tokens import Strings
 
 Source = str | PathLike[str] | Iterable[str]
 
 # The lexicon's value for a string that only begins an entry.
 PREFIX = 1
+_NAME_TAGS = {"nr": 0, "nrfg": 0, "nrt": 1, "ns": 2, "nt": 3}
+_PROFILED = 0xA000
 _ENTRY = re.compile(r"(.+?)(?:\s+([0-9]{1,15})(?:\s+(\S+))?)?")
 _TAG = re.compile(r"(.*[^\x00-\x7f]\S*)\s+([A-Za-z]+)")
 
@@ -47,7 +50,11 @@ def read_entries(source: Source, *, main: bool) -> str:
             raise ValueError(f"{place} {number}: expected {expected}, got {line!r:.60}.")
         word, frequency, tag = match.groups()
         # Without a frequency, the last part of `ice cream` is no tag, but that of `台中 ns` is.
-        if frequency is None and (tagged := _TAG.fullmatch(word)) and has_han(encode(word), character_table()):
+        if (
+            frequency is None
+            and (tagged := _TAG.fullmatch(word))
+            and has_han(encode(word), character_table())
+        ):
             word, tag = tagged.groups()
         entries.append(f"{''.join(word.split())} {frequency or '-'} {tag or ('x' if main else 'user')}\n")
     if main and not entries:
@@ -65,40 +72,48 @@ def standard_entries() -> tuple[str, str]:
     return text, "".join(text[start : text.index("\n", start) + 1] for start in sorted(starts))
 
 
+def _words_and_tags(entries: str) -> tuple[Strings, np.ndarray]:
+    """The words of the entries, and the keys of their tags."""
+    codes = encode(entries)
+    spaces, ends = np.flatnonzero(codes == ord(" ")), np.flatnonzero(codes == ord("\n"))
+    words = Strings(codes, np.append(0, ends + 1)[:-1], spaces[::2].copy())
+    return words, Strings(codes, spaces[1::2] + 1, ends).keys(FOLDED)
+
+
 @lru_cache(maxsize=8)
 def lexicon(main: str, user: str) -> np.ndarray:
     """An index from the key of each word to the key of its tag, and from each prefix to `PREFIX`."""
-    return build_index(*_entry_keys(encode(user + main), len(user), character_table()))
+    words, tags = _words_and_tags(user + main)
+    # Leaving out `C++` and its like lets text without Chinese skip the main dictionary.
+    chinese_before = np.append(0, np.cumsum(character_table()[words.codes] >> KIND_SHIFT == HAN))
+    kept = (words.starts < len(user)) | (chinese_before[words.ends] > chinese_before[words.starts])
+    words = words.take(np.flatnonzero(kept))
+    prefix_ends, bounds = expand(words.starts + 1, words.ends)
+    prefixes = Strings(words.codes, np.repeat(words.starts, np.diff(bounds)), prefix_ends).keys(FOLDED)
+    values = np.append(tags[kept], np.full(len(prefixes), PREFIX))
+    return build_index(np.append(words.keys(FOLDED), prefixes), values)
 
 
-@kernel
-def _entry_keys(codes: np.ndarray, user_end: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Keys and values for `lexicon`, words before prefixes."""
-    keys, values = np.empty(len(codes), np.int64), np.full(len(codes), PREFIX, np.int64)
-    start = word_count = 0
-    prefix_start = len(codes)
-    while start < len(codes):
-        word_end = start
-        while codes[word_end] != 32:
-            word_end += 1
-        line_end = tag_start = word_end
-        while codes[line_end] != 10:
-            line_end += 1
-            if codes[line_end - 1] == 32:
-                tag_start = line_end
-        # Leaving out `C++` and its like lets text without Chinese skip the main dictionary.
-        if start < user_end or has_han(codes[start:word_end], table):
-            key = np.int64(EMPTY_STRING)
-            for position in range(start, word_end):
-                if position > start:
-                    prefix_start -= 1
-                    keys[prefix_start] = key
-                key = extend(key, codes, position, position + 1, table, FOLDED)
-            keys[word_count] = key
-            values[word_count] = extend(np.int64(EMPTY_STRING), codes, tag_start, line_end, table, FOLDED)
-            word_count += 1
-        start = line_end + 1
-    total = word_count + len(codes) - prefix_start
-    for i in range(word_count, total):
-        keys[i] = keys[prefix_start + i - word_count]
-    return keys[:total], values[:total]
+@cache
+def name_profiles() -> np.ndarray:
+    """How much more than usual each character occurs in names, by jieba's dictionary: a row of log-ratios.
+
+    The first five are for people, foreign people, places, organisations and other words; then for the start
+    of a person's name, the end of a place's and the end of an organisation's.
+    """
+    words, tags = _words_and_tags(standard_entries()[0])
+    groups = np.full(len(tags), 4)
+    for key, group in zip(Strings.of(list(_NAME_TAGS)).keys(FOLDED), _NAME_TAGS.values(), strict=True):
+        groups[tags == key] = group
+    long = np.flatnonzero(words.ends - words.starts > 1)
+    words, groups = words.take(long), groups[long]
+
+    def log_ratios(positions: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        cells = np.minimum(words.codes[positions], _PROFILED - 1) * 5 + groups
+        counts = np.bincount(cells, minlength=5 * _PROFILED).reshape(-1, 5)
+        usual = counts.sum(axis=0) / counts.sum()
+        return np.log((counts + 2 * usual) / (counts.sum(axis=1, keepdims=True) + 2) / usual)
+
+    everywhere = log_ratios(expand(words.starts, words.ends)[0], np.repeat(groups, words.ends - words.starts))
+    first, last = log_ratios(words.starts, groups), log_ratios(words.ends - 1, groups)
+    return np.hstack([everywhere, first[:, :1], last[:, 2:4]])

@@ -4,7 +4,7 @@ import numpy as np
 
 from sknlp.kernel import kernel
 from sknlp.text.batch import FeatureBatch
-from sknlp.text.folding import CODE_MASK, DIGIT, HAN, KIND_SHIFT, character_table
+from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT, character_table
 from sknlp.text.hashing import EMPTY_STRING, mix
 
 # A character n-gram spans 2 to 5 units. A Chinese character or a symbol is worth more than a letter, so
@@ -16,7 +16,9 @@ _GAP = 32 | DIGIT << KIND_SHIFT
 
 def ngram_keys(batch: FeatureBatch, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
     """The n-grams of sentences `first:last`, flat, and each sentence's bounds among them."""
-    return _ngram_keys(*batch.words, batch.token_words, batch.joins, batch.bounds[first : last + 1], character_table())
+    return _ngram_keys(
+        *batch.words, batch.token_words, batch.joins, batch.bounds[first : last + 1], character_table()
+    )
 
 
 @kernel

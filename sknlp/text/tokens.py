@@ -1,5 +1,6 @@
 """Tokens as ranges of one array of code points."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from sknlp.text.inputs import refuse
 from sknlp.text.ragged import blocks, bounds_of, expand
 
 _APOSTROPHE, _COMMA, _PERIOD, _S = map(ord, "',.s")
+_UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
 
 
 class Strings(NamedTuple):
@@ -59,6 +61,12 @@ class Strings(NamedTuple):
 
 def lengths(rows: Sequence) -> np.ndarray:
     return np.fromiter(map(len, rows), np.int64, len(rows))
+
+
+def space_out(tokens: Sequence[str]) -> list[str]:
+    """Each token with a space before it, except between Chinese ones."""
+    unspaced = [bool(_UNSPACED.match(token)) for token in tokens]
+    return [token if i and unspaced[i] and unspaced[i - 1] else " " + token for i, token in enumerate(tokens)]
 
 
 def chunks(rows: list, size: int = 200_000) -> Iterator[list]:

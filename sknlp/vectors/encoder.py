@@ -1,6 +1,5 @@
 """Running a transformer over token lists, and aligning its pieces with the tokens."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -9,12 +8,11 @@ import torch
 
 from sknlp.devices import choose_device
 from sknlp.text.ragged import bounds_of, expand, sum_rows
-from sknlp.text.tokens import lengths
+from sknlp.text.tokens import lengths, space_out
 from sknlp.vectors import hub
 
 _PIECES_PER_BATCH = 2048
 _LONGEST_WINDOW = 512
-_UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
 
 
 class Encoder:
@@ -55,10 +53,7 @@ class Encoder:
 
     def _align(self, tokens: list[str]) -> tuple[list[int], np.ndarray, np.ndarray]:
         """The sentence's piece ids, and as a ragged array the pieces that overlap each token."""
-        unspaced = [bool(_UNSPACED.match(token)) for token in tokens]
-        spaced = [
-            token if i and unspaced[i] and unspaced[i - 1] else " " + token for i, token in enumerate(tokens)
-        ]
+        spaced = space_out(tokens)
         ends = bounds_of(lengths(spaced))[1:]
         encoding = self.tokenizer.encode("".join(spaced), add_special_tokens=False)
         offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)

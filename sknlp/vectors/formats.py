@@ -57,7 +57,9 @@ def read_vectors(path: Path, limit: int | None, mmap: bool, encoding: str) -> Ta
             loaded = SaveLoad.load(str(path), mmap="r" if mmap and path.suffix != ".gz" else None)
             vectors = getattr(loaded, "wv", loaded)
         elif is_binary:
-            vectors = KeyedVectors.load_word2vec_format(str(path), binary=True, limit=limit, encoding=encoding)
+            vectors = KeyedVectors.load_word2vec_format(
+                str(path), binary=True, limit=limit, encoding=encoding
+            )
         else:
             vectors = fasttext.load_facebook_vectors(str(path), encoding=encoding)
         # gensim leaves a None for each repeated key.
@@ -95,7 +97,9 @@ def _lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
 
 def _count_numbers(line: bytes) -> int:
     fields = line.split(b" ")[1:]
-    return next((i for i, field in enumerate(fields[::-1]) if not re.match(rb"[-+]?\.?\d", field)), len(fields))
+    return next(
+        (i for i, field in enumerate(fields[::-1]) if not re.match(rb"[-+]?\.?\d", field)), len(fields)
+    )
 
 
 def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, int] | None) -> Table:
@@ -127,7 +131,11 @@ def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, 
         except UnicodeDecodeError as error:
             raise ValueError(f"{path}, line {place}: not {encoding} text; pass encoding=.") from error
         except ValueError as error:
-            raise ValueError(f"{path}, line {place}: expected a word and {width} numbers ({error}).") from error
+            raise ValueError(
+                f"{path}, line {place}: expected a word and {width} numbers ({error})."
+            ) from error
     if header and len(words) < min(header[0], limit or header[0]):
-        raise ValueError(f"{path} is cut short: its header promises {header[0]} words, but it has {len(words)}.")
+        raise ValueError(
+            f"{path} is cut short: its header promises {header[0]} words, but it has {len(words)}."
+        )
     return words, matrix

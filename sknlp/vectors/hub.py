@@ -53,7 +53,9 @@ def commit_of(name: str, revision: str | None) -> str | None:
     """The commit that a hub model's `revision` stands for; None for a folder."""
     if Path(name).is_dir():
         return None
-    return Path(require("huggingface_hub").hf_hub_download(name, "config.json", revision=revision)).parent.name
+    return Path(
+        require("huggingface_hub").hf_hub_download(name, "config.json", revision=revision)
+    ).parent.name
 
 
 def load_model(name: str, revision: str | None, layers: int) -> tuple[Any, Any, int]:

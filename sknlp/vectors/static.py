@@ -56,7 +56,13 @@ class WordVectors:
         text = np.frombuffer("".join(words).encode("utf-8", "surrogatepass"), np.uint8)
         sizes = lengths(words).astype(np.int32)
         self.__setstate__(
-            {"text": text, "sizes": sizes, "rows": rows.astype(np.int32), "matrix": matrix, "tokenizer": tokenizer}
+            {
+                "text": text,
+                "sizes": sizes,
+                "rows": rows.astype(np.int32),
+                "matrix": matrix,
+                "tokenizer": tokenizer,
+            }
         )
 
     @classmethod
@@ -164,11 +170,16 @@ class WordVectors:
 
     @cached_property
     def _index(self) -> np.ndarray:
-        text, bounds = str(self._state["text"].data, "utf-8", "surrogatepass"), bounds_of(self._state["sizes"])
+        text, bounds = (
+            str(self._state["text"].data, "utf-8", "surrogatepass"),
+            bounds_of(self._state["sizes"]),
+        )
         words, rows = Strings(encode(text), bounds[:-1], bounds[1:]), self._state["rows"] + 1
         if self._state["tokenizer"]:
             return build_index(words.keys(AS_WRITTEN), rows.astype(np.int64))
-        suspects = np.unique(bounds.searchsorted([found.start() for found in re.finditer("DG", text)], "right"))
+        suspects = np.unique(
+            bounds.searchsorted([found.start() for found in re.finditer("DG", text)], "right")
+        )
         templates = {
             word.replace("DG", "0"): rows[row]
             for row in suspects - 1
@@ -200,14 +211,20 @@ class WordVectors:
 
 @kernel
 def _find(
-    index: np.ndarray, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, last_form: int, table: np.ndarray
+    index: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    last_form: int,
+    table: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each word's row under the first form that has one, whether any has, and the words that are missing."""
     rows, known = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.bool_)
     for word in range(len(starts)):
         for form in range(last_form + 1):
             key = extend(np.int64(EMPTY_STRING), codes, starts[word], ends[word], table, form)
-            if row := index[slot_of(index, key), 1]:
+            row = index[slot_of(index, key), 1]
+            if row != 0:
                 rows[word], known[word] = row - 1, True
                 break
     return rows, known, np.flatnonzero(~known)

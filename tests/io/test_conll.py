@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sknlp.io import read_conll, read_tokens, write_conll
+from sknlp.io import iter_tokens, read_conll, write_conll
 
 CLEAN = "Ada\tB-PER\nwrote\tO\n\n北京\tB-LOC\n"
 EXPECTED = [["Ada", "wrote"], ["北京"]], [["B-PER", "O"], ["B-LOC"]]
@@ -76,8 +76,8 @@ def test_other_files_are_refused(write, content, message):
 
 
 def test_tokens_are_read_with_or_without_tags(write):
-    assert read_tokens(write("New York\n#\nis\n\nbig\n")) == [["New York", "#", "is"], ["big"]]
-    assert read_tokens(write(FORMS["Universal NER"])) == EXPECTED[0]
+    assert list(iter_tokens(write("New York\n#\nis\n\nbig\n"))) == [["New York", "#", "is"], ["big"]]
+    assert list(iter_tokens(write(FORMS["Universal NER"]))) == EXPECTED[0]
 
 
 def test_swapped_arguments_are_refused():

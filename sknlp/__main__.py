@@ -1,0 +1,3 @@
+from sknlp.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `sknlp` command."""
+
+import io
+import os
+import re
+import sys
+import warnings
+from typing import Any
+
+from sknlp.cli.commands import app
+
+__all__ = ["main"]
+
+# The library's errors name its parameters; here the same ones are options.
+_PARAMETER = re.compile(r"\b((?:text|label|token|tag)_column|offset_unit|encoding|sheet)=(['\w-]?)")
+
+
+def _say(kind: str, message: object) -> None:
+    line = " ".join(part.strip() for part in str(message).splitlines())
+    line = _PARAMETER.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2]}".rstrip(), line)
+    line = line.replace("header=True", "--header").replace("header=False", "--no-header")
+    print(f"{kind}: {line}", file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _say("Warning", message)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warnings.showwarning = _show_warning
+    try:
+        status = app(standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except OSError as error:
+        _say("Error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        status = 1
+    except (ValueError, ImportError) as error:
+        _say("Error", error)
+        status = 1
+    except Exception as error:
+        if not hasattr(error, "format_message"):
+            raise
+        _say("Error", f"{error.format_message()} See sknlp --help.")
+        status = 2
+    sys.exit(status)

@@ -1,0 +1,154 @@
+"""Texts as the mean of their word vectors."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from sknlp.features.base import TextTransformer
+from sknlp.parameters import COUNT, SEED, check_parameters, private_generator
+from sknlp.state import public, whole_fit
+from sknlp.text.folding import fold_codes
+from sknlp.text.inputs import as_texts
+from sknlp.text.ragged import split, sum_rows
+from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
+from sknlp.text.tokens import chunks
+from sknlp.vectors import ContextualVectors, WordVectors, resolve
+
+_RULES = {
+    "vector_size": COUNT,
+    "window": COUNT,
+    "min_count": COUNT,
+    "epochs": COUNT.or_else("auto"),
+    "random_state": SEED,
+}
+# gensim ignores the rest of a longer sentence.
+_LONGEST_SENTENCE = 10_000
+
+
+@public
+class W2VSentenceVectorizer(TextTransformer):
+    """Turn each text into the plain mean of its known words' vectors, or zeros if it has none.
+
+    Parameters
+    ----------
+    vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
+        Pretrained vectors. If None, `fit` trains skip-gram word2vec with the parameters below.
+    vector_size : int, default=200
+    tokenizer : JiebaTokenizer, default=None
+    window : int, default=5
+        How far word2vec looks on each side of a word.
+    min_count : int, default=1
+        Rarer words get no vector.
+    epochs : int or "auto", default="auto"
+        `"auto"` gives small corpora more passes.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    vectors_ : WordVectors or ContextualVectors
+    tokenizer_ : JiebaTokenizer
+        A copy that holds the contents of its dictionaries.
+
+    Examples
+    --------
+    >>> vectors = WordVectors(["好吃", "快"], [[1, 0], [0, 1]])
+    >>> W2VSentenceVectorizer(vectors).fit_transform(["好吃，快", "难吃"])
+    array([[0.5, 0.5],
+           [0. , 0. ]], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        vectors: Any = None,
+        vector_size: int = 200,
+        tokenizer: JiebaTokenizer | None = None,
+        *,
+        window: int = 5,
+        min_count: int = 1,
+        epochs: int | str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.vectors = vectors
+        self.vector_size = vector_size
+        self.tokenizer = tokenizer
+        self.window = window
+        self.min_count = min_count
+        self.epochs = epochs
+        self.random_state = random_state
+
+    @whole_fit
+    def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
+        """Train word2vec on the texts `X` and on any `unlabelled` ones, unless `vectors` is given."""
+        check_parameters(self, _RULES)
+        texts = as_texts(X) + ([] if unlabelled is None else as_texts(unlabelled, "unlabelled"))
+        if unlabelled is not None and self.vectors is not None:
+            raise ValueError("unlabelled texts are for training word2vec, but vectors are given: drop one.")
+        self.tokenizer_ = loaded_copy(self.tokenizer)
+        vectors = resolve(self.vectors)
+        self.vectors_ = self._train(texts) if vectors is None else vectors
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, unlabelled: Any = None) -> np.ndarray:
+        texts = as_texts(X)
+        return self.fit(texts, unlabelled=unlabelled).transform(texts)
+
+    def _sentences(self, texts: list[str]) -> Iterator[list[str]]:
+        for chunk in chunks(texts):
+            words, bounds = self.tokenizer_._words(chunk)
+            distinct, numbers = words._replace(codes=fold_codes(words.codes)).distinct()
+            for sentence in split(np.array(distinct.tolist(), object)[numbers].tolist(), bounds):
+                for start in range(0, len(sentence), _LONGEST_SENTENCE):
+                    yield sentence[start : start + _LONGEST_SENTENCE]
+
+    def _train(self, texts: list[str]) -> WordVectors:
+        from gensim.models import Word2Vec
+
+        sentences = list(self._sentences(texts))
+        seed = int(private_generator(self.random_state).integers(2**31))
+        # Only one worker gives the same vectors twice.
+        model = Word2Vec(
+            vector_size=self.vector_size,
+            window=self.window,
+            min_count=self.min_count,
+            sg=1,
+            workers=1,
+            seed=seed,
+        )
+        model.build_vocab(sentences)
+        if not len(model.wv):
+            raise ValueError(
+                f"X has no word that occurs min_count={self.min_count} times: nothing to train on."
+            )
+        automatic = int(np.clip(20 * (100_000 / model.corpus_total_words) ** 0.6, 3, 200))
+        model.train(
+            sentences,
+            total_examples=len(sentences),
+            epochs=automatic if self.epochs == "auto" else self.epochs,
+        )
+        return WordVectors(model.wv.index_to_key, model.wv.vectors)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """A float32 array of shape `(n_texts, vector_size)`."""
+        self._check_fitted()
+        texts = as_texts(X)
+        means = np.empty((len(texts), self.vectors_.vector_size), np.float32)
+        done = 0
+        for chunk in chunks(texts):
+            words, bounds = self.tokenizer_._words(chunk)
+            if isinstance(self.vectors_, ContextualVectors):
+                table = self.vectors_._encode(split(words.tolist(), bounds)).astype(np.float32)
+                rows, known = np.arange(len(table)), table.any(axis=1)
+            else:
+                distinct, rows = words.distinct()
+                table, known = self.vectors_._look_up(distinct)
+            counted = np.flatnonzero(known[rows])
+            means[done : done + len(chunk)] = sum_rows(
+                table, rows[counted], counted.searchsorted(bounds), 1.0
+            )
+            done += len(chunk)
+        return means
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        self._check_fitted()
+        return np.array([f"w2vsentencevectorizer{i}" for i in range(self.vectors_.vector_size)], object)

@@ -1,0 +1,118 @@
+"""Model files that run no code when opened: skops archives with a format version."""
+
+import copy
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
+
+import sknlp
+from sknlp.files import StrPath, replacing
+from sknlp.heads.base import Head
+from sknlp.state import FORMAT_VERSION, check_format
+
+_MANIFEST = "sknlp.json"
+# Besides these, skops trusts builtins, arrays and scikit-learn's public estimators.
+_TRUSTED = [
+    *(f"sknlp.{name}" for name in sknlp.__all__ if name[0].isupper()),
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
+    "sklearn.metrics._classification.balanced_accuracy_score",
+    "sklearn.metrics._scorer._CurveScorer",
+    "sklearn.utils._bunch.Bunch",
+]
+
+
+def save(model: Any, path: StrPath) -> None:
+    """Write a fitted model. An older file is replaced only once the new one is complete and loads.
+
+    Of a search, the best estimator is saved. Callbacks and a pipeline's `memory` are left out.
+    """
+    import skops.io
+
+    model = getattr(model, "best_estimator_", model)
+    check_is_fitted(model)
+    with replacing(path) as temporary:
+        skops.io.dump(_plain(model, {}), temporary)
+        if unknown := _unknown_types(temporary):
+            raise ValueError(
+                f"The model holds {', '.join(unknown)}, which sknlp.load would not trust. "
+                "Remove that, or use joblib.dump."
+            )
+        with zipfile.ZipFile(temporary, "a") as archive:
+            archive.writestr(
+                _MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "sknlp": sknlp.__version__})
+            )
+        load(temporary)
+
+
+def load(path: StrPath) -> Any:
+    """Read a model that `save` wrote. Only known types are built, and no code from the file is run."""
+    with Path(path).open("rb") as file:
+        opening = file.read(2)
+    if opening != b"PK":
+        hint = (
+            " It looks like a pickle: if you trust it, open it with joblib.load."
+            if opening[:1] == b"\x80"
+            else ""
+        )
+        raise ValueError(f"{path} is not a model file from sknlp.save.{hint}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            # `save` does not compress, so a file that unpacks to much more is not one of ours.
+            unpacked = sum(member.file_size for member in archive.infolist())
+            is_ours = _MANIFEST in archive.namelist() and unpacked <= 2 * Path(path).stat().st_size
+            version = int(json.loads(archive.read(_MANIFEST))["format_version"]) if is_ours else 0
+        unknown = _unknown_types(path) if 0 < version <= FORMAT_VERSION else None
+        if unknown == []:
+            import skops.io
+
+            return skops.io.load(path, trusted=_TRUSTED)
+    except (MemoryError, Warning):
+        raise
+    except Exception as error:
+        raise ValueError(f"{path} is damaged or truncated: {error}") from error
+    check_format(version)
+    if unknown:
+        raise ValueError(f"{path} holds types that sknlp does not trust: {', '.join(unknown)}.")
+    raise ValueError(f"{path} is not a model file from sknlp.save.")
+
+
+def _unknown_types(path: StrPath) -> list[str]:
+    import skops.io
+
+    return sorted(set(skops.io.get_untrusted_types(file=path)) - set(_TRUSTED))
+
+
+def _plain(value: Any, copies: dict[int, Any]) -> Any:
+    """A copy of the estimators in `value` that shares their arrays and has only plain parameters."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if type(value) in (list, tuple):
+        return type(value)(_plain(item, copies) for item in value)
+    if type(value) in (dict, Bunch):
+        # skops mixes up False and True as keys; 0 and 1 look up the same.
+        keys = (int(key) if isinstance(key, bool | np.bool_) else key for key in value)
+        items = dict(zip(keys, (_plain(item, copies) for item in value.values()), strict=True))
+        return items if type(value) is dict else Bunch(**items)
+    if not isinstance(value, BaseEstimator) and type(value).__name__ != "_CalibratedClassifier":
+        return value
+    if id(value) not in copies:
+        twin = copy.copy(value)
+        # The original is held so that its id is not used again.
+        copies[id(value)] = twin, value
+        if isinstance(twin, Head):
+            twin.callbacks = None
+        if isinstance(twin, Pipeline):
+            twin.memory = None
+        vars(twin).update(_plain(vars(twin), copies))
+    return copies[id(value)][0]

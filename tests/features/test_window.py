@@ -1,0 +1,54 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from sknlp import JiebaTokenizer, NERTagger, WindowFeaturizer, make_ner_pipeline
+from sknlp.text import tokens
+
+
+def test_items_show_windows_padded_at_sentence_edges():
+    featurizer = WindowFeaturizer(3).fit([["a", "b"], ["c"]])
+    first, empty, last = featurizer.transform([["a", "B", "new"], [], ["c"]])
+    (pad, a, b), c, unknown = first[0], last[0, 1], first[2, 1]
+    assert len({pad, a, b, c, unknown}) == 5
+    assert first.tolist() == [[pad, a, b], [a, b, unknown], [b, unknown, pad]]
+    assert empty.shape == (0, 3) and last.tolist() == [[pad, c, pad]]
+
+
+def test_heads_accept_lists_of_items_from_several_batches(ner, tagged):
+    X = tagged[0]
+    items = [*ner[0].transform(X[:3]), *ner[0].transform(X[3:9])[::2]][::-1]
+    expected = ner.predict([*X[:3], *X[3:9:2]][::-1]).tolist()
+    assert ner[-1].predict(items).tolist() == ner[-1].predict(pickle.loads(pickle.dumps(items))).tolist() == expected
+
+
+def test_chunks_do_not_change_the_result(ner, tagged, sentiment, reviews, probabilities, monkeypatch):
+    cases = (ner, tagged[0]), (sentiment, reviews[0])
+    expected = [probabilities(*case) for case in cases]
+    monkeypatch.setattr(tokens.chunks, "__defaults__", (30,))
+    for case, whole in zip(cases, expected, strict=True):
+        np.testing.assert_allclose(probabilities(*case), whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("split", [list, str.split])
+def test_user_words_act_as_a_lexicon(split):
+    rng = np.random.default_rng(0)
+    alphabet = list("甲乙丙丁戊己庚辛壬癸子丑寅卯") if split is list else [f"{a}{b} " for a in "bcdf" for b in "aeio"]
+    phrases = list(dict.fromkeys("".join(rng.choice(alphabet, 4)).strip() for _ in range(400)))
+    X, y = list(map(split, phrases)), [["O"] * 4 if i % 2 else ["B-X", "I-X", "I-X", "I-X"] for i in range(len(phrases))]
+    pipeline = make_ner_pipeline(random_state=0).set_params(features__tokenizer=JiebaTokenizer(user_words=phrases[::2]))
+    assert pipeline.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
+
+
+def test_errors(ner):
+    with pytest.raises(ValueError, match="window_size must be an odd"):
+        WindowFeaturizer(4).fit([["a"]])
+    with pytest.raises(ValueError, match="Token 1 in row 0"):
+        ner.predict([["a", None]])
+    with pytest.raises(ValueError, match="mixes strings and token lists"):
+        ner.predict([["a"], "b"])
+    with pytest.raises(ValueError, match="differently fitted"):
+        ner[-1].predict(WindowFeaturizer().fit_transform([["a"]]))
+    with pytest.raises(ValueError, match="output of a WindowFeaturizer"):
+        NERTagger().fit([["a"]], [["O"]])

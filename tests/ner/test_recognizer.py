@@ -1,0 +1,103 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+
+from sknlp import EntityRecognizer, make_ner_pipeline
+
+
+def learn(texts, spans, **options):
+    return EntityRecognizer(make_ner_pipeline(random_state=0).set_params(**options)).fit(texts * 20, spans * 20)
+
+
+def found(recognizer, text):
+    return [entity[:3] for entity in recognizer.predict([text])[0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "span"),
+    [
+        ("好…去北京", (3, 5)),
+        ("İ love İstanbul", (7, 15)),
+        ("😀我在北京", (3, 5)),
+        ("甲\r\n北京", (3, 5)),
+        ("我住北京市", (2, 4)),
+        ("to New\nYork. Then", (3, 11)),
+        ("看你好！李焕英了", (1, 7)),
+        ("买iPhone15了", (1, 9)),
+    ],
+)
+def test_spans_are_learned_as_given(text, span):
+    (entity,) = learn([text], [[(*span, "X")]]).predict([text])[0]
+    assert entity[:4] == (*span, "X", text[span[0] : span[1]]) and 0.5 < entity.score <= 1
+
+
+@given(st.lists(st.lists(st.text(max_size=4) | st.sampled_from(["北京", " in London ", "。", "\r\n", "\ud800"])).map("".join), max_size=4))
+def test_entities_are_ordered_slices(recognizer, texts):
+    for text, entities in zip(texts, recognizer.predict(texts), strict=True):
+        edges = [edge for entity in entities for edge in entity[:2]]
+        assert edges == sorted(edges)
+        assert all(text[e.start : e.end] == e.text == e.text.strip() and 0 <= e.score <= 1 for e in entities)
+
+
+def test_a_long_document_gives_the_entities_of_its_sentences(recognizer, spanned):
+    texts = spanned[0] * 12
+    expected = [entity.text for entities in recognizer.predict(texts) for entity in entities]
+    assert [entity.text for entity in recognizer.predict(["\n".join(texts)])[0]] == expected
+    assert recognizer.predict(["", " "]).tolist() == [[], []]
+
+
+def test_score_is_the_probability_of_the_exact_span():
+    spans = [[(0, 2, "X")], [(0, 2, "X")], [(0, 2, "X")], [(0, 1, "X")]]
+    for options in {}, {"net__crf": False}:
+        (entity,) = learn(["甲乙丙"] * 4, spans, **options).predict(["甲乙丙"])[0]
+        assert entity.text == "甲乙" and entity.score == pytest.approx(0.75, abs=0.15)
+
+
+def test_partial_and_overlapping_spans_follow_the_rule_with_a_warning():
+    with pytest.warns(UserWarning, match=r"20 of 20 spans .* widened .* \(3, 6, 'X'\), 'Lon', in row 0"):
+        assert found(learn(["in Londoner"], [[(3, 6, "X")]]), "in Londoner") == [(3, 11, "X")]
+    with pytest.warns(UserWarning, match="20 of 40 spans overlap"):
+        assert found(learn(["北京大学好"], [[(0, 2, "LOC"), (0, 4, "ORG")]]), "北京大学好") == [(0, 4, "ORG")]
+    with pytest.warns(UserWarning, match="only whitespace"):
+        assert found(learn(["a b"], [[(1, 2, "X")]]), "a b") == []
+
+
+@pytest.mark.parametrize(
+    ("tokens", "tags", "text", "span"),
+    [
+        (["我们", "喜欢", "北京", "天气"], ["O", "O", "B-X", "O"], "我们喜欢北京天气", (4, 6)),
+        (list("在IBM工作"), ["O", "B-X", "M-X", "E-X", "O", "O"], "在IBM工作", (1, 4)),
+        (["in", "New", "York", "'s", "zoo"], ["O", "X", "X", "O", "O"], "in New  York's zoo", (3, 12)),
+    ],
+)
+def test_from_fitted_cuts_text_as_the_training_tokens_were(tokens, tags, text, span):
+    recognizer = EntityRecognizer.from_fitted(make_ner_pipeline(random_state=0).fit([tokens] * 20, [tags] * 20))
+    assert found(pickle.loads(pickle.dumps(recognizer)), text) == [(*span, "X")]
+
+
+def test_in_scikit_learn(spanned):
+    recognizer = EntityRecognizer(make_ner_pipeline(random_state=0).set_params(net__max_epochs=6))
+    search = GridSearchCV(recognizer, {"tagger__net__hidden_sizes": [(1,), (64,)]}, cv=2).fit(*spanned)
+    assert search.best_params_ == {"tagger__net__hidden_sizes": (64,)} and search.best_score_ > 0.5
+    assert cross_val_predict(recognizer, *spanned, cv=2).shape == (len(spanned[0]),)
+    recognizer.fit(*spanned, np.ones(len(spanned[0])), X_val=spanned[0][:9], y_val=spanned[1][:9])
+    assert "valid_loss" in recognizer.tagger_[-1].history_[0]
+
+
+def test_notebook_display_escapes_the_text(recognizer):
+    html = recognizer.predict(["<script> lives in London."])[0]._repr_html_()
+    assert "&lt;" in html and "<script" not in html and ">London<" in html
+
+
+def test_errors():
+    with pytest.raises(ValueError, match=r"Row 1 has the span \(0, 9, 'X'\), but its text ends at 2"):
+        EntityRecognizer().fit(["a", "北京"], [[], [(0, 9, "X")]])
+    with pytest.raises(ValueError, match="2 texts but 1"):
+        EntityRecognizer().fit(["a", "b"], [[]])
+    with pytest.raises(NotFittedError):
+        EntityRecognizer.from_fitted(make_ner_pipeline())

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+from skorch import NeuralNet, NeuralNetClassifier
+
+from sknlp import WindowFeaturizer, WordVectors
+from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate
+from sknlp.nn.layers import FeatureTable, Pool, SumRows
+from sknlp.numeric import inference
+from sknlp.numeric.rows import dropout_mask
+
+rng = np.random.default_rng(0)
+
+
+def gradient_of(output, leaf):
+    return torch.autograd.grad(output, leaf, torch.linspace(-1, 2, output.numel()).view(output.shape))[0]
+
+
+def test_sum_rows_matches_torch():
+    table, ids = torch.tensor(rng.normal(size=(9, 5)), dtype=torch.float32, requires_grad=True), rng.integers(9, size=(20, 3))
+    ours = SumRows.apply(table, ids, None)
+    plain = torch.nn.functional.embedding_bag(torch.from_numpy(ids), table, mode="sum", padding_idx=0)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(gradient_of(ours, table), gradient_of(plain, table))
+
+
+def test_pooling_matches_torch():
+    hidden = torch.tensor(rng.normal(size=(7, 4)), dtype=torch.float32, requires_grad=True)
+    ours = Pool.apply(hidden, np.array([0, 3, 3, 7]))
+    rows = [torch.stack([part.amax(0), part.mean(0)]) for part in (hidden[:3], hidden[3:])]
+    plain = torch.stack([rows[0], torch.zeros(2, 4), rows[1]])
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(gradient_of(ours, hidden), gradient_of(plain, hidden))
+
+
+def test_sparse_update_touches_only_the_rows_used():
+    table = FeatureTable(6, 4, 0.0, 1.0, rng)
+    table.sparse = True
+    table(np.array([[2, 0], [2, 5]])).sum().backward()
+    table.step(0.5)
+    assert table.weight.grad is None
+    np.testing.assert_allclose(table.weight.detach()[:, 0], [0, 0, -0.5, 0, 0, -0.5])
+
+
+def test_dropout_rate_and_mean():
+    mask = dropout_mask(100_000, 0.3, 1)
+    assert np.mean(mask == 0) == pytest.approx(0.3, abs=0.01)
+    assert mask.mean() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"net__hidden_sizes": (12, 7), "net__activation": "tanh"}])
+@pytest.mark.parametrize("vectors", [None, WordVectors(["the", "好", "food", "很"], rng.normal(size=(4, 5)))])
+def test_prediction_matches_the_torch_module(task, options, vectors, monkeypatch):
+    monkeypatch.setattr(inference, "TOKENS_PER_BLOCK", 101)
+    monkeypatch.setattr(inference, "_TOKENS_PER_SLICE", 17)
+    pipeline, X, y = task
+    features = pipeline.set_params(features__vectors=vectors, **options).fit(X, y)[0].transform(X)
+    head, weights = pipeline[-1], pipeline[-1].weights_
+    function = {"NERTagger": inference.token_scores, "WindowClassifier": inference.sentence_scores}.get(type(head).__name__)
+    ours = function(weights, head.activation, features, 0, len(X)) if function else head.decision_function(features)[:, None]
+    for net in head.net_, head.to_skorch():
+        outputs = [output[0] if isinstance(output, tuple) else output for output in net.forward_iter(features)]
+        np.testing.assert_allclose(ours, torch.cat(outputs), atol=1e-4)
+
+
+def test_modules_train_in_a_plain_skorch_net(reviews, tagged):
+    common = {"optimizer": torch.optim.Adam, "lr": 0.01, "max_epochs": 6, "train_split": None, "verbose": 0}
+    loaders = {"iterator_train__collate_fn": collate, "iterator_valid__collate_fn": collate}
+    featurizer, labels = WindowFeaturizer(), np.unique(reviews[1], return_inverse=True)[1]
+
+    X = featurizer.fit_transform(reviews[0])
+    net = NeuralNetClassifier(PooledModule(featurizer.layout_, 2), criterion=torch.nn.CrossEntropyLoss, **common, **loaders)
+    assert np.mean(net.fit(X, labels).predict(X) == labels) > 0.9
+
+    X = clone(featurizer).fit_transform(tagged[0])
+    states = np.array([np.array([tag != "O" for tag in tags], np.int64) for tags in tagged[1]], object)
+    net = NeuralNet(TaggerModule(X.layout, np.ones((3, 3), bool)), TaggerLoss, **common, **loaders)
+    net.fit(Pairs(X, states))
+    assert net.history[-1, "train_loss"] < net.history[0, "train_loss"] / 2
+
+    X = np.eye(2, dtype=np.float32)[labels]
+    net = NeuralNetClassifier(FeedForward(2, 2), criterion=torch.nn.CrossEntropyLoss, **common)
+    assert (net.fit(X, labels).predict(X) == labels).all()
+
+
+class Pairs(torch.utils.data.Dataset):
+    def __init__(self, X, y):
+        self.pairs = list(zip(X, y, strict=True))
+
+    def __len__(self):
+        return len(self.pairs)
+
+    def __getitem__(self, index):
+        return self.pairs[index]

@@ -1,0 +1,178 @@
+"""The training core, through each estimator that uses it."""
+
+import pickle
+import signal
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sklearn
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
+
+from sknlp import SentimentClassifier
+
+
+class Interrupt(Callback):
+    def on_epoch_end(self, net, **kwargs):
+        signal.raise_signal(signal.SIGINT)
+
+
+class Snapshots(Callback):
+    def on_epoch_end(self, net, **kwargs):
+        vars(self).setdefault("weights", []).append(net.weights())
+
+
+def test_silent_and_leaves_no_trace(task, capfd, tmp_path, monkeypatch):
+    pipeline, X, y = task
+    clone(pipeline).fit(X, y)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def global_state():
+        return pickle.dumps(np.random.get_state()), torch.get_rng_state().tolist(), torch.get_num_threads()  # noqa: NPY002
+
+    before = global_state()
+    pipeline.set_params(net__random_state=None).fit(X, y).predict(X)
+    assert global_state() == before
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+    assert [row["epoch"] for row in pipeline[-1].history_] == [1, 2, 3]
+    assert {"train_loss", "train_acc", "lr", "dur"} <= pipeline[-1].history_[0].keys()
+
+
+def test_progress_bar_goes_to_standard_error(task, capsys):
+    pipeline, X, y = task
+    pipeline.set_params(net__verbose=1).fit(X, y)
+    printed = capsys.readouterr()
+    assert "100%" in printed.err and not printed.out
+
+
+def test_threads_give_the_serial_results(task, probabilities):
+    pipeline, X, y = task
+    expected = probabilities(pipeline.fit(X, y), X)
+    cold = pickle.loads(pickle.dumps(pipeline))
+    with ThreadPoolExecutor(8) as pool:
+        predicted = list(pool.map(lambda _: probabilities(cold, X), range(16)))
+        fitted = list(pool.map(lambda _: probabilities(clone(pipeline).fit(X, y), X), range(3)))
+    for result in predicted + fitted:
+        np.testing.assert_array_equal(result, expected)
+    assert not np.array_equal(probabilities(pipeline.set_params(net__random_state=1).fit(X, y), X), expected)
+
+
+def test_ctrl_c_propagates_and_leaves_nothing_fitted(task):
+    pipeline, X, y = task
+    pipeline.fit(X, y).set_params(net__callbacks=[Interrupt()], net__early_stopping=True)
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.fit(X[:60], y[:60])
+    assert not [name for name in vars(pipeline[-1]) if name.endswith("_")]
+    with pytest.raises(NotFittedError):
+        pipeline.predict(X)
+
+
+def test_divergence_raises(task):
+    pipeline, X, y = task
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate"):
+        pipeline.set_params(net__learning_rate=1e12).fit(X, y)
+
+
+def test_early_stopping_on_a_dev_set_restores_the_best_weights(task):
+    pipeline, X, y = task
+    snapshots = Snapshots()
+    pipeline.set_params(net__max_epochs=200, net__patience=2, net__schedule="constant", net__callbacks=[snapshots])
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline.set_params(transform_input=["X_val"]).fit(X[:60], y[:60], X_val=X[60:], y_val=y[60:])
+        assert 0 <= pipeline.score(X, y) <= 1
+    best = np.argmin([row["valid_loss"] for row in pipeline[-1].history_])
+    assert len(pipeline[-1].history_) == best + 3
+    np.testing.assert_equal(pipeline[-1].weights_, snapshots.weights[best])
+
+
+def test_early_stopping_on_a_held_out_share(task):
+    pipeline, X, y = task
+    pipeline.set_params(net__max_epochs=200, net__early_stopping=True, net__patience=1).fit(X, y)
+    assert len(pipeline[-1].history_) < 200 and "valid_acc" in pipeline[-1].history_[0]
+
+
+def test_untransformed_dev_set_shows_the_right_call(task):
+    pipeline, X, y = task
+    with pytest.raises(ValueError, match=r'transform_input=\["X_val"\]'):
+        pipeline.fit(X, y, net__X_val=X, net__y_val=y)
+
+
+def test_rows_of_weight_zero_teach_nothing(task, probabilities):
+    pipeline, X, y = task
+    other = [*y[:100], *(["O"] * len(row) if isinstance(row, list) else y[0] for row in y[100:])]
+    weights = np.arange(len(X)) < 100
+    first, second = (probabilities(clone(pipeline).fit(X, labels, net__sample_weight=weights), X) for labels in (y, other))
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_l2_shrinks_the_weights(task):
+    pipeline, X, y = task
+    norms = [np.linalg.norm(pipeline.set_params(net__l2=l2).fit(X, y)[-1].weights_["output.weight"]) for l2 in (0, 10)]
+    assert norms[1] < norms[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("hidden_sizes", (0,)), ("dropout", 1), ("schedule", "cosine"), ("max_epochs", 2.5), ("device", "tpu")],
+)
+def test_bad_parameters_are_named(task, name, value):
+    pipeline, X, y = task
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        pipeline.set_params(**{f"net__{name}": value}).fit(X, y)
+
+
+@pytest.fixture
+def sorted_blobs():
+    y = np.repeat([0, 1], 500)
+    return np.random.default_rng(0).normal(y[:, None], 1, (1000, 3)), y
+
+
+def test_batches_are_shuffled(sorted_blobs):
+    class Mixed(Callback):
+        def on_batch_begin(self, net, batch, **kwargs):
+            seen.append(batch[1].float().mean().item())
+
+    seen = []
+    SentimentClassifier(max_epochs=1, callbacks=[Mixed()], random_state=0).fit(*sorted_blobs)
+    assert 0.2 < min(seen) < max(seen) < 0.8
+
+
+def test_skorchs_own_callbacks_work(sorted_blobs):
+    callbacks = [
+        EpochScoring("accuracy", name="accuracy", on_train=True, lower_is_better=False),
+        GradientNormClipping(1.0),
+        LRScheduler("StepLR", step_size=1, gamma=0.5),
+        EarlyStopping("train_loss", patience=1, threshold=0.9),
+    ]
+    history = SentimentClassifier(schedule="constant", callbacks=callbacks, random_state=0).fit(*sorted_blobs).history_
+    assert len(history) == 2
+    assert history[1]["lr"] == history[0]["lr"] / 2
+    assert history[1]["accuracy"] == history[1]["train_acc"]
+
+
+def test_linear_schedule_warms_up_then_decays(sorted_blobs):
+    rates = [row["lr"] for row in SentimentClassifier(max_epochs=40, batch_size=500).fit(*sorted_blobs).history_]
+    assert rates[0] < max(rates) and rates[2:] == sorted(rates[2:], reverse=True) and rates[-1] < max(rates) / 20
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_without_a_gpu(sorted_blobs):
+    with pytest.raises(ValueError, match="no CUDA GPU"):
+        SentimentClassifier(device="cuda").fit(*sorted_blobs)
+    assert SentimentClassifier(device="auto", max_epochs=3).fit(*sorted_blobs).score(*sorted_blobs) > 0.7
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_model_trained_on_a_gpu_predicts_without_one(task, python, tmp_path, monkeypatch):
+    pipeline, X, y = task
+    pipeline.set_params(net__device="cuda").fit(X, y)
+    assert pipeline[-1].net_.module_.output.weight.is_cuda
+    (tmp_path / "model").write_bytes(pickle.dumps((pipeline, X)))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    code = "import pickle; model, X = pickle.load(open('model', 'rb')); print(model.predict(X).tolist())"
+    assert python("-c", code, cwd=tmp_path).strip() == str(pipeline.predict(X).tolist())

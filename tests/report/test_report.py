@@ -1,0 +1,50 @@
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from sknlp import make_sentiment_pipeline
+from sknlp.report import evaluate
+
+HOSTILE = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
+
+
+def test_figures_equal_the_models_own_score(sentiment, reviews, ner, tagged, recognizer, spanned):
+    flipped = [*reviews[1][:50][::-1], *reviews[1][50:]]
+    shifted = [["O", *tags[:-1]] if row % 3 else tags for row, tags in enumerate(tagged[1])]
+    fewer = [spans[1:] for spans in spanned[1]]
+    for model, X, y in (sentiment, reviews[0], flipped), (ner, tagged[0], shifted), (recognizer, spanned[0], fewer):
+        evaluation = evaluate(model, X, y)
+        assert 0 < evaluation.headline[1] == pytest.approx(model.score(X, y)) and evaluation.headline[1] < 1
+        confidences = list(map(float, re.findall(r"confidence ([\d.]+)", evaluation.to_html())))
+        assert len(confidences) == 20 and confidences == sorted(confidences, reverse=True)
+
+
+def test_confusion_matrix_has_true_classes_in_rows(sentiment):
+    figures = evaluate(sentiment, ["很好吃"] * 3, ["negative", "positive", "other"]).to_dict()
+    assert figures["confusion_matrix"]["rows"] == ["negative", "positive", "other"]
+    assert figures["confusion_matrix"]["counts"] == [[0, 1, 0]] * 3
+
+
+def test_in_a_real_browser(reviews, tmp_path):
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if browser is None:
+        pytest.skip("needs Chromium on PATH")
+    model = make_sentiment_pipeline(random_state=0).fit(reviews[0], [f"<i>{label}好" for label in reviews[1]])
+    page = evaluate(model, [f"很好吃 great {HOSTILE}", "terrible 难吃"], ["<i>other", "<i>positive好"]).to_html()
+    assert not re.search(r"https?:|url\(", page)
+    # The page forbids scripts. Lifting that lets a probe measure it, and would let injected ones run.
+    probe = """<script>document.body.dataset.seen = [document.title.slice(0, 8),
+      document.querySelectorAll('img, i').length, document.querySelectorAll('article').length,
+      [...document.querySelectorAll('mark, svg, table')].every(e => e.getBoundingClientRect().width > 0),
+      document.body.innerText.includes('很好吃 great <script>')]</script>"""
+    (tmp_path / "page.html").write_text(re.sub("<meta http-equiv.*", "", page) + probe, encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom".split()
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    shown = subprocess.run(
+        [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "page.html").as_uri()],
+        capture_output=True, encoding="utf-8", timeout=120, check=True,
+    )
+    assert 'data-seen="Accuracy,0,2,true,true"' in shown.stdout

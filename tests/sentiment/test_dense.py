@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sknlp import SentimentClassifier, WindowFeaturizer
+
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes the shuffled batches; weighting it does not."
+}
+
+
+@parametrize_with_checks([SentimentClassifier(random_state=0)], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_one_nan_row_is_refused():
+    with pytest.raises(ValueError, match="NaN"):
+        SentimentClassifier().fit([[0.0], [np.nan]], [0, 1])
+
+
+def test_window_features_point_to_the_other_head():
+    with pytest.raises(ValueError, match="WindowClassifier"):
+        SentimentClassifier().fit(WindowFeaturizer().fit_transform(["a", "b"]), [0, 1])

@@ -1,0 +1,141 @@
+import os
+import pickle
+import sys
+
+import joblib
+import numpy as np
+import pytest
+import tokenizers
+import torch
+import transformers
+from sklearn.model_selection import GridSearchCV
+
+from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
+from sknlp.vectors import contextual
+from sknlp.vectors.encoder import Encoder
+
+
+def build_model(folder, kind, texts):
+    """A random three-layer encoder of 24 positions, with a tokenizer trained on `texts`."""
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+    options = {"vocab_size": 900, "special_tokens": special, "show_progress": False}
+    if kind == "wordpiece":
+        tokenizer = tokenizers.BertWordPieceTokenizer(lowercase=False)
+    elif kind == "byte-level":
+        tokenizer = tokenizers.ByteLevelBPETokenizer()
+    else:
+        tokenizer, options = tokenizers.SentencePieceUnigramTokenizer(), options | {"unk_token": "[UNK]"}
+    tokenizer.train_from_iterator(texts, **options)
+    tokenizer = tokenizers.Tokenizer.from_str(tokenizer.to_str())
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing("[CLS] $A [SEP]", special_tokens=[("[CLS]", 2), ("[SEP]", 3)])
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="[UNK]").save_pretrained(folder)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 3}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        config = transformers.BertConfig(vocab_size=tokenizer.get_vocab_size(), max_position_embeddings=24, **sizes)
+        transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory, reviews):
+    return {kind: build_model(tmp_path_factory.mktemp(kind), kind, reviews[0]) for kind in ("wordpiece", "byte-level", "sentencepiece")}
+
+
+@pytest.fixture(params=["wordpiece", "byte-level", "sentencepiece"])
+def folder(request, models):
+    return models[request.param]
+
+
+def token_vectors(vectors, sentences):
+    return WindowFeaturizer(vectors=vectors).fit_transform(sentences).word_vectors.astype(np.float32)
+
+
+def test_tokens_get_their_own_pieces_from_the_chosen_layer(folder):
+    tokens = ["the", "waiterless", "好", "food", "!"]
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    pieces = [tokenizer.encode(" " + token, add_special_tokens=False).ids for token in tokens]
+    ids = torch.tensor([[2, *np.concatenate(pieces), 3]])
+    states = transformers.AutoModel.from_pretrained(folder)(ids, output_hidden_states=True).hidden_states[2][0, 1:-1]
+    # A piece that is only the space before a word belongs to no token.
+    is_space = torch.tensor([tokenizer.id_to_token(piece) in "Ġ▁" for piece in ids[0, 1:-1].tolist()])
+    expected = torch.stack([part.sum(0) for part in (states * ~is_space[:, None]).split(list(map(len, pieces)))])
+    expected = torch.nn.functional.layer_norm(expected, (16,)).detach() / 4
+    found = token_vectors(ContextualVectors(folder, layer=2), [tokens, ["a", "longer", "sentence"] * 3])[:5]
+    assert (np.sum(found * expected.numpy(), axis=1) > 0.8).all()
+    np.testing.assert_allclose(found[[0, 3]], expected[[0, 3]], atol=2e-3)
+
+
+def test_no_token_is_cut_off_and_one_without_pieces_gets_a_row(folder):
+    vectors = ContextualVectors(folder, layer=1)
+    long = token_vectors(vectors, [["good", "food", "好"] * 70])
+    np.testing.assert_allclose(np.linalg.norm(long, axis=1), np.ones(210), atol=1e-2)
+    odd = token_vectors(vectors, [["good", "", "\u200b", "\ud800", "food"], [], [""]])
+    assert odd.shape == (6, 16) and np.isfinite(odd).all() and odd[[0, 4]].any(axis=1).all() and not odd[1].any()
+
+
+def test_a_search_encodes_each_sentence_once(models, task, monkeypatch):
+    pipeline, X, y = task
+    encoded, encode = [], Encoder.encode
+    monkeypatch.setattr(contextual, "_cache", contextual._Cache())
+    monkeypatch.setattr(Encoder, "encode", lambda self, group: encoded.extend(group) or encode(self, group))
+    pipeline.set_params(features__vectors=ContextualVectors(models["wordpiece"]))
+    search = GridSearchCV(pipeline, {"net__dropout": [0, 0.1]}, cv=2, error_score="raise").fit(X, y)
+    assert len(encoded) == len(set(encoded)) == len(X)
+    assert pickle.loads(pickle.dumps(search)).predict(X).tolist() == search.predict(X).tolist()
+
+
+def test_the_cache_is_bounded(models, monkeypatch):
+    monkeypatch.setattr(contextual, "_cache", contextual._Cache())
+    monkeypatch.setattr(contextual, "CACHE_BYTES", 2000)
+    assert token_vectors(ContextualVectors(models["wordpiece"]), [["good"] * n for n in range(1, 12)]).all(axis=1).all()
+    assert 0 < len(contextual._cache) < 5
+
+
+def test_static_vectors_for_any_word_predict_without_torch(folder, reviews, python, tmp_path):
+    vectors = WordVectors.from_pretrained(folder)
+    pieces = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(" waiterless", add_special_tokens=False).ids
+    np.testing.assert_allclose(vectors["waiterless"], vectors._state["matrix"][pieces].sum(0) / len(pieces) ** 0.5, atol=1e-5)
+    pipeline = make_sentiment_pipeline(vectors=vectors, random_state=0).set_params(net__max_epochs=2).fit(*reviews)
+    joblib.dump(pipeline, tmp_path / "model")
+    code = (
+        "import joblib, sys; print(joblib.load('model').predict_proba(['waiterless'])[0, 0]);"
+        "assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
+    assert float(python("-c", code, cwd=tmp_path)) == pytest.approx(pipeline.predict_proba(["waiterless"])[0, 0])
+
+
+def test_loading_is_lazy_and_errors_say_what_to_do(models, monkeypatch, tmp_path):
+    with pytest.raises(ValueError, match="layer must be from 1 to 3"):
+        token_vectors(ContextualVectors(models["wordpiece"], layer=4), [["a"]])
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    vectors = ContextualVectors(tmp_path)
+    for use in (lambda: token_vectors(vectors, [["a"]])), lambda: WordVectors.from_pretrained(tmp_path):
+        with pytest.raises(ImportError, match="pip install transformers"):
+            use()
+
+
+def test_a_models_own_code_is_not_run(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(ValueError, match="custom code"):
+        token_vectors(ContextualVectors(tmp_path), [["a"]])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_saved_encoder_asks_for_no_gpu():
+    assert pickle.loads(pickle.dumps(ContextualVectors("name", device="cuda"))).device == "auto"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_encoding_on_a_gpu(models):
+    on_cpu, on_gpu = (Encoder(str(models["wordpiece"]), None, 2, device) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(*(encoder.encode([["good", "food"]])[0] for encoder in (on_cpu, on_gpu)), atol=1e-2)
+
+
+@pytest.mark.skipif(not os.environ.get("SKNLP_TEST_HUB"), reason="downloads a model; set SKNLP_TEST_HUB=1")
+@pytest.mark.parametrize("load", [WordVectors.from_pretrained, ContextualVectors])
+def test_a_real_model_by_name(load, reviews):
+    pipeline = make_sentiment_pipeline(vectors=load("sentence-transformers/all-MiniLM-L6-v2"), random_state=0).fit(*reviews)
+    assert pipeline.predict(["magnificent", "atrocious"]).tolist() == ["positive", "negative"]
+    assert load is not ContextualVectors or len(pipeline[0].vectors_.revision) == 40
