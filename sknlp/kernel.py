@@ -10,7 +10,7 @@ from typing import Any
 from numba import njit
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

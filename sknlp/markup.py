@@ -11,11 +11,7 @@ def _highlight(text: str, marks: Iterable[tuple[int, int, str, str, str]]) -> st
     parts, done = [], 0
     for start, end, colour, tooltip, label in sorted(marks):
         start = max(start, done)
-        badge = (
-            f'<sub style="font-size:.7em;font-weight:600;margin-left:.25em">{escape(label)}</sub>'
-            if label
-            else ""
-        )
+        badge = f'<sub style="font-size:.7em;font-weight:600;margin-left:.25em">{escape(label)}</sub>' if label else ""
         parts += [
             escape(text[done:start]),
             f'<mark style="background:{colour};color:inherit;border-radius:.25em;padding:.1em" '
@@ -32,13 +28,7 @@ def entities_html(text: str, entities: Iterable[Any]) -> str:
 
     def mark(start: int, end: int, label: str, _: str = "", score: float | None = None) -> tuple:
         hue = zlib.crc32(label.encode(errors="replace")) * 47 % 360
-        return (
-            start,
-            end,
-            f"hsl({hue} 75% 55% / .3)",
-            label if score is None else f"{label} {score:.2f}",
-            label,
-        )
+        return (start, end, f"hsl({hue} 75% 55% / .3)", label if score is None else f"{label} {score:.2f}", label)
 
     return _highlight(text, (mark(*entity) for entity in entities))
 

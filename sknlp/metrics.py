@@ -74,13 +74,8 @@ def _read_spans(true: list, predicted: list) -> _Pair:
     types = sorted({span[3] for span in chain(*sides)})
     numbers = {name: number for number, name in enumerate(types)}
     bounds = bounds_of(np.full(len(true), max((span[2] for span in chain(*sides)), default=1)))
-    arrays = [
-        np.array([(*span[:3], numbers[span[3]]) for span in side], np.int64).reshape(-1, 4).T
-        for side in sides
-    ]
-    gold, guess = (
-        Spans(bounds[rows] + starts, bounds[rows] + ends, kinds) for rows, starts, ends, kinds in arrays
-    )
+    arrays = [np.array([(*span[:3], numbers[span[3]]) for span in side], np.int64).reshape(-1, 4).T for side in sides]
+    gold, guess = (Spans(bounds[rows] + starts, bounds[rows] + ends, kinds) for rows, starts, ends, kinds in arrays)
     return _Pair(gold, guess, types, bounds)
 
 
@@ -107,11 +102,7 @@ def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> dict[
         wholes = np.array([found, wanted, (found + wanted) / 2], float)
         return right / np.where(wholes > 0, wholes, 1)
 
-    right, found, wanted = (
-        count(true, _partners(list(true), list(predicted))[0]),
-        count(predicted),
-        count(true),
-    )
+    right, found, wanted = (count(true, _partners(list(true), list(predicted))[0]), count(predicted), count(true))
     by_type, present = measures(right, found, wanted), np.flatnonzero(found + wanted)
     averages = [np.ones(3)] * 3
     if len(present):
@@ -127,9 +118,7 @@ def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> dict[
 
 def _average(measure: str, y_true: Any, y_pred: Any, average: str, strict: bool, sample_weight: Any) -> float:
     if average not in _AVERAGES:
-        raise ValueError(
-            f"average must be one of {_AVERAGES}, got {average!r}; entity_report scores each type."
-        )
+        raise ValueError(f"average must be one of {_AVERAGES}, got {average!r}; entity_report scores each type.")
     return _scores(y_true, y_pred, strict, sample_weight)[f"{average} avg"][measure]
 
 

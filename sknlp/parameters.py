@@ -35,9 +35,7 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
     for name, rule in rules.items():
         value = getattr(estimator, name)
         if not rule.accepts(value):
-            raise ValueError(
-                f"{type(estimator).__name__}: {name} must be {rule.expected}, got {value!r:.80}."
-            )
+            raise ValueError(f"{type(estimator).__name__}: {name} must be {rule.expected}, got {value!r:.80}.")
 
 
 def private_generator(random_state: Any) -> np.random.Generator:

@@ -28,6 +28,9 @@ _TRUSTED = [
     "sklearn.calibration._TemperatureScaling",
     "sklearn.metrics._classification.balanced_accuracy_score",
     "sklearn.metrics._scorer._CurveScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn.utils._bunch.Bunch",
 ]
 
@@ -49,9 +52,7 @@ def save(model: Any, path: StrPath) -> None:
                 "Remove that, or use joblib.dump."
             )
         with zipfile.ZipFile(temporary, "a") as archive:
-            archive.writestr(
-                _MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "sknlp": sknlp.__version__})
-            )
+            archive.writestr(_MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "sknlp": sknlp.__version__}))
         load(temporary)
 
 
@@ -60,11 +61,7 @@ def load(path: StrPath) -> Any:
     with Path(path).open("rb") as file:
         opening = file.read(2)
     if opening != b"PK":
-        hint = (
-            " It looks like a pickle: if you trust it, open it with joblib.load."
-            if opening[:1] == b"\x80"
-            else ""
-        )
+        hint = " It looks like a pickle: if you trust it, open it with joblib.load." if opening[:1] == b"\x80" else ""
         raise ValueError(f"{path} is not a model file from sknlp.save.{hint}")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -102,7 +99,7 @@ def _plain(value: Any, copies: dict[int, Any]) -> Any:
     if type(value) in (dict, Bunch):
         # skops mixes up False and True as keys; 0 and 1 look up the same.
         keys = (int(key) if isinstance(key, bool | np.bool_) else key for key in value)
-        items = dict(zip(keys, (_plain(item, copies) for item in value.values()), strict=True))
+        items: dict = dict(zip(keys, (_plain(item, copies) for item in value.values()), strict=True))
         return items if type(value) is dict else Bunch(**items)
     if not isinstance(value, BaseEstimator) and type(value).__name__ != "_CalibratedClassifier":
         return value

@@ -11,9 +11,7 @@ from sknlp.sentiment.dense import SentimentClassifier
 from sknlp.sentiment.window import WindowClassifier
 
 
-def make_ner_pipeline(
-    preset: str | None = None, *, vectors: Any = None, random_state: Any = None
-) -> Pipeline:
+def make_ner_pipeline(preset: str | None = None, *, vectors: Any = None, random_state: Any = None) -> Pipeline:
     """A `WindowFeaturizer` named `"features"` feeding a `NERTagger` named `"net"`.
 
     Parameters
@@ -48,9 +46,7 @@ def make_ner_pipeline(
     return Pipeline([("features", features), ("net", net)])
 
 
-def make_sentiment_pipeline(
-    preset: str | None = None, *, vectors: Any = None, random_state: Any = None
-) -> Pipeline:
+def make_sentiment_pipeline(preset: str | None = None, *, vectors: Any = None, random_state: Any = None) -> Pipeline:
     """A `WindowFeaturizer` named `"features"` feeding a `WindowClassifier` named `"net"`.
 
     Parameters
@@ -78,6 +74,4 @@ def make_sentiment_pipeline(
         random_state=random_state,
         verbose=2,
     )
-    return Pipeline(
-        [("features", W2VSentenceVectorizer(vectors, 200, random_state=random_state)), ("net", net)]
-    )
+    return Pipeline([("features", W2VSentenceVectorizer(vectors, 200, random_state=random_state)), ("net", net)])

@@ -12,8 +12,6 @@ def format_table(rows: Sequence[Sequence[object]]) -> str:
     lines = []
     for row in cells:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False)]
-        padded = [
-            gap + cell if i else cell + gap for i, (gap, cell) in enumerate(zip(gaps, row, strict=True))
-        ]
+        padded = [gap + cell if i else cell + gap for i, (gap, cell) in enumerate(zip(gaps, row, strict=True))]
         lines.append("  ".join(padded).rstrip())
     return "\n".join(lines)

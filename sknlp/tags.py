@@ -53,13 +53,9 @@ def as_tag_lists(y: Any, name: str = "y") -> list[Sequence[str]]:
 def check_lengths(first: np.ndarray, second: np.ndarray, first_name: str, second_name: str) -> None:
     """Raise unless two corpora, given by their sentence lengths, line up."""
     if len(first) != len(second):
-        raise ValueError(
-            f"There are {len(first)} sentences of {first_name} but {len(second)} of {second_name}."
-        )
+        raise ValueError(f"There are {len(first)} sentences of {first_name} but {len(second)} of {second_name}.")
     for number in np.flatnonzero(first != second)[:1]:
-        raise ValueError(
-            f"Sentence {number} has {first[number]} {first_name} but {second[number]} {second_name}."
-        )
+        raise ValueError(f"Sentence {number} has {first[number]} {first_name} but {second[number]} {second_name}.")
 
 
 def distinct_tags(sentences: Sequence[Sequence[str]]) -> set[str]:
@@ -97,9 +93,7 @@ class TagSet:
         self.types = sorted(set(names))
         numbers = {name: number for number, name in enumerate(self.types)}
         self._numbers = {tag: number for number, tag in enumerate(["O", *self.tags])}
-        self._roles = np.array(
-            [OUTSIDE, *(INSIDE if bare else _ROLES[tag[:2]] for tag in self.tags)], np.int8
-        )
+        self._roles = np.array([OUTSIDE, *(INSIDE if bare else _ROLES[tag[:2]] for tag in self.tags)], np.int8)
         self._types = np.array([-1, *(numbers[name] for name in names)], np.int32)
 
 

@@ -18,7 +18,7 @@ def pairs_of(prefixes):
     tag = st.sampled_from(["O", *(f"{prefix}-{name}" for prefix in prefixes for name in "XY")])
     sentences = st.lists(st.lists(st.tuples(tag, tag), min_size=1, max_size=8), min_size=1, max_size=4)
     # The first sentence fixes the scheme, and gives both sides an entity.
-    opening = [f"{prefixes[0]}-X", *(f"{prefix}-X" for prefix in prefixes[1:3])] + ["O"]
+    opening = [f"{prefixes[0]}-X", *(f"{prefix}-X" for prefix in prefixes[1:3]), "O"]
     return sentences.map(lambda rows: [[opening * 40, *([p[side] for p in row] for row in rows)] for side in (0, 1)])
 
 
@@ -37,7 +37,9 @@ def test_agrees_with_seqeval(pair):
 @given(data=st.data())
 def test_agrees_with_strict_seqeval(prefixes, scheme, data):
     pair = data.draw(pairs_of(prefixes))
-    theirs = seqeval.metrics.classification_report(*pair, output_dict=True, zero_division=0, mode="strict", scheme=scheme)
+    theirs = seqeval.metrics.classification_report(
+        *pair, output_dict=True, zero_division=0, mode="strict", scheme=scheme
+    )
     assert_same_report(entity_report(*pair, output_dict=True, strict=True), theirs)
 
 
@@ -61,7 +63,8 @@ def test_agrees_with_seqscore(pair):
 
 
 @pytest.mark.parametrize(
-    ("name", "scheme"), [("conll2003/eng.testa", "IOB"), ("resume/dev.char.bmes", "BMES"), ("uner_zh/zh_gsd-ud-dev.iob2", "BIO")]
+    ("name", "scheme"),
+    [("conll2003/eng.testa", "IOB"), ("resume/dev.char.bmes", "BMES"), ("uner_zh/zh_gsd-ud-dev.iob2", "BIO")],
 )
 def test_agrees_with_both_on_real_predictions(corpus, name, scheme):
     X, y = read_conll(corpus(name))

@@ -22,7 +22,9 @@ SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("path", sorted([*SAVED.glob("*/*.sknlp"), *SAVED.glob("*/*.joblib")]), ids=lambda path: "/".join(path.parts[-2:]))
+@pytest.mark.parametrize(
+    "path", sorted([*SAVED.glob("*/*.sknlp"), *SAVED.glob("*/*.joblib")]), ids=lambda path: "/".join(path.parts[-2:])
+)
 def test_models_of_every_released_format_predict_the_same(path):
     model = sknlp.load(path) if path.suffix == ".sknlp" else joblib.load(path)
     texts, expected = json.loads((path.parent / "expected.json").read_text(encoding="utf-8"))[path.stem]
@@ -40,7 +42,10 @@ def test_a_new_process_needs_no_files_and_no_torch_and_trains_the_same(task, pyt
     (tmp_path / "vectors.txt").write_text("很好吃 1 2\nthe 3 -1\n好 0 1\n", encoding="utf-8")
     joblib.dump((pipeline, X, y), tmp_path / "unfitted")
     plain = probabilities(pipeline.fit(X, y), X)
-    pipeline.set_params(features__tokenizer=JiebaTokenizer(user_words=tmp_path / "words.txt"), features__vectors=tmp_path / "vectors.txt")
+    pipeline.set_params(
+        features__tokenizer=JiebaTokenizer(user_words=tmp_path / "words.txt"),
+        features__vectors=tmp_path / "vectors.txt",
+    )
     pipeline.fit(X, y)
     for name in "words.txt", "vectors.txt":
         (tmp_path / name).unlink()
@@ -56,12 +61,18 @@ model, X, y = joblib.load("unfitted")
 joblib.dump([*results, model.fit(X, y).predict_proba(X)], "results")
 """
     python("-W", "error", "-c", code, cwd=tmp_path)
-    for result, expected in zip(joblib.load(tmp_path / "results"), [probabilities(pipeline, X)] * 2 + [plain], strict=True):
+    for result, expected in zip(
+        joblib.load(tmp_path / "results"), [probabilities(pipeline, X)] * 2 + [plain], strict=True
+    ):
         np.testing.assert_array_equal(np.vstack(list(result)), expected)
 
 
 def test_pickles_name_only_public_classes(recognizer, sentiment):
-    strings = {argument for _, argument, _ in pickletools.genops(pickle.dumps((recognizer, sentiment))) if isinstance(argument, str)}
+    strings = {
+        argument
+        for _, argument, _ in pickletools.genops(pickle.dumps((recognizer, sentiment)))
+        if isinstance(argument, str)
+    }
     assert {name for name in strings if name.startswith(("sknlp", "torch", "skorch"))} == {"sknlp"}
 
 
@@ -91,7 +102,9 @@ def test_a_failed_save_keeps_the_old_file(sentiment, tmp_path, monkeypatch):
     with pytest.raises(NotFittedError):
         sknlp.save(make_sentiment_pipeline(), path)
     with pytest.raises(ValueError, match=r"builtins\.abs"):
-        sknlp.save(make_pipeline(FunctionTransformer(abs), SentimentClassifier(max_epochs=1)).fit(np.eye(2), [0, 1]), path)
+        sknlp.save(
+            make_pipeline(FunctionTransformer(abs), SentimentClassifier(max_epochs=1)).fit(np.eye(2), [0, 1]), path
+        )
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
 

@@ -19,7 +19,9 @@ def test_parallel_search_trains_the_searched_sizes_and_equals_the_serial_one(tas
         return model[-1].to_skorch().module_.output.weight.shape[0]
 
     scoring = {"score": lambda model, X, y: model.score(X, y), "width": width}
-    serial, parallel = (GridSearchCV(pipeline, grid, scoring=scoring, refit="score", cv=2, n_jobs=n).fit(X, y) for n in (1, 2))
+    serial, parallel = (
+        GridSearchCV(pipeline, grid, scoring=scoring, refit="score", cv=2, n_jobs=n).fit(X, y) for n in (1, 2)
+    )
     np.testing.assert_array_equal(serial.cv_results_["mean_test_score"], parallel.cv_results_["mean_test_score"])
     widths = parallel.cv_results_["mean_test_width"]
     np.testing.assert_allclose(widths / widths[0], [1, 5 / 7, 1, 5 / 7])
@@ -36,14 +38,20 @@ def test_memory_gives_the_same_model(task, tmp_path, probabilities):
     pipeline, X, y = task
     expected = probabilities(clone(pipeline).fit(X, y), X)
     for _ in range(2):
-        np.testing.assert_array_equal(probabilities(clone(pipeline).set_params(memory=str(tmp_path)).fit(X, y), X), expected)
+        np.testing.assert_array_equal(
+            probabilities(clone(pipeline).set_params(memory=str(tmp_path)).fit(X, y), X), expected
+        )
 
 
 def test_memory_notices_changed_files(reviews, tmp_path):
     vectors, words = tmp_path / "vectors.txt", tmp_path / "words.txt"
     pipeline = make_sentiment_pipeline("jospon", vectors=vectors)
     pipeline.set_params(memory=str(tmp_path), features__tokenizer=JiebaTokenizer(user_words=words), net__max_epochs=1)
-    for vector, word, expected in (("1 2", "还不错吃", [1, 2]), ("3 4.5", "还不错吃", [3, 4.5]), ("3 4.5", "别的", [0, 0])):
+    for vector, word, expected in (
+        ("1 2", "还不错吃", [1, 2]),
+        ("3 4.5", "还不错吃", [3, 4.5]),
+        ("3 4.5", "别的", [0, 0]),
+    ):
         if not vectors.exists() or vector not in vectors.read_text(encoding="utf-8"):
             vectors.write_text(f"还不错吃 {vector}\n", encoding="utf-8")
         words.write_text(word, encoding="utf-8")
@@ -108,12 +116,16 @@ def test_the_default_is_the_bare_pipeline():
 
 def test_cs224d(tagged, capsys):
     X, y = tagged[0], [[tag.split("-")[-1] for tag in tags] for tags in tagged[1]]
-    pipeline = make_ner_pipeline("cs224d", random_state=0).set_params(net__max_epochs=2).fit([*X, ["1996"]], [*y, ["O"]])
+    pipeline = (
+        make_ner_pipeline("cs224d", random_state=0).set_params(net__max_epochs=2).fit([*X, ["1996"]], [*y, ["O"]])
+    )
     shapes = {name: array.shape for name, array in pipeline[-1].weights_.items()}
     assert shapes["encoder.window.weight"] == (50, 3 * 100) and shapes["output.weight"] == (100, 4)
     assert not pipeline[-1].weights_["transitions"].any()
     assert pipeline.classes_.tolist() == ["LOC", "O", "ORG", "PER"]
-    the, upper, number, other_number, unknown, other = pipeline[0].transform([["the", "THE", "1996", "2047", "qzx", "zzk"]])[0][:, 1]
+    the, upper, number, other_number, unknown, other = pipeline[0].transform(
+        [["the", "THE", "1996", "2047", "qzx", "zzk"]]
+    )[0][:, 1]
     assert the == upper != number == other_number != unknown == other
     printed = capsys.readouterr().out
     assert printed.count("Confusion matrix") == printed.count("training loss") == printed.count("precision") == 2

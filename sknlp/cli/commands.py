@@ -33,9 +33,7 @@ class Format(StrEnum):
 
 
 Model = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
-Data = Annotated[
-    Path, Argument(help="A table, a column file or an annotation export.", exists=True, dir_okay=False)
-]
+Data = Annotated[Path, Argument(help="A table, a column file or an annotation export.", exists=True, dir_okay=False)]
 TextColumn = Annotated[str | None, Option(help="The texts' column: a name, or a position from 0.")]
 LabelColumn = Annotated[str | None, Option(help="The labels' column: a name, or a position from 0.")]
 TokenColumn = Annotated[int | None, Option(help="The tokens' position in a column file, from 0.")]
@@ -64,23 +62,16 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.", dir_okay=False)],
     dev: Annotated[
         Path | None,
-        Option(
-            help="Data to stop early and report on. By default a fifth is held out.",
-            exists=True,
-            dir_okay=False,
-        ),
+        Option(help="Data to stop early and report on. By default a fifth is held out.", exists=True, dir_okay=False),
     ] = None,
     preset: Annotated[str | None, Option(help="cs224d for ner, or jospon for sentiment.")] = None,
     vectors: Annotated[str | None, Option(help="A vector file, or a hub model's name or folder.")] = None,
-    contextual: Annotated[
-        bool, Option("--contextual", help="Run the --vectors model as an encoder.")
-    ] = False,
+    contextual: Annotated[bool, Option("--contextual", help="Run the --vectors model as an encoder.")] = False,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter, such as dropout=0.5.")
     ] = None,
     grid: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=A,B", help="Cross-validate values, such as hidden_sizes=64,128."),
+        list[str] | None, Option(metavar="NAME=A,B", help="Cross-validate values, such as hidden_sizes=64,128.")
     ] = None,
     seed: Annotated[int, Option(help="The seed of training and of the held-out split.", min=0)] = 0,
     text_column: TextColumn = None,
@@ -96,9 +87,7 @@ def train(
     from sknlp.cli.training import build, run
 
     _check_output(output, data, dev, Path(vectors) if vectors else None)
-    reading = Reading(
-        text_column, label_column, token_column, tag_column, offset_unit, header, sheet, encoding
-    )
+    reading = Reading(text_column, label_column, token_column, tag_column, offset_unit, header, sheet, encoding)
     labelled, held_out = (path and reading.labelled(path, task == Task.ner) for path in (data, dev))
     assert labelled
     pipeline, choices = build(task == Task.ner, preset, vectors, contextual, settings or [], grid or [], seed)
@@ -130,9 +119,7 @@ def evaluate(
     if html:
         _check_output(html, model, data)
     fitted = sknlp.load(model)
-    reading = Reading(
-        text_column, label_column, token_column, tag_column, offset_unit, header, sheet, encoding
-    )
+    reading = Reading(text_column, label_column, token_column, tag_column, offset_unit, header, sheet, encoding)
     evaluation = report.evaluate(fitted, *reading.labelled(data, as_recognizer(fitted) is not None))
     if html:
         with replacing(html) as temporary:
@@ -153,9 +140,7 @@ def predict(
         ),
     ] = None,
     output_format: Annotated[Format, Option("--format", help="What to write.")] = Format.jsonl,
-    tokens: Annotated[
-        bool, Option("--tokens", help="The input is a column file, with or without tags.")
-    ] = False,
+    tokens: Annotated[bool, Option("--tokens", help="The input is a column file, with or without tags.")] = False,
     text_column: TextColumn = None,
     token_column: TokenColumn = None,
     header: Header = None,

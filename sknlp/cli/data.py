@@ -28,17 +28,13 @@ class Reading(NamedTuple):
     def labelled(self, path: Path, entities: bool) -> tuple[list, list]:
         if not entities:
             if self.label_column is None and io.is_column_file(path, encoding=self.encoding):
-                raise ValueError(
-                    f"{path} holds tokens and tags, for ner. If it is a table, pass label_column=."
-                )
+                raise ValueError(f"{path} holds tokens and tags, for ner. If it is a table, pass label_column=.")
             return io.read_table(path, label_column=_column(self.label_column), **self._table_options())
         if io.is_span_export(path, encoding=self.encoding):
             return io.read_spans(
                 path, offset_unit=self.offset_unit, text_column=self.text_column, encoding=self.encoding
             )
-        return io.read_conll(
-            path, token_column=self.token_column, tag_column=self.tag_column, encoding=self.encoding
-        )
+        return io.read_conll(path, token_column=self.token_column, tag_column=self.tag_column, encoding=self.encoding)
 
     def unlabelled(self, source: Any, tokens: bool) -> Iterator:
         if tokens:

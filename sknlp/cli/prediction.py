@@ -24,7 +24,7 @@ class _Input(io.BufferedIOBase):
 
     def read1(self, size: int = -1) -> bytes:
         self.before_read()
-        return sys.stdin.buffer.read1(size)  # type: ignore[attr-defined]
+        return sys.stdin.buffer.read1(size)  # type: ignore[union-attr]
 
     def readline(self, size: int | None = -1) -> bytes:
         return sys.stdin.buffer.readline(-1 if size is None else size)

@@ -39,17 +39,8 @@ def build(
     if contextual and not vectors:
         raise ValueError("--contextual needs --vectors, with a hub model's name or folder.")
     if vectors:
-        is_file = Path(vectors).is_file() or Path(vectors).suffix in (
-            ".txt",
-            ".vec",
-            ".bin",
-            ".kv",
-            ".model",
-            ".gz",
-        )
-        load = (
-            ContextualVectors if contextual else WordVectors.load if is_file else WordVectors.from_pretrained
-        )
+        is_file = Path(vectors).is_file() or Path(vectors).suffix in (".txt", ".vec", ".bin", ".kv", ".model", ".gz")
+        load = ContextualVectors if contextual else WordVectors.load if is_file else WordVectors.from_pretrained
         pipeline.set_params(features__vectors=load(vectors))
     return pipeline, choices
 
@@ -86,9 +77,7 @@ def run(
     if len(data[0]) < _FEWEST_SAMPLES:
         raise ValueError(f"The data has {len(data[0])} samples; training needs at least {_FEWEST_SAMPLES}.")
     if dev and isinstance(dev[0][0], str) != isinstance(data[0][0], str):
-        raise ValueError(
-            "--dev must be of the training data's kind: both column files, or both span exports."
-        )
+        raise ValueError("--dev must be of the training data's kind: both column files, or both span exports.")
     has_spans = not is_classifier(pipeline) and isinstance(data[0][0], str)
     model = EntityRecognizer(pipeline) if has_spans else pipeline
     prefix = "tagger__" if has_spans else ""
@@ -120,9 +109,7 @@ def run(
 
 def _split(data: Labelled, stratify: bool, seed: int) -> tuple[Labelled, Labelled]:
     try:
-        parts = train_test_split(
-            *data, test_size=0.2, random_state=seed, stratify=data[1] if stratify else None
-        )
+        parts = train_test_split(*data, test_size=0.2, random_state=seed, stratify=data[1] if stratify else None)
     except ValueError:
         # Some class is too small to stratify.
         parts = train_test_split(*data, test_size=0.2, random_state=seed)

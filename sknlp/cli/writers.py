@@ -62,7 +62,7 @@ def classify(model: Any, texts: list[str]) -> tuple[list[int], list]:
     return numbers, probabilities[range(len(texts)), numbers].astype(float).round(4).tolist()
 
 
-def _labels_as_json(model: Any, texts: list[str]) -> Iterable[str]:
+def _labels_as_json(model: Any, texts: list[str], /) -> Iterable[str]:
     # Several times faster than json.dumps on each row, which would cost as much as predicting.
     labels = [json.dumps(label, ensure_ascii=False) for label in model.classes_.tolist()]
     return [
@@ -71,7 +71,7 @@ def _labels_as_json(model: Any, texts: list[str]) -> Iterable[str]:
     ]
 
 
-def _labels_as_cells(model: Any, texts: list[str]) -> Iterable[Iterable]:
+def _labels_as_cells(model: Any, texts: list[str], /) -> Iterable[Iterable]:
     labels = list(map(_cell, model.classes_.tolist()))
     numbers, probabilities = classify(model, texts)
     return zip(map(_cell, texts), map(labels.__getitem__, numbers), probabilities, strict=True)
@@ -86,24 +86,23 @@ def _entity_list(entities: list) -> str:
     return f"[{', '.join(items)}]"
 
 
-def _entities_as_json(model: Any, texts: list[str]) -> Iterable[str]:
+def _entities_as_json(model: Any, texts: list[str], /) -> Iterable[str]:
     return [
-        f'{{"text": {encode_basestring(row.text)}, "entities": {_entity_list(row)}}}'
-        for row in model.predict(texts)
+        f'{{"text": {encode_basestring(row.text)}, "entities": {_entity_list(row)}}}' for row in model.predict(texts)
     ]
 
 
-def _entities_as_cells(model: Any, texts: list[str]) -> Iterable[Iterable]:
+def _entities_as_cells(model: Any, texts: list[str], /) -> Iterable[Iterable]:
     return [(_cell(row.text), _entity_list(row)) for row in model.predict(texts)]
 
 
-def _tags_as_json(model: Any, sentences: list) -> Iterable[str]:
+def _tags_as_json(model: Any, sentences: list, /) -> Iterable[str]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
     pairs = zip(sentences, model.tagger_.predict(sentences), strict=True)
     return [encode({"tokens": tokens, "tags": tags}) for tokens, tags in pairs]
 
 
-def _tags_as_cells(model: Any, sentences: list) -> Iterable[Iterable]:
+def _tags_as_cells(model: Any, sentences: list, /) -> Iterable[Iterable]:
     pairs = zip(sentences, model.tagger_.predict(sentences), strict=True)
     return [(_cell(" ".join(tokens)), _cell(" ".join(tags))) for tokens, tags in pairs]
 
@@ -115,8 +114,6 @@ def _conll_of_tokens(model: Any, sentences: list) -> None:
 def _conll_of_texts(model: Any, texts: list[str]) -> None:
     """One sentence for each text that has tokens, in IOB2."""
     documents = model._documents(texts)
-    tags, _ = spans_to_tags(
-        documents, texts, [[entity[:3] for entity in row] for row in model.predict(texts)]
-    )
+    tags, _ = spans_to_tags(documents, texts, [[entity[:3] for entity in row] for row in model.predict(texts)])
     sentences, tag_lists = documents.sentences(documents.bounds), split(tags, documents.bounds)
     write_conll(sys.stdout, filter(None, sentences), filter(None, tag_lists))

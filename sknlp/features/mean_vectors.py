@@ -91,7 +91,7 @@ class W2VSentenceVectorizer(TextTransformer):
 
     def fit_transform(self, X: Any, y: Any = None, unlabelled: Any = None) -> np.ndarray:
         texts = as_texts(X)
-        return self.fit(texts, unlabelled=unlabelled).transform(texts)
+        return self.fit(texts, unlabelled=unlabelled)._means(texts)
 
     def _sentences(self, texts: list[str]) -> Iterator[list[str]]:
         for chunk in chunks(texts):
@@ -108,44 +108,35 @@ class W2VSentenceVectorizer(TextTransformer):
         seed = int(private_generator(self.random_state).integers(2**31))
         # Only one worker gives the same vectors twice.
         model = Word2Vec(
-            vector_size=self.vector_size,
-            window=self.window,
-            min_count=self.min_count,
-            sg=1,
-            workers=1,
-            seed=seed,
+            vector_size=self.vector_size, window=self.window, min_count=self.min_count, sg=1, workers=1, seed=seed
         )
         model.build_vocab(sentences)
         if not len(model.wv):
-            raise ValueError(
-                f"X has no word that occurs min_count={self.min_count} times: nothing to train on."
-            )
+            raise ValueError(f"X has no word that occurs min_count={self.min_count} times: nothing to train on.")
         automatic = int(np.clip(20 * (100_000 / model.corpus_total_words) ** 0.6, 3, 200))
         model.train(
-            sentences,
-            total_examples=len(sentences),
-            epochs=automatic if self.epochs == "auto" else self.epochs,
+            sentences, total_examples=len(sentences), epochs=automatic if self.epochs == "auto" else self.epochs
         )
         return WordVectors(model.wv.index_to_key, model.wv.vectors)
 
     def transform(self, X: Any) -> np.ndarray:
         """A float32 array of shape `(n_texts, vector_size)`."""
         self._check_fitted()
-        texts = as_texts(X)
+        return self._means(as_texts(X))
+
+    def _means(self, texts: list[str]) -> np.ndarray:
         means = np.empty((len(texts), self.vectors_.vector_size), np.float32)
         done = 0
         for chunk in chunks(texts):
             words, bounds = self.tokenizer_._words(chunk)
             if isinstance(self.vectors_, ContextualVectors):
                 table = self.vectors_._encode(split(words.tolist(), bounds)).astype(np.float32)
-                rows, known = np.arange(len(table)), table.any(axis=1)
+                rows, known = np.arange(len(table)), np.asarray(table.any(axis=1))
             else:
                 distinct, rows = words.distinct()
                 table, known = self.vectors_._look_up(distinct)
             counted = np.flatnonzero(known[rows])
-            means[done : done + len(chunk)] = sum_rows(
-                table, rows[counted], counted.searchsorted(bounds), 1.0
-            )
+            means[done : done + len(chunk)] = sum_rows(table, rows[counted], counted.searchsorted(bounds), 1.0)
             done += len(chunk)
         return means
 

@@ -41,7 +41,7 @@ def word_keys(
         start, end = starts[word], ends[word]
         keys[word, _WORD] = extend(_seed(_WORD), codes, start, end, table, DIGITS_FOLDED)
         if shapes:
-            short, long, previous, run = _seed(_SHAPE), _seed(_LONG_SHAPE), -1, 0
+            short, long, previous, run = _seed(_SHAPE), _seed(_LONG_SHAPE), np.int64(-1), 0
             for position in range(start, end):
                 entry = np.int64(table[codes[position]])
                 kind = entry if entry >> KIND_SHIFT == SYMBOL else entry & ~CODE_MASK
@@ -65,14 +65,9 @@ def word_keys(
 
 @kernel
 def fill_name_profiles(
-    keys: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    profiles: np.ndarray,
-    table: np.ndarray,
+    keys: np.ndarray, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, profiles: np.ndarray, table: np.ndarray
 ) -> None:
-    """The last columns of `word_keys`: how like a name's each Chinese word's characters are, in coarse steps."""
+    """The last columns of `word_keys`: how name-like each Chinese word's characters are, in coarse steps."""
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
         if start == end or table[codes[start]] >> KIND_SHIFT != HAN:
@@ -85,9 +80,7 @@ def fill_name_profiles(
                 code = table[codes[position]] & CODE_MASK
                 total += profiles[code, profile] if code < len(profiles) else 0.0
             level = min(max(round(1.5 * total / (last - first)), -3), 4)
-            keys[word, keys.shape[1] - _N_PROFILES + profile] = mix(
-                mix(_seed(40 + profile), level), end - start > 1
-            )
+            keys[word, keys.shape[1] - _N_PROFILES + profile] = mix(mix(_seed(40 + profile), level), end - start > 1)
 
 
 def context_keys(
@@ -141,9 +134,7 @@ def _fill_bigrams(
             keys[token, _LEFT_BIGRAM] = mix(mix(_seed(10), word), left)
             keys[token, _RIGHT_BIGRAM] = mix(mix(_seed(11), word), right)
             if shape:
-                keys[token, _SHAPES] = mix(
-                    mix(mix(_seed(12 + has_lower_case), shape), left_shape), right_shape
-                )
+                keys[token, _SHAPES] = mix(mix(mix(_seed(12 + has_lower_case), shape), left_shape), right_shape)
             left, left_shape, word, shape = word, shape, right, right_shape
 
 
@@ -168,9 +159,7 @@ def _fill_lexicon(
                 continue
             key = extend(np.int64(EMPTY_STRING), codes, starts[start], ends[segment_end - 1], table, FOLDED)
             tag = lexicon[slot_of(lexicon, key), 1]
-            kind = mix(
-                mix(_seed(20), 0 if tag == PREFIX else tag), min(segment_end - start, _LONGEST_COUNTED)
-            )
+            kind = mix(mix(_seed(20), 0 if tag == PREFIX else tag), min(segment_end - start, _LONGEST_COUNTED))
             for token in range(start, segment_end):
                 place = (token == start) + 2 * (token == segment_end - 1)
                 keys[token, base + _SEGMENT] = mix(_seed(21 + place), key)
@@ -182,12 +171,13 @@ def _fill_lexicon(
         covered = first
         for start in range(first, end):
             key, longest, longest_kind = np.int64(EMPTY_STRING), start, 0
-            for token in range(start, end):
+            key = extend(key, codes, starts[start], ends[start], table, FOLDED)
+            for token in range(start + 1, end):
                 key = extend(key, codes, starts[token], ends[token], table, FOLDED)
                 tag = lexicon[slot_of(lexicon, key), 1]
                 if tag == 0:
                     break
-                if tag != PREFIX and token > start:
+                if tag != PREFIX:
                     longest, longest_kind = token, mix(tag, min(token - start + 1, _LONGEST_COUNTED))
                     if not keys[token, base + _ENTRY_END]:
                         keys[token, base + _ENTRY_END] = mix(_seed(30), longest_kind)

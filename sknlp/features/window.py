@@ -44,7 +44,7 @@ class _Chunk(NamedTuple):
 
 
 @public
-class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
+class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn token lists or raw texts into windows of word features.
 
     Raw Chinese is read by character, and other raw text by word.
@@ -121,9 +121,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
         self.vectors_ = resolve(self.vectors)
         self.unit_ = _unit([tokens for tokens, _ in tokenized])
         wanted = (_FOR_TEXTS if from_text else _FOR_TOKENS) if self.features == "auto" else self.features
-        matches = self.tokenizer_._applies(
-            any(has_han(part.codes, character_table()) for part, _ in tokenized)
-        )
+        matches = self.tokenizer_._applies(any(has_han(part.codes, character_table()) for part, _ in tokenized))
         self.features_ = tuple(name for name in wanted if matches or name != "lexicon")
 
         analysed = list(map(self._analyse, tokenized))
@@ -135,7 +133,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
             len(self.word_keys_) + PADDING + 1,
             len(self.context_keys_) + PADDING + 1,
             0 if self.vectors_ is None else self.vectors_.vector_size,
-            zlib.crc32(self.context_keys_, zlib.crc32(self.word_keys_)),
+            zlib.crc32(self.context_keys_.data, zlib.crc32(self.word_keys_.data)),
         )
         return analysed
 
@@ -150,20 +148,11 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):
         else:
             joins = np.zeros(len(token_words), np.bool_)
         lexicon = self.tokenizer_._lexicon(chinese and lexical)
-        word_keys = templates.word_keys(
-            *words, "shape" in features, "affixes" in features, lexical, lexicon, table
-        )
+        word_keys = templates.word_keys(*words, "shape" in features, "affixes" in features, lexical, lexicon, table)
         if lexical and chinese:
             templates.fill_name_profiles(word_keys, *words, name_profiles(), table)
         context_keys = templates.context_keys(
-            tokens,
-            bounds,
-            token_words,
-            word_keys,
-            joins,
-            "bigrams" in features,
-            lexicon if lexical else None,
-            table,
+            tokens, bounds, token_words, word_keys, joins, "bigrams" in features, lexicon if lexical else None, table
         )
         return _Chunk(bounds, words, token_words, word_keys, context_keys, joins)
 

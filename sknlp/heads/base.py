@@ -92,8 +92,7 @@ class Head(Estimator):
         "validation_fraction": SHARE,
         "patience": COUNT,
         "class_weight": Rule(
-            "a dict of weights",
-            lambda v: isinstance(v, Mapping) and all(map(NON_NEGATIVE.accepts, v.values())),
+            "a dict of weights", lambda v: isinstance(v, Mapping) and all(map(NON_NEGATIVE.accepts, v.values()))
         ).or_else("balanced", None),
         "callbacks": Rule("a list of skorch callbacks", lambda v: isinstance(v, list | tuple)).or_else(None),
         "random_state": SEED,
@@ -102,7 +101,7 @@ class Head(Estimator):
 
     hidden_sizes: Sequence[int]
     activation: str
-    dropout: float
+    dropout: float | str
     l2: float
     learning_rate: float
     schedule: str | dict[str, float]
@@ -117,6 +116,8 @@ class Head(Estimator):
     random_state: Any
     verbose: int
     architecture_: dict[str, Any]
+    weights_: dict[str, np.ndarray]
+    net_: "Net"
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -145,7 +146,7 @@ class Head(Estimator):
         self.architecture_ = {
             "hidden_sizes": as_sizes(self.hidden_sizes),
             "activation": str(self.activation),
-            "dropout": float(self.dropout),
+            "dropout": np.asarray(self.dropout).item(),
         }
 
     def _split(self, train: "Examples", rng: np.random.Generator) -> tuple["Examples", "Examples | None"]:
@@ -197,8 +198,7 @@ class Head(Estimator):
         if not all(np.isfinite(array).all() for name, array in self.weights_.items() if name != "mask"):
             raise ValueError("Training diverged: some weights are not finite. Lower learning_rate.")
         self.history_ = [
-            {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)}
-            for row in net.history
+            {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)} for row in net.history
         ]
         return train, valid
 
@@ -213,12 +213,9 @@ class Head(Estimator):
 
     def to_skorch(self) -> "Net":
         """A new skorch net on the processor, with a copy of the fitted weights in `module_`."""
-        import torch
-
         self._check_fitted()
         net = self._net(np.random.default_rng(0), "cpu")
-        net.module_.load_state_dict({name: torch.tensor(array) for name, array in self.weights_.items()})
-        net.module_.eval()
+        net.load_weights(self.weights_)
         return net
 
 
@@ -234,9 +231,7 @@ def _is_untransformed(X: Any) -> bool:
 def check_sample_weight(sample_weight: Any, n_samples: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_samples)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-    )
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
     if weights.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but ({n_samples},) is expected.")
     if (weights < 0).any():

@@ -23,7 +23,7 @@ class WindowHead(Head):
     _rules: ClassVar = Head._rules | {"embedding_size": COUNT.or_else("auto"), "feature_dropout": SHARE}
 
     embedding_size: int | str
-    feature_dropout: float
+    feature_dropout_: float
 
     def _describe_encoder(self, batch: FeatureBatch, rely_on_vectors: bool = False) -> None:
         """Complete `architecture_`. Embeddings learn slowly beside vectors that can do better than they."""
@@ -68,9 +68,9 @@ class WindowHead(Head):
         unseen = counts[0] == 0
         unseen[PADDING] = False
         module.get_parameter("encoder.embeddings.weight").detach().numpy()[unseen] = 0
-        if self.feature_dropout:
+        if self.feature_dropout_:
             words, contexts = (
-                ((1 - self.feature_dropout) * n / (n + half)).astype(np.float32)
+                ((1 - self.feature_dropout_) * n / (n + half)).astype(np.float32)
                 for n, half in zip(counts, _HALF_KEPT, strict=True)
             )
             words[PADDING] = 1

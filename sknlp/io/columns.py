@@ -18,13 +18,10 @@ _TEXT_NAMES = (
 )
 _LABEL_NAMES = (
     "label labels 标签 標籤 標簽",
-    "sentiment polarity class category target intent emotion topic "
-    "情感 情绪 情緒 极性 極性 类别 類別 分类 分類",
+    "sentiment polarity class category target intent emotion topic 情感 情绪 情緒 极性 極性 类别 類別 分类 分類",
     "rating stars star score cats tag 评分 評分 星级 星級",
 )
-_BOOKKEEPING = re.compile(
-    r"|id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|\w+edat|leadtime"
-)
+_BOOKKEEPING = re.compile(r"|id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|\w+edat|leadtime")
 _MAX_TITLE_ROWS = 30
 
 
@@ -59,17 +56,14 @@ class ColumnChoice:
         """Give the index of the row that names both columns or, above any data, one of them."""
         rows = [] if self.has_header is False else rows[:_MAX_TITLE_ROWS]
         n_named = [
-            bool(_find(row, self.text, _TEXT_NAMES)) + bool(_find(row, self.label, _LABEL_NAMES))
-            for row in rows
+            bool(_find(row, self.text, _TEXT_NAMES)) + bool(_find(row, self.label, _LABEL_NAMES)) for row in rows
         ]
         if 2 in n_named:
             return n_named.index(2)
         # A title above the header may itself be a word such as "Reviews".
         first_wide = next((index for index, row in enumerate(rows) if _count_filled(row) > 1), None)
         first_filled = next((index for index, row in enumerate(rows) if _count_filled(row)), None)
-        return next(
-            (index for index in (first_wide, first_filled) if index is not None and n_named[index]), None
-        )
+        return next((index for index in (first_wide, first_filled) if index is not None and n_named[index]), None)
 
     def find_header(self, rows: Sequence[Row]) -> int | None:
         """Give the index of the header row, or None if the table starts with data."""

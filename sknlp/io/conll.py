@@ -167,9 +167,7 @@ def _parse(text: str, name: str, layout: _Layout, line_number: int = 1) -> tuple
     X, y = [], []
     for block in text.split("\n\n"):
         n_lines = block.count("\n") + 1
-        for tokens, tags in _parse_regular(block, n_lines, layout) or _parse_lines(
-            block, line_number, name, layout
-        ):
+        for tokens, tags in _parse_regular(block, n_lines, layout) or _parse_lines(block, line_number, name, layout):
             X.append(tokens)
             y.append(tags)
         line_number += n_lines + 1
@@ -182,18 +180,12 @@ def _parse_regular(block: str, n_lines: int, layout: _Layout) -> list[tuple[list
     if any(mark in block for mark in ("#", "-DOCSTART-", " " if separator == "\t" else "\t")):
         return []
     cells = block.replace("\n", f"{separator}\n{separator}").split(separator)
-    if (
-        len(cells) != n_lines * step - 1
-        or cells[step - 1 :: step].count("\n") != n_lines - 1
-        or not all(cells)
-    ):
+    if len(cells) != n_lines * step - 1 or cells[step - 1 :: step].count("\n") != n_lines - 1 or not all(cells):
         return []
     return [(cells[layout.token_column :: step], cells[layout.tag_column :: step])]
 
 
-def _parse_lines(
-    block: str, first_line: int, name: str, layout: _Layout
-) -> list[tuple[list[str], list[str]]]:
+def _parse_lines(block: str, first_line: int, name: str, layout: _Layout) -> list[tuple[list[str], list[str]]]:
     sentences = []
     tokens: list[str] = []
     tags: list[str] = []
@@ -208,11 +200,7 @@ def _parse_lines(
             continue
         if layout.separator == " " and line.startswith("  ") and len(cells) == layout.width - 1:
             cells.insert(0, " ")  # Corpora tagged by character tag their spaces too.
-        if (
-            len(cells) != layout.width
-            or not cells[layout.token_column]
-            or not cells[layout.tag_column].strip(" ")
-        ):
+        if len(cells) != layout.width or not cells[layout.token_column] or not cells[layout.tag_column].strip(" "):
             kind = "tabs" if layout.separator == "\t" else "spaces"
             raise ValueError(
                 f"{name}, line {line_number}: expected {layout.width} filled column(s) separated by {kind}, "
@@ -231,9 +219,7 @@ def _is_remark(cells: list[str], layout: _Layout) -> bool:
     return layout.separator == " " and not (tag in layout.tags_seen or tag.isupper() or _TAG.match(tag))
 
 
-def write_conll(
-    destination: StrPath | TextIO, X: Iterable[Sequence[str]], y: Iterable[Sequence[str]]
-) -> None:
+def write_conll(destination: StrPath | TextIO, X: Iterable[Sequence[str]], y: Iterable[Sequence[str]]) -> None:
     """Write tokens and tags as two tab-separated columns that `read_conll` reads back unchanged.
 
     Parameters
@@ -252,9 +238,7 @@ def write_conll(
     X, y = list(X), list(y)
     if len(X) != len(y):
         raise ValueError(f"X has {len(X)} sentences but y has {len(y)}.")
-    text = "".join(
-        _format_sentence(index, *sentence) for index, sentence in enumerate(zip(X, y, strict=True))
-    )
+    text = "".join(_format_sentence(index, *sentence) for index, sentence in enumerate(zip(X, y, strict=True)))
     if text and _infer_layout(text, "X", None, None).token_column != 0:
         raise ValueError("X holds tags and y does not; pass the tokens first.")
     if isinstance(destination, str | os.PathLike):
@@ -268,9 +252,7 @@ def _format_sentence(index: int, tokens: Sequence[str], tags: Sequence[str]) -> 
     if isinstance(tokens, str) or isinstance(tags, str):
         raise ValueError(f"Sentence {index} is a string; expected a list of tokens and a list of tags.")
     if len(tokens) != len(tags) or len(tokens) == 0:
-        raise ValueError(
-            f"Sentence {index} has {len(tokens)} tokens and {len(tags)} tags; expected equal, above 0."
-        )
+        raise ValueError(f"Sentence {index} has {len(tokens)} tokens and {len(tags)} tags; expected equal, above 0.")
     rows: list[str] = []
     for token, tag in zip(tokens, tags, strict=True):
         row = f"{token}\t{tag}"
@@ -282,8 +264,6 @@ def _format_sentence(index: int, tokens: Sequence[str], tags: Sequence[str]) -> 
             or (token.startswith("\ufeff") and len(token) > 1)
             or (index == 0 and not rows and (token == "\ufeff" or _HEADER.match(row) or peek_json([row])[0]))
         ):
-            raise ValueError(
-                f"Sentence {index}: token {token!r} with tag {tag!r} cannot be kept in a column file."
-            )
+            raise ValueError(f"Sentence {index}: token {token!r} with tag {tag!r} cannot be kept in a column file.")
         rows.append(row)
     return "\n".join(rows) + "\n\n"

@@ -37,10 +37,7 @@ def _rate_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> tu
     if delimiter == "\t":
         rows = [line.split("\t") for line in head]
     else:
-        rows = [
-            re.sub(r'"[^"]*"', lambda cell: cell[0].replace(delimiter, ""), line).split(delimiter)
-            for line in head
-        ]
+        rows = [re.sub(r'"[^"]*"', lambda cell: cell[0].replace(delimiter, ""), line).split(delimiter) for line in head]
     widths = Counter(len(row) for row, line in zip(rows, head, strict=True) if not line.isspace())
     header = choice.find_named_header(rows)
     if header is None:
@@ -58,9 +55,7 @@ def _iter_label_first(lines: Iterable[str], name: str) -> NumberedRows:
         elif line.isspace():
             yield number, []
         else:
-            raise ValueError(
-                f"{name}, line {number}: expected one label, a space and a text, got {line!r:.60}."
-            )
+            raise ValueError(f"{name}, line {number}: expected one label, a space and a text, got {line!r:.60}.")
 
 
 def _read_quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
@@ -114,9 +109,7 @@ def _iter_tabbed(lines: Iterator[str], head: list[str], width: int) -> NumberedR
             except csv.Error:
                 unquoted, n_read = [], 1
             taken = [line, *islice(ahead, n_read - 1)]
-            swallows_rows = n_read > 1 and all(
-                part.count("\t") == width - 1 for part in taken if part.strip()
-            )
+            swallows_rows = n_read > 1 and all(part.count("\t") == width - 1 for part in taken if part.strip())
             was_needed = any(map(needs_quotes.search, unquoted)) or "" in unquoted
             if len(unquoted) == width and was_needed and not (swallows_rows and width > 1):
                 cells, n_lines = unquoted, n_read

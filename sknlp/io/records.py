@@ -52,13 +52,9 @@ def _decode(text: str, name: str, line_number: int | None = None) -> Any:
     try:
         return _DECODER.decode(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
-        raise ValueError(
-            f"{name}, line {line_number or error.lineno}: not valid JSON ({error.msg})."
-        ) from None
+        raise ValueError(f"{name}, line {line_number or error.lineno}: not valid JSON ({error.msg}).") from None
     except (RecursionError, ValueError):
-        raise ValueError(
-            f"{name}, line {line_number or 1}: JSON nested too deeply, or a huge number."
-        ) from None
+        raise ValueError(f"{name}, line {line_number or 1}: JSON nested too deeply, or a huge number.") from None
 
 
 def _as_record(value: Any, name: str, unit: str, number: int) -> Record:

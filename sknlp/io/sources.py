@@ -53,9 +53,7 @@ def open_source(source: StrPath | BinaryIO) -> Iterator[Source]:
             raise ValueError(f"Expected a path or a buffered binary stream, got {type(source).__name__}.")
         signature = _read_signature(opened.stream)
         if signature == _OLD_OFFICE_SIGNATURE:
-            raise ValueError(
-                f"{opened.name} is an .xls file or has a password. Save it as plain .xlsx or CSV."
-            )
+            raise ValueError(f"{opened.name} is an .xls file or has a password. Save it as plain .xlsx or CSV.")
         if signature != _ZIP_SIGNATURE:
             yield opened
             return
@@ -86,8 +84,7 @@ def _unzip(source: Source, stack: ExitStack, nested: bool = False) -> Source:
     names = [
         name
         for name in archive.namelist()
-        if not name.endswith("/")
-        and not PurePosixPath(name).name.upper().startswith((".", "README", "LICENSE"))
+        if not name.endswith("/") and not PurePosixPath(name).name.upper().startswith((".", "README", "LICENSE"))
     ]
     if len(names) != 1:
         raise ValueError(f"{source.name} holds {len(names)} files, {names[:10]}. Unzip it and pass one.")
@@ -117,8 +114,6 @@ def iter_blocks(chunks: Iterable[str], name: str) -> Iterator[str]:
         unfinished.append(chunk[cut:])
         length += len(chunk) - cut
         if length > MAX_LINE_CHARACTERS:
-            raise ValueError(
-                f"{name}, line {line_number}: over the limit of {MAX_LINE_CHARACTERS:,} characters."
-            )
+            raise ValueError(f"{name}, line {line_number}: over the limit of {MAX_LINE_CHARACTERS:,} characters.")
     if length:
         yield "".join(unfinished)

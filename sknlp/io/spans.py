@@ -80,9 +80,7 @@ def read_spans(
         else:
             examples.append(_read_example(str(text), marks, place, (offset_unit,) if offset_unit else _UNITS))
     if not examples:
-        raise ValueError(
-            f"{source.name}: found no annotated text; entities belong under one of {_SPAN_KEYS}."
-        )
+        raise ValueError(f"{source.name}: found no annotated text; entities belong under one of {_SPAN_KEYS}.")
     spans = _settle_unit(examples)
     if skipped:
         warnings.warn(
@@ -110,16 +108,12 @@ def _find_marks(record: Record, is_json_min: bool) -> list[Any] | None:
     """Give a record's entities in the form that its tool wrote them, or None if nobody annotated it."""
     if is_task(record):
         results = task_results(record)
-        return (
-            None if results is None else [result["value"] for result in results if "start" in result["value"]]
-        )
+        return None if results is None else [result["value"] for result in results if "start" in result["value"]]
     lists = {key.lower(): value for key, value in record.items() if isinstance(value, list)}
     if is_json_min:
         if record.get("annotation_id") in (None, "") or record.get("was_cancelled"):
             return None
-        return [
-            mark for value in lists.values() for mark in value if isinstance(mark, dict) and "start" in mark
-        ]
+        return [mark for value in lists.values() for mark in value if isinstance(mark, dict) and "start" in mark]
     found = [
         value
         for key, value in lists.items()

@@ -36,11 +36,7 @@ class _Table:
 
     def cell(self, number: int, row: Row, index: int) -> str:
         """Give a cell as text, and "" if it is missing."""
-        if (
-            self.delimiter
-            and len(row) > len(self.column_names)
-            and "".join(row[len(self.column_names) :]).strip()
-        ):
+        if self.delimiter and len(row) > len(self.column_names) and "".join(row[len(self.column_names) :]).strip():
             raise ValueError(
                 f"{self.place(number)}: {len(row)} cells where the table has {len(self.column_names)} "
                 f"column(s). A text that holds {self.delimiter!r} must be in quotes."
@@ -105,11 +101,7 @@ def read_table(
             # Files that were joined end to end repeat their header.
             if row != table.column_names and any(cell is not None and str(cell).strip() for cell in row)
         ]
-    if (
-        entries
-        and _TOTAL.fullmatch(entries[-1][1])
-        and all(entry[2] != entries[-1][2] for entry in entries[:-1])
-    ):
+    if entries and _TOTAL.fullmatch(entries[-1][1]) and all(entry[2] != entries[-1][2] for entry in entries[:-1]):
         entries[-1] = (*entries[-1][:2], "")  # A sum under the label column is no label.
     classes = _name_classes({label for _, text, label in entries if text.strip()})
     X, y, without_text, without_label = [], [], [], []
@@ -175,9 +167,7 @@ def _open_table(source: Source, choice: ColumnChoice, sheet: str | None, encodin
         widths = [len(row) for row in sample if any(row)]
         width = 2 if delimiter == " " else max(sorted(set(widths)), key=widths.count, default=1)
         return _Table(source.name, unit, list(range(width)), sample, chain(head, rows), delimiter)
-    return _Table(
-        source.name, unit, sample[header], sample[header + 1 :], chain(head[header + 1 :], rows), delimiter
-    )
+    return _Table(source.name, unit, sample[header], sample[header + 1 :], chain(head[header + 1 :], rows), delimiter)
 
 
 def _open_json(chunks: Iterator[str], name: str) -> _Table:
@@ -216,9 +206,7 @@ def _warn_of_swallowed_rows(
             continue
         lines = text.split("\n")
         cells = [line.split(table.delimiter) for line in (lines[1:] if label_first else lines[:-1])]
-        if all(
-            len(row) >= len(table.column_names) and labels.intersection(map(str.strip, row)) for row in cells
-        ):
+        if all(len(row) >= len(table.column_names) and labels.intersection(map(str.strip, row)) for row in cells):
             warnings.warn(
                 f"{table.place(number)}: a quoted text runs over {len(lines)} lines that look like rows. "
                 "Check for a stray quote.",

@@ -36,9 +36,7 @@ def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Itera
         if choice.find_named_header(list(islice(_iter_cells(candidate), SAMPLE_ROWS))) is not None
     ] or filled
     if len(tables) != 1:
-        raise ValueError(
-            f"{source.name}: {len(tables)} sheets hold a table. Choose one of {names} with sheet=."
-        )
+        raise ValueError(f"{source.name}: {len(tables)} sheets hold a table. Choose one of {names} with sheet=.")
     return enumerate(_iter_cells(tables[0]), 1)
 
 

@@ -71,19 +71,13 @@ def _breaks(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.n
     return kinds
 
 
-def spans_to_tags(
-    documents: Documents, texts: list[str], spans: list[list[Span]]
-) -> tuple[list[str], set[int]]:
+def spans_to_tags(documents: Documents, texts: list[str], spans: list[list[Span]]) -> tuple[list[str], set[int]]:
     """Each token's IOB2 tag, and the kinds of sentence break that occur inside a span."""
     tokens = documents.tokens
-    flat = [
-        (row, *span) for row, found in enumerate(spans) for span in sorted(found, key=lambda s: s[0] - s[1])
-    ]
+    flat = [(row, *span) for row, found in enumerate(spans) for span in sorted(found, key=lambda s: s[0] - s[1])]
     for row, start, end, label in flat:
         if end > len(texts[row]):
-            raise ValueError(
-                f"Row {row} has the span {(start, end, label)}, but its text ends at {len(texts[row])}."
-            )
+            raise ValueError(f"Row {row} has the span {(start, end, label)}, but its text ends at {len(texts[row])}.")
     rows, starts, ends = np.array([span[:3] for span in flat], np.int64).reshape(-1, 3).T
     starts, ends = starts + documents.offsets[rows], ends + documents.offsets[rows]
     firsts, lasts = tokens.ends.searchsorted(starts, "right"), tokens.starts.searchsorted(ends, "left")
@@ -98,9 +92,7 @@ def spans_to_tags(
         else:
             tags[first:last] = [f"B-{flat[i][3]}"] + [f"I-{flat[i][3]}"] * (last - first - 1)
             if tokens.starts[first] < starts[i] or tokens.ends[last - 1] > ends[i]:
-                problems.setdefault("start or end inside a word and were widened to whole words", []).append(
-                    i
-                )
+                problems.setdefault("start or end inside a word and were widened to whole words", []).append(i)
     for problem, found in problems.items():
         row, start, end, label = flat[found[0]]
         warnings.warn(
@@ -108,7 +100,5 @@ def spans_to_tags(
             f"{texts[row][start:end]!r:.60}, in row {row}.",
             stacklevel=4,
         )
-    crossed = {
-        int(documents.breaks[token]) for token in np.flatnonzero(documents.breaks) if tags[token][0] == "I"
-    }
+    crossed = {int(documents.breaks[token]) for token in np.flatnonzero(documents.breaks) if tags[token][0] == "I"}
     return tags, crossed

@@ -20,6 +20,11 @@ class States(NamedTuple):
     class_of_step: np.ndarray  # (n_states + 1, n_states): the user's tag for a state, given the one before
 
     @property
+    def names(self) -> list[str]:
+        """Each state's entity type, or "O"."""
+        return [[*self.type_names, "O"][type_] for type_ in self.types]
+
+    @property
     def marks_boundaries(self) -> bool:
         """False when the states are plain types, so that an entity is a run of one state."""
         return bool(np.isin(self.roles, (BEGIN, SINGLE)).any())
@@ -58,10 +63,7 @@ def learn_states(tagged: Tagged, crf: bool) -> tuple[States, list[str], np.ndarr
     legal = np.where(is_open[:, None], continues & same_type, ~continues) | in_runs
 
     written = [
-        [
-            write_tag(scheme, role, names[type_] if role else "", after)
-            for role, type_ in zip(roles, types, strict=True)
-        ]
+        [write_tag(scheme, role, names[type_] if role else "", after) for role, type_ in zip(roles, types, strict=True)]
         for after in (False, True)
     ]
     tags = np.where(same_type[:, :edge], written[1], written[0]).astype(object)

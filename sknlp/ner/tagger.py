@@ -12,7 +12,7 @@ from sknlp.metrics import entity_f1_score
 from sknlp.ner.states import States, encode_held_out, learn_states
 from sknlp.numeric import crf
 from sknlp.numeric.inference import TOKENS_PER_BLOCK, token_scores
-from sknlp.parameters import FLAG, private_generator
+from sknlp.parameters import FLAG, SHARE, private_generator
 from sknlp.state import public, whole_fit
 from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
 from sknlp.text.batch import FeatureBatch, as_batch
@@ -22,6 +22,7 @@ from sknlp.text.tokens import lengths
 if TYPE_CHECKING:
     from torch.nn import Module
 
+_USUAL_TOKENS = 200_000
 _SCORES_PER_BLOCK = 2_000_000
 
 
@@ -39,13 +40,22 @@ class NERTagger(WindowHead):
         `"auto"` is wider with pretrained vectors.
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
-    feature_dropout : float, default=0.25
+    feature_dropout : float or "auto", default="auto"
         A feature seen `n` times is kept with probability `(1 - feature_dropout) * n / (n + 3)`, or
-        `n / (n + 1)` on the linear path. 0 keeps every feature.
+        `n / (n + 1)` on the linear path. 0 keeps every feature. `"auto"`, here and for `dropout`, is 0.3,
+        falling to 0.15 as the corpus grows from 200,000 tokens to three million.
     {shared parameters}
+    scheme_ : str
+        The tag scheme found in `y`.
+    temperature_ : float
+        What scores are divided by before they become probabilities. It follows from the dropout rates.
     """
 
-    _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
+    _rules: ClassVar = WindowHead._rules | {
+        "crf": FLAG,
+        "dropout": SHARE.or_else("auto"),
+        "feature_dropout": SHARE.or_else("auto"),
+    }
 
     def __init__(
         self,
@@ -53,9 +63,9 @@ class NERTagger(WindowHead):
         *,
         embedding_size: int | str = "auto",
         crf: bool = True,
-        feature_dropout: float = 0.25,
+        feature_dropout: float | str = "auto",
         activation: str = "relu",
-        dropout: float = 0.3,
+        dropout: float | str = "auto",
         l2: float = 0.0,
         learning_rate: float = 0.005,
         schedule: str | dict[str, float] = "linear",
@@ -99,7 +109,8 @@ class NERTagger(WindowHead):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Train on featurized token lists and their tag lists.
 
-        `sample_weight` has one weight a sentence, and `class_weight` is keyed by tag or by entity type.
+        `sample_weight` has one weight a sentence, and `class_weight`, keyed by tag or by entity type,
+        multiplies that tag's odds at each token.
         """
         from sknlp.nn.data import Examples
 
@@ -111,73 +122,83 @@ class NERTagger(WindowHead):
         if not len(rows):
             raise ValueError("X has no tokens to learn from.")
         states, classes, labels = learn_states(tagged, self.crf)
-        self.states_, self.classes_, self.scheme_ = tuple(states), np.array(classes, object), tagged.scheme
-        self.state_weights_ = self._state_weights(states, labels)
-        self._describe_encoder(batch)
-        self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
+        self.states_: tuple = tuple(states)
+        self.classes_, self.scheme_ = np.array(classes, object), tagged.scheme
+        state_weights = self._state_weights(states, labels)
+        self._describe(batch, states)
 
         valid = None
         if X_val is not None:
             held_out = _of_tokens(self._as_batch(X_val, "X_val"))
             targets = encode_held_out(states, _read_tags(held_out, y_val, "y_val"))
-            valid = Examples(
-                held_out,
-                np.flatnonzero(np.diff(held_out.bounds)),
-                targets,
-                np.ones(len(held_out)),
-                labels_tokens=True,
-            )
+            valid = Examples(held_out, np.arange(len(held_out)), targets, np.ones(len(held_out)), labels_tokens=True)
         train = Examples(batch, rows, labels, weights / weights[rows].mean(), labels_tokens=True)
-        names = [[*states.type_names, "O"][type_] for type_ in states.types]
-        self._train(train, valid, names, private_generator(self.random_state))
+        self._train(train, valid, states.names, private_generator(self.random_state))
+        # The CRF's loss does not split by token. A weighted loss would end by scaling the odds, so do that.
+        self.weights_["output.bias"] += self.temperature_ * np.log(np.maximum(state_weights, 1e-30))
+        self.net_.load_weights(self.weights_)
         return self
 
-    def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray | None:
+    def _describe(self, batch: FeatureBatch, states: States) -> None:
+        """Settle the network, and the settings that depend on the corpus."""
+        self._describe_encoder(batch)
+        # A larger corpus needs less noise, and has enough examples of each bigram to trust it sooner.
+        growth = float(np.clip(batch.bounds[-1] / _USUAL_TOKENS, 1, 16))
+        dropout, self.feature_dropout_ = (
+            0.3 / growth**0.25 if rate == "auto" else float(rate) for rate in (self.dropout, self.feature_dropout)
+        )
+        linear_rate = 160 / max(batch.context_features.shape[1], 1) * growth**0.4
+        self.architecture_ |= {
+            "legal": states.legal,
+            "crf": bool(self.crf),
+            "dropout": dropout,
+            "linear_rate": linear_rate,
+        }
+        # Training widens the margins to survive dropout, which leaves them too wide without it.
+        self.temperature_ = 1 + 1.7 * (dropout + self.feature_dropout_)
+
+    def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:
-            return None
+            return np.ones(len(states.types))
         if not isinstance(self.class_weight, Mapping):
             counts = np.maximum(np.bincount(states.types[labels] + 1), 1)
             return (len(labels) / len(counts) / counts)[states.types + 1]
-        names = [[*states.type_names, "O"][type_] for type_ in states.types]
-        tags = self.classes_[states.class_of_step[-1]]
+        names, tags = states.names, self.classes_[states.class_of_step[-1]]
         # A fold may lack a type, so only a dict that matches nothing is surely a mistake.
         if self.class_weight and self.class_weight.keys().isdisjoint([*names, *tags]):
-            raise ValueError(
-                f"class_weight names {list(self.class_weight)}, but the tags are {list(self.classes_)}."
-            )
+            raise ValueError(f"class_weight names {list(self.class_weight)}, but the tags are {list(self.classes_)}.")
         weight = self.class_weight.get
-        return np.array(
-            [weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float
-        )
+        return np.array([weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float)
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 1000))
-        return batch_size, int(np.clip(round(8 * (200_000 / size) ** 0.3), 4, 40))
+        passes = 9 * (_USUAL_TOKENS / size) ** (0.3 if size < _USUAL_TOKENS else 0.12)
+        has_static_vectors = "vector_scale" in self.architecture_ and "embedding_rate" not in self.architecture_
+        return batch_size, int(np.clip(round(passes * (1.75 if has_static_vectors else 1)), 4, 40))
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule
 
         module = TaggerModule(**self.architecture_, random_state=random_state)
-        return module, TaggerLoss(self.architecture_["crf"], self.state_weights_)
+        return module, TaggerLoss(self.architecture_["crf"])
 
     def _scores(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Token scores, transitions and sentence bounds, a block of sentences at a time."""
         self._check_fitted()
         batch, weights = _of_tokens(self._as_batch(X)), self.weights_
-        transitions = self._derived.get_or_build(
-            "transitions", lambda: weights["transitions"] + weights["mask"]
-        )
+        transitions = self._derived.get_or_build("transitions", lambda: weights["transitions"] + weights["mask"])
         for first, last in blocks(batch.bounds, min(TOKENS_PER_BLOCK, _SCORES_PER_BLOCK // len(transitions))):
             scores = token_scores(weights, self.architecture_["activation"], batch, first, last)
             bounds = batch.bounds[first : last + 1]
             yield scores, transitions, bounds - bounds[0] if first else bounds
 
+    def _messages(self, scores: np.ndarray, transitions: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, ...]:
+        return crf.lattice(scores / self.temperature_, transitions / self.temperature_, bounds)[:4]
+
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of tags for each sentence."""
         self._check_fitted()
-        tag_of_step = self._derived.get_or_build(
-            "tags", lambda: self.classes_[States(*self.states_).class_of_step]
-        )
+        tag_of_step = self._derived.get_or_build("tags", lambda: self.classes_[States(*self.states_).class_of_step])
         parts = []
         for scores, transitions, bounds in self._scores(X):
             previous, states = crf.viterbi(scores, transitions, bounds)
@@ -188,10 +209,8 @@ class NERTagger(WindowHead):
         """For each sentence, an `(n_tokens, n_classes)` array of marginals, in the order of `classes_`."""
         parts = []
         for scores, transitions, bounds in self._scores(X):
-            messages = crf.lattice(scores, transitions, bounds)[:4]
-            marginals = crf.step_marginals(
-                *messages, bounds, States(*self.states_).class_of_step, len(self.classes_)
-            )
+            messages = self._messages(scores, transitions, bounds)
+            marginals = crf.step_marginals(*messages, bounds, States(*self.states_).class_of_step, len(self.classes_))
             parts.append(split(marginals, bounds))
         return _join(parts)
 
@@ -204,14 +223,9 @@ class NERTagger(WindowHead):
             starts, ends, types = find_spans(states.roles[path], states.types[path], bounds)[0]
             is_edge = np.full(len(path) + 1, states.marks_boundaries)
             is_edge[bounds] = True
-            messages = crf.lattice(scores, transitions, bounds)[:4]
+            messages = self._messages(scores, transitions, bounds)
             probabilities = crf.span_probabilities(*messages, path, starts, ends, is_edge)
-            yield (
-                starts + done,
-                ends + done,
-                [states.type_names[type_] for type_ in types.tolist()],
-                probabilities,
-            )
+            yield (starts + done, ends + done, [states.type_names[type_] for type_ in types.tolist()], probabilities)
             done += len(path)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -89,9 +89,7 @@ class Progress(Callback):
     """One bar on standard error for the whole of training."""
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.bar_ = tqdm(
-            total=1.0, desc="Training", bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-        )
+        self.bar_ = tqdm(total=1.0, desc="Training", bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}")
 
     def on_batch_end(self, net: Any, **kwargs: Any) -> None:
         self.bar_.update(max(min(net.progress, 0.999) - self.bar_.n, 0))
@@ -105,5 +103,5 @@ class Progress(Callback):
         self.close()
 
     def close(self) -> None:
-        if bar := vars(self).pop("bar_", None):
+        if bar := self.__dict__.pop("bar_", None):
             bar.close()

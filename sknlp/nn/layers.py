@@ -30,18 +30,34 @@ def uniform(rng: np.random.Generator, limit: float, *shape: int) -> nn.Parameter
     return nn.Parameter(torch.from_numpy((rng.random(shape, np.float32) * 2 - 1) * np.float32(limit)))
 
 
+def zeros(*shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(shape, dtype=torch.float32))
+
+
 class Dense(nn.Module):
     """A linear layer with Xavier initialisation. `torch.nn.Linear` would draw from the global generator."""
 
-    def __init__(
-        self, n_inputs: int, n_outputs: int, rng: np.random.Generator, fans: int | None = None
-    ) -> None:
+    def __init__(self, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> None:
         super().__init__()
-        self.weight = uniform(rng, np.sqrt(6 / (fans or n_inputs + n_outputs)), n_inputs, n_outputs)
-        self.bias = nn.Parameter(torch.zeros(n_outputs, dtype=torch.float32))
+        self.weight = uniform(rng, np.sqrt(6 / (n_inputs + n_outputs)), n_inputs, n_outputs)
+        self.bias = zeros(n_outputs)
 
     def forward(self, rows: Tensor) -> Tensor:
         return torch.addmm(self.bias, rows, self.weight)
+
+
+class WindowLayer(nn.Module):
+    """A linear layer on each window of embeddings, which multiplies each distinct word only once."""
+
+    def __init__(self, window_size: int, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        limit = np.sqrt(6 / (window_size * n_inputs + n_outputs))
+        self.weight = uniform(rng, limit, n_inputs, window_size * n_outputs)
+        self.bias = zeros(1, n_outputs)
+
+    def forward(self, words: Tensor, slots: np.ndarray) -> Tensor:
+        shares = (words @ self.weight).view(-1, self.bias.shape[1])
+        return SumRows.apply(shares, slots, None) + self.bias
 
 
 class Dropout(nn.Module):
@@ -76,10 +92,10 @@ class SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, ids: np.ndarray, owner: "FeatureTable | None") -> Tensor:
         ctx.ids, ctx.owner, ctx.shape = ids, owner, table.shape
-        return beside(add_rows(host(table), ids, np.zeros((len(ids), table.shape[1]), np.float32)), table)
+        return beside(add_rows(host(table), ids, np.zeros((1, table.shape[1]), np.float32), -np.inf), table)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
         if ctx.owner is None:
             return (
                 beside(scatter_rows(host(gradient), ctx.ids, np.zeros(ctx.shape, np.float32)), gradient),
@@ -129,5 +145,5 @@ class Pool(torch.autograd.Function):
         return beside(pooled, hidden)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return beside(pool_gradient(*ctx.arrays, host(gradient)), gradient), None

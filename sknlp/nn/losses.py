@@ -36,39 +36,26 @@ class _NegativeLogLikelihood(torch.autograd.Function):
         return scores.new_tensor(loss)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return *(own * gradient for own in ctx.gradients), None, None, None
 
 
 class TaggerLoss(nn.Module):
     """The loss for each token of `TaggerModule`'s output, against one flat array of states.
 
-    Parameters
-    ----------
-    crf : bool, default=True
-        The CRF's negative log-likelihood, or else each token's cross-entropy.
-    state_weights : array of shape (n_states,), default=None
-        Under the CRF, whose loss does not split by token, a weight multiplies the odds of every wrong
-        state at that state's tokens.
+    It is the CRF's negative log-likelihood or, without `crf`, each token's cross-entropy.
     """
 
-    def __init__(self, crf: bool = True, state_weights: np.ndarray | None = None) -> None:
+    def __init__(self, crf: bool = True) -> None:
         super().__init__()
-        self.crf, self.state_weights = crf, state_weights
+        self.crf = crf
 
-    def forward(
-        self, output: tuple[Tensor, ...], states: Tensor, weights: np.ndarray | None = None
-    ) -> Tensor:
+    def forward(self, output: tuple[Tensor, ...], states: Tensor, weights: np.ndarray | None = None) -> Tensor:
         scores, transitions, bounds = output[0], output[1], host(output[2])
         gold = host(states)
         weights = np.ones(len(bounds) - 1) if weights is None else weights
         if not self.crf:
-            by_token = np.repeat(weights, np.diff(bounds))
-            by_token *= 1 if self.state_weights is None else self.state_weights[gold]
-            return ClassifierLoss().forward(scores, states, by_token)
-        if self.state_weights is not None:
-            margins = np.log(np.maximum(self.state_weights, 1e-12))[:, None] * (1 - np.eye(scores.shape[1]))
-            scores = scores + beside(margins.astype(np.float32)[gold], scores)
+            return ClassifierLoss().forward(scores, states, np.repeat(weights, np.diff(bounds)))
         return _NegativeLogLikelihood.apply(scores, transitions, bounds, gold, weights / max(len(gold), 1))
 
     def probabilities(self, output: tuple[Tensor, ...]) -> Tensor:

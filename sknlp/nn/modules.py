@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, SumRows, beside
+from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, WindowLayer, beside
 from sknlp.text.batch import Layout, Windows
 
 # Feature tables learn this many times faster than the dense layers.
@@ -70,15 +70,14 @@ class WindowEncoder(nn.Module):
         super().__init__()
         window_size, n_word_features, _, vector_size, _ = Layout(*layout)
         self.rng = rng = np.random.default_rng(random_state)
-        self.activation, self.width, self.n_outputs = activation, hidden_sizes[0], hidden_sizes[-1]
+        self.activation, self.n_outputs = activation, hidden_sizes[-1]
         self.dropout = Dropout(dropout, rng)
         self.input_dropout = Dropout(0.75 * dropout, rng)
         self.embeddings = FeatureTable(n_word_features, embedding_size, embedding_rate / 200, embedding_rate, rng)
         if vector_size:
             self.projection = Dense(vector_size, embedding_size, rng)
             self.register_buffer("vector_scale", torch.tensor(vector_scale, dtype=torch.float32))
-        fans = window_size * embedding_size + self.width
-        self.window = Dense(embedding_size, window_size * self.width, rng, fans)
+        self.window = WindowLayer(window_size, embedding_size, hidden_sizes[0], rng)
         self.hidden = HiddenLayers(hidden_sizes, activation, self.dropout)
 
     def forward(self, X: Windows) -> Tensor:
@@ -86,8 +85,7 @@ class WindowEncoder(nn.Module):
         if X.word_vectors is not None:
             vectors = self.input_dropout(beside(X.word_vectors, embedded) * self.vector_scale)
             embedded = embedded + self.projection(vectors)
-        shares = self.window(self.input_dropout(embedded)).view(-1, self.width)
-        hidden = ACTIVATIONS[self.activation](SumRows.apply(shares, X.slots, None))
+        hidden = ACTIVATIONS[self.activation](self.window(self.input_dropout(embedded), X.slots))
         return self.hidden(self.dropout(hidden)) if self.hidden.layers else hidden
 
 
@@ -100,12 +98,14 @@ class TaggerModule(nn.Module):
 
     mask: Tensor
 
-    def __init__(self, layout: Sequence[int], legal: Any, crf: bool = True, **encoder: Any) -> None:
+    def __init__(
+        self, layout: Sequence[int], legal: Any, crf: bool = True, linear_rate: float = _TABLE_RATE, **encoder: Any
+    ) -> None:
         super().__init__()
         self.encoder = WindowEncoder(layout, **encoder)
         n_states, n_features = len(legal) - 1, Layout(*layout).n_context_features
         self.output = Dense(self.encoder.n_outputs, n_states, self.encoder.rng)
-        self.linear_path = FeatureTable(n_features, n_states, 0.0, _TABLE_RATE, self.encoder.rng)
+        self.linear_path = FeatureTable(n_features, n_states, 0.0, linear_rate, self.encoder.rng)
         self.register_buffer("mask", torch.from_numpy(np.where(legal, 0, -np.inf).astype(np.float32)))
         self.transitions = nn.Parameter(torch.zeros_like(self.mask), requires_grad=crf)
 

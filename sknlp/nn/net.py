@@ -13,7 +13,7 @@ from skorch.utils import to_tensor
 
 from sknlp.nn.callbacks import Progress
 from sknlp.nn.data import Batches, Examples
-from sknlp.nn.layers import Dense, FeatureTable, host
+from sknlp.nn.layers import Dense, FeatureTable, WindowLayer, host
 from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
 from sknlp.text.batch import as_batch
@@ -39,11 +39,10 @@ def _one_thread() -> Iterator[None]:
 
 def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
     """Adam for the dense layers, with an L2 penalty on their weight matrices."""
-    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Dense)]
-    others = [
-        parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)
-    ]
-    return torch.optim.Adam([{"params": matrices, "weight_decay": l2}, {"params": others}], lr=lr, fused=True)
+    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Dense | WindowLayer)]
+    others = [parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)]
+    groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": l2}, {"params": others}]
+    return torch.optim.Adam(groups, lr=lr, fused=True)
 
 
 class Net(NeuralNet):
@@ -57,12 +56,7 @@ class Net(NeuralNet):
 
     @classmethod
     def around(
-        cls,
-        module: torch.nn.Module,
-        criterion: torch.nn.Module,
-        l2: float,
-        rng: np.random.Generator,
-        **kwargs: Any,
+        cls, module: torch.nn.Module, criterion: torch.nn.Module, l2: float, rng: np.random.Generator, **kwargs: Any
     ) -> "Net":
         for table in module.modules():
             if isinstance(table, FeatureTable):
@@ -100,7 +94,7 @@ class Net(NeuralNet):
         callbacks = [callback for _, callback in self.callbacks_]
         try:
             self.notify("on_train_begin", X=X, y=y)
-            with _one_thread(), torch.enable_grad():
+            with _one_thread(), torch.enable_grad(), np.errstate(all="ignore"):
                 self.fit_loop(examples)
         except BaseException as error:
             # skorch's early stopping raises KeyboardInterrupt, and skorch swallows every one.
@@ -118,14 +112,12 @@ class Net(NeuralNet):
         self._weights = batch.weights
         if training:
             inputs = batch[0]
-            size = (
-                len(inputs) if torch.is_tensor(inputs) else int(np.maximum(np.diff(inputs.bounds), 1).sum())
-            )
+            size = len(inputs) if torch.is_tensor(inputs) else int(np.maximum(np.diff(inputs.bounds), 1).sum())
             self.progress = (self._done + size / 2) / self._planned
             self._done += size
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> torch.Tensor:
-        return self.criterion_(y_pred, to_tensor(y_true, self.device), vars(self).pop("_weights", None))
+        return self.criterion_(y_pred, to_tensor(y_true, self.device), self.__dict__.pop("_weights", None))
 
     def _set_training(self, training: bool = True) -> None:
         if self.module_.training != training:
@@ -149,3 +141,8 @@ class Net(NeuralNet):
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: host(tensor).copy() for name, tensor in self.module_.state_dict().items()}
+
+    def load_weights(self, weights: dict[str, np.ndarray]) -> None:
+        with _one_thread():
+            self.module_.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        self.module_.eval()

@@ -123,9 +123,7 @@ def loss_and_gradients(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The weighted sum of each sentence's negative log-likelihood, and its two gradients."""
     forward, backward, _, _, log_norms, expected_steps = lattice(scores, transitions, bounds, weights)
-    return _against_gold(
-        scores, transitions, bounds, states, weights, forward, backward, log_norms, expected_steps
-    )
+    return _against_gold(scores, transitions, bounds, states, weights, forward, backward, log_norms, expected_steps)
 
 
 @kernel
@@ -214,9 +212,7 @@ def step_marginals(
         for token in range(bounds[sentence], bounds[sentence + 1]):
             for state in range(edge):
                 if token == bounds[sentence]:
-                    marginals[token, class_of_step[edge, state]] += (
-                        forward[token, state] * backward[token, state]
-                    )
+                    marginals[token, class_of_step[edge, state]] += forward[token, state] * backward[token, state]
                     continue
                 onward = emissions[token, state] * backward[token, state]
                 for step in range(groups[state], groups[state + 1]):

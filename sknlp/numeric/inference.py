@@ -11,13 +11,13 @@ from sknlp.text.batch import FeatureBatch, Windows
 Weights = dict[str, np.ndarray]
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda rows: np.maximum(rows, _ZERO, out=rows),
+    "relu": lambda rows: np.maximum(rows, 0, out=rows),
     "tanh": lambda rows: np.tanh(rows, out=rows),
 }
-_ZERO = np.zeros((), np.float32)
 # Tokens whose distinct words are projected together, and tokens whose hidden rows fit the processor's cache.
 TOKENS_PER_BLOCK = 50_000
 _TOKENS_PER_SLICE = 1024
+_FEW_WORDS = 6000
 
 
 def dense(weights: Weights, name: str, rows: np.ndarray) -> np.ndarray:
@@ -45,29 +45,30 @@ def encode(
     weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The hidden rows of sentences `first:last`, a slice at a time, each with its first token's position."""
-    sentences = np.arange(first, last)
-    for block in range(batch.bounds[first], batch.bounds[last], TOKENS_PER_BLOCK):
-        windows = batch.windows(sentences, block, block + TOKENS_PER_BLOCK)
+    sentences, is_relu = np.arange(first, last), activation == "relu"
+    bias = weights["encoder.window.bias"]
+    # A large table of shares would cost more in fresh memory than repeated words cost in arithmetic.
+    size = TOKENS_PER_BLOCK if len(batch.word_features) < _FEW_WORDS else TOKENS_PER_BLOCK // 8
+    for block in range(batch.bounds[first], batch.bounds[last], size):
+        windows = batch.windows(sentences, block, block + size)
         shares = _shares(weights, windows)
         for start in range(0, len(windows.slots), _TOKENS_PER_SLICE):
             slots = windows.slots[start : start + _TOKENS_PER_SLICE]
-            hidden = add_rows(shares, slots, np.zeros((len(slots), shares.shape[1]), np.float32))
-            yield (
-                block + start,
-                hidden_layers(weights, "encoder.hidden", activation, ACTIVATIONS[activation](hidden)),
-            )
+            hidden = add_rows(shares, slots, bias, 0.0 if is_relu else -np.inf)
+            hidden = hidden if is_relu else ACTIVATIONS[activation](hidden)
+            yield block + start, hidden_layers(weights, "encoder.hidden", activation, hidden)
 
 
 def _shares(weights: Weights, windows: Windows) -> np.ndarray:
     """The first layer is linear, so each word's share from each place in a window is computed once."""
     table = weights["encoder.embeddings.weight"]
     if windows.word_vectors is None:
-        embedded = np.zeros((len(windows.word_features), table.shape[1]), np.float32)
+        embedded = np.zeros((1, table.shape[1]), np.float32)
     else:
-        embedded = dense(
-            weights, "encoder.projection", windows.word_vectors * weights["encoder.vector_scale"]
-        )
-    shares = dense(weights, "encoder.window", add_rows(table, windows.word_features, embedded))
+        embedded = windows.word_vectors.dot(weights["encoder.projection.weight"])
+        embedded *= weights["encoder.vector_scale"]
+        embedded += weights["encoder.projection.bias"]
+    shares = add_rows(table, windows.word_features, embedded, -np.inf).dot(weights["encoder.window.weight"])
     return shares.reshape(len(shares) * windows.slots.shape[1], -1)
 
 
@@ -76,13 +77,12 @@ def token_scores(weights: Weights, activation: str, batch: FeatureBatch, first: 
     start, stop = batch.bounds[first], batch.bounds[last]
     scores = np.empty((stop - start, len(weights["output.bias"])), np.float32)
     for token, hidden in encode(weights, activation, batch, first, last):
-        scores[token - start : token - start + len(hidden)] = dense(weights, "output", hidden)
-    return add_rows(weights["linear_path.weight"], batch.context_features[start:stop], scores)
+        hidden.dot(weights["output.weight"], scores[token - start : token - start + len(hidden)])
+    scores += weights["output.bias"]
+    return add_rows(weights["linear_path.weight"], batch.context_features[start:stop], scores, -np.inf)
 
 
-def sentence_scores(
-    weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int
-) -> np.ndarray:
+def sentence_scores(weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
     """`PooledModule`'s scores for sentences `first:last`."""
     pooled = np.zeros((last - first, 2, len(weights["output.weight"]) // 2), np.float32)
     for token, hidden in encode(weights, activation, batch, first, last):

@@ -21,9 +21,7 @@ def pool(hidden: np.ndarray, offset: int, bounds: np.ndarray, pooled: np.ndarray
 
 
 @kernel
-def pool_gradient(
-    hidden: np.ndarray, bounds: np.ndarray, pooled: np.ndarray, gradient: np.ndarray
-) -> np.ndarray:
+def pool_gradient(hidden: np.ndarray, bounds: np.ndarray, pooled: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     result = np.empty_like(hidden)
     unclaimed = np.empty(hidden.shape[1], np.float32)
     for sentence in range(len(bounds) - 1):

@@ -6,20 +6,39 @@ from sknlp.kernel import kernel
 
 
 @kernel
-def add_rows(table: np.ndarray, ids: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Add the rows `table[ids[i]]` to `out[i]`."""
+def _row(ids: np.ndarray, item: int, column: int) -> tuple[np.uint64, np.float32]:
+    """A row number, and 1 if it counts."""
+    row = np.uint64(ids[item, column] if column < ids.shape[1] else 0)
+    return row, np.float32(row != 0)
+
+
+@kernel
+def add_rows(table: np.ndarray, ids: np.ndarray, base: np.ndarray, floor: float) -> np.ndarray:
+    """`base[i]`, or its only row, plus the rows `table[ids[i]]`, raised to `floor`.
+
+    This is the hottest loop of training and prediction, so it takes five rows in each pass.
+    """
+    out = np.empty((len(ids), table.shape[1]), np.float32)
     for item in range(len(ids)):
-        for column in range(ids.shape[1]):
-            row = np.uint64(ids[item, column])
-            if row != 0:
-                for unit in range(out.shape[1]):
-                    out[item, unit] += table[row, unit]
+        for column in range(0, max(ids.shape[1], 1), 5):
+            a, use_a = _row(ids, item, column)
+            b, use_b = _row(ids, item, column + 1)
+            c, use_c = _row(ids, item, column + 2)
+            d, use_d = _row(ids, item, column + 3)
+            e, use_e = _row(ids, item, column + 4)
+            least = np.float32(floor if column + 5 >= ids.shape[1] else -np.inf)
+            own = np.uint64(min(item, len(base) - 1))
+            for unit in range(out.shape[1]):
+                total = out[item, unit] if column else base[own, unit]
+                total += use_a * table[a, unit] + use_b * table[b, unit] + use_c * table[c, unit]
+                total += use_d * table[d, unit] + use_e * table[e, unit]
+                out[item, unit] = least if total < least else total
     return out
 
 
 @kernel
 def scatter_rows(gradient: np.ndarray, ids: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """The transpose of `add_rows`: add `gradient[i]` to the rows `out[ids[i]]`."""
+    """The gradient of `add_rows`: add `gradient[i]` to the rows `out[ids[i]]`."""
     for item in range(len(ids)):
         for column in range(ids.shape[1]):
             row = np.uint64(ids[item, column])

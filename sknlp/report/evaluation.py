@@ -53,18 +53,9 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """The figures, ready for JSON."""
         header, *rows = self.confusion
-        matrix = {
-            "rows": [row[0] for row in rows],
-            "columns": header[1:],
-            "counts": [row[1:] for row in rows],
-        }
+        matrix = {"rows": [row[0] for row in rows], "columns": header[1:], "counts": [row[1:] for row in rows]}
         key = self.headline[0].lower().replace(" ", "_")
-        return {
-            key: self.headline[1],
-            "samples": len(self.X),
-            "scores": self.scores,
-            "confusion_matrix": matrix,
-        }
+        return {key: self.headline[1], "samples": len(self.X), "scores": self.scores, "confusion_matrix": matrix}
 
     def to_html(self) -> str:
         """One page that works offline: scores, confusion matrix, training curve and confident mistakes."""
@@ -82,13 +73,11 @@ class Evaluation:
             text = self.X[row][: 10 * _CONTEXT]
             label = next(label for label in self.model.classes_.tolist() if str(label) == self.predicted[row])
             shown = effects_html(text + "…" * (text != self.X[row]), explain(self.model, text, label=label))
-            mistakes.append(
-                Mistake(row, confidence, [(f"{self.true[row]} taken for {self.predicted[row]}", shown)])
-            )
+            mistakes.append(Mistake(row, confidence, [(f"{self.true[row]} taken for {self.predicted[row]}", shown)]))
         return mistakes
 
     def _wrong_entities(self) -> list[Mistake]:
-        found: list[tuple[float | None, int, int, int]] = []
+        found: list[tuple] = []
         for row, (true, predicted) in enumerate(zip(self.true, self.predicted, strict=True)):
             wrong = [(entity.score, row, *entity[:2]) for entity in predicted if entity[:3] not in true]
             missed = sorted(set(true) - {entity[:3] for entity in predicted})
@@ -115,9 +104,7 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     """
     X, y = as_rows(X), as_rows(y, "y")
     if len(X) != len(y) or not X:
-        raise ValueError(
-            f"X has {len(X)} rows and y has {len(y)}; evaluating needs as many of each, and some."
-        )
+        raise ValueError(f"X has {len(X)} rows and y has {len(y)}; evaluating needs as many of each, and some.")
     recognizer = as_recognizer(model)
     if recognizer is None:
         return _evaluate_classifier(model, as_texts(X), y)
@@ -127,9 +114,7 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
         X, true, predicted = _tags_as_spans(recognizer, X, as_tag_lists(y))
     scores = entity_report(true, predicted, output_dict=True)
     confusion = entity_confusion_matrix(true, predicted).table()
-    return Evaluation(
-        model, X, true, predicted, ("Entity F1", scores["micro avg"]["f1-score"]), scores, confusion
-    )
+    return Evaluation(model, X, true, predicted, ("Entity F1", scores["micro avg"]["f1-score"]), scores, confusion)
 
 
 def _evaluate_classifier(model: Any, texts: list[str], y: list) -> Evaluation:
@@ -144,7 +129,7 @@ def _evaluate_classifier(model: Any, texts: list[str], y: list) -> Evaluation:
     scores = classification_report(true, predicted, labels=names, output_dict=True, zero_division=0)
     scores = {name: row for name, row in scores.items() if isinstance(row, dict)}
     counts = Counter(zip(true, predicted, strict=True))
-    confusion = [
+    confusion: list[list] = [
         ["true \\ predicted", *names],
         *([name, *(counts[name, other] for other in names)] for name in names),
     ]

@@ -43,7 +43,9 @@ def render(
 def _table(kind: str, header: Sequence[str], rows: Sequence[tuple[str, str]]) -> str:
     head = "".join(f"<th><span>{escape(name)}</span></th>" for name in header)
     body = "".join(f"<tr><th>{escape(name)}</th>{cells}</tr>\n" for name, cells in rows)
-    return f'<div class="scroll"><table class="{kind}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    return (
+        f'<div class="scroll"><table class="{kind}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    )
 
 
 def _scores(scores: dict[str, dict[str, float]]) -> str:

@@ -48,9 +48,7 @@ class Classifier(ClassifierMixin, Head):
         from sknlp.nn.data import Examples
 
         number_of = {label: number for number, label in enumerate(self.classes_.tolist())}
-        numbers = np.array(
-            [number_of.get(label, -1) for label in _as_labels(y_val, len(inputs), "y_val").tolist()]
-        )
+        numbers = np.array([number_of.get(label, -1) for label in _as_labels(y_val, len(inputs), "y_val").tolist()])
         if not (numbers >= 0).any():
             raise ValueError(f"y_val has none of the classes in y, which are {self.classes_.tolist()}.")
         weights = self._class_weights(np.bincount(numbers[numbers >= 0], minlength=len(number_of)))
@@ -100,12 +98,8 @@ def _as_labels(y: Any, n_samples: int, name: str) -> np.ndarray:
     if not set(map(type, values)) <= {str} and not set(map(type, values)) <= {int}:
         for row, label in enumerate(values):
             if label is None or (str(label) in ("nan", "<NA>", "inf", "-inf") and not isinstance(label, str)):
-                raise ValueError(
-                    f"Row {row} of {name} has no label: it is NaN, None or infinity ({label!r})."
-                )
+                raise ValueError(f"Row {row} of {name} has no label: it is NaN, None or infinity ({label!r}).")
             if isinstance(label, str) != isinstance(values[0], str):
-                raise ValueError(
-                    f"{name} mixes strings and numbers: {values[0]!r} in row 0, {label!r} in row {row}."
-                )
+                raise ValueError(f"{name} mixes strings and numbers: {values[0]!r} in row 0, {label!r} in row {row}.")
     is_numeric = labels.dtype == object and isinstance(values[0], bool | int | float | np.number)
     return np.array(values) if is_numeric else labels

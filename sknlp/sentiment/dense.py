@@ -88,9 +88,7 @@ class SentimentClassifier(Classifier):
 
     def _matrix(self, X: Any, reset: bool = False) -> np.ndarray:
         if isinstance(X, FeatureBatch):
-            raise ValueError(
-                "SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier."
-            )
+            raise ValueError("SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier.")
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
 
     def _plan(self, size: int) -> tuple[int, int]:

@@ -66,8 +66,7 @@ def explain(pipeline: Any, text: str, *, label: Any = None) -> Explanation:
         raise ValueError(f"label must be one of {classes}, got {label!r}.")
     whole, *without = scores[:, classes.index(label)].tolist()
     explanation = Explanation(
-        Stretch(start, end, text[start:end], whole - score)
-        for (start, end), score in zip(ranges, without, strict=True)
+        Stretch(start, end, text[start:end], whole - score) for (start, end), score in zip(ranges, without, strict=True)
     )
     explanation.text, explanation.label = text, label
     return explanation

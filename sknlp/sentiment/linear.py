@@ -46,7 +46,7 @@ class NgramCounts:
 
     def __init__(self, batch: FeatureBatch) -> None:
         self.keys = np.zeros(1, np.int64)
-        parts = []
+        parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
             keys, bounds = ngram_keys(batch, first, last)
             known, keys = len(self.keys), np.concatenate([self.keys, keys])
@@ -55,10 +55,7 @@ class NgramCounts:
             parts.append(_count(numbers[known:], bounds, len(self.keys)))
         self.counts = sparse.vstack([_matrix(*part, len(self.keys)) for part in parts], format="csr")
 
-    def fit(
-        self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
-    ) -> LinearPath:
-        from sklearn.exceptions import ConvergenceWarning
+    def fit(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, seed: int) -> LinearPath:
         from sklearn.svm import LinearSVC
 
         labels, weights, counts = labels[rows], weights[rows], self.counts[rows]
@@ -67,9 +64,7 @@ class NgramCounts:
         matrix, texts_with = counts[:, kept], texts_with[kept]
         del counts
         # With two classes, naive-Bayes weights do most of the work of inverse document frequency.
-        rarity = (np.log((1 + len(rows)) / (1 + texts_with)) + 1) ** (
-            0.3 if n_classes == 2 else 1
-        )
+        rarity = (np.log((1 + len(rows)) / (1 + texts_with)) + 1) ** (0.3 if n_classes == 2 else 1)
         rarity = np.copysign(rarity, self.keys[kept]).astype(np.float32)
         _weigh(matrix.indices, matrix.data, matrix.indptr, rarity)
         emphasis = np.ones(len(kept), np.float32)
@@ -78,28 +73,21 @@ class NgramCounts:
             matrix.data *= emphasis[matrix.indices]
 
         svm = LinearSVC(C=0.3 if n_classes == 2 else 0.5, dual=True, tol=0.1, random_state=seed)
-        with _liblinear, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with _liblinear, warnings.catch_warnings(action="ignore", category=UserWarning):
             svm.fit(matrix, labels, sample_weight=weights)
         # Classes whose weight is 0 have no rows here.
-        coefficients, intercepts = (
-            np.zeros((len(kept), n_classes), np.float32),
-            np.full(n_classes, -2, np.float32),
-        )
+        coefficients, intercepts = (np.zeros((len(kept), n_classes), np.float32), np.full(n_classes, -2, np.float32))
         fitted = svm.classes_[-len(svm.intercept_) :]
         coefficients[:, fitted], intercepts[fitted] = svm.coef_.T * emphasis[:, None], svm.intercept_
         if len(fitted) == 1:
             intercepts[svm.classes_[0]] = 0
         outputs = slice(1 if n_classes == 2 else 0, None)
-        return LinearPath(
-            self.keys[kept[1:]], rarity, coefficients[:, outputs].copy(), intercepts[outputs].copy()
-        )
+        return LinearPath(self.keys[kept[1:]], rarity, coefficients[:, outputs].copy(), intercepts[outputs].copy())
 
 
 def _naive_bayes_weights(matrix: sparse.csr_matrix, labels: np.ndarray, texts_with: np.ndarray) -> np.ndarray:
     """How strongly each n-gram leans to either class, with a typical size of 1."""
-    positive = np.bincount(
-        matrix.indices[np.repeat(labels == 1, np.diff(matrix.indptr))], minlength=len(texts_with)
-    )
+    positive = np.bincount(matrix.indices[np.repeat(labels == 1, np.diff(matrix.indptr))], minlength=len(texts_with))
     smoothed = np.array([positive, texts_with - positive]) + 1.0
     shares = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
     leaning = np.abs(shares[0] - shares[1]) ** 0.75
@@ -147,13 +135,18 @@ def _weigh(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, rarity: np.n
 
 
 @kernel
-def _multiply(
-    ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, coefficients: np.ndarray
-) -> np.ndarray:
+def _multiply(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """The product of a CSR matrix and a dense one. scipy's is slow for one text and for many classes."""
     scores = np.zeros((len(bounds) - 1, coefficients.shape[1]), np.float32)
     for text in range(len(bounds) - 1):
-        for position in range(np.uint64(bounds[text]), np.uint64(bounds[text + 1])):
+        first, end = np.uint64(bounds[text]), np.uint64(bounds[text + 1])
+        if coefficients.shape[1] == 1:
+            total = np.float32(0)
+            for position in range(first, end):
+                total += values[position] * coefficients[np.uint32(ids[position]), 0]
+            scores[text, 0] = total
+            continue
+        for position in range(first, end):
             row, value = np.uint32(ids[position]), values[position]
             for output in range(coefficients.shape[1]):
                 scores[text, output] += value * coefficients[row, output]

@@ -1,6 +1,7 @@
 """The classifying head of the window encoder."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -87,27 +88,24 @@ class WindowClassifier(Classifier, WindowHead):
         self._check_fit_arguments(X_val, y_val)
         batch, rng = as_batch(X), private_generator(self.random_state)
         everything = self._examples(batch, y, sample_weight)
+        self.feature_dropout_ = float(self.feature_dropout)
         self._describe_encoder(batch, rely_on_vectors=True)
         valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
-        train, valid = self._train(
-            everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True
-        )
+        train, valid = self._train(everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True)
 
         counts = None if batch.joins is None else NgramCounts(batch)
-        n_classes, seed = len(self.classes_), int(rng.integers(2**31))
-        linear = counts and counts.fit(train.rows, train.labels, train.weights, n_classes, seed)
-        scores, labels, weights = np.zeros((2, 0, n_classes)), np.zeros(0, np.int64), np.zeros(0)
-        if valid is not None:
-            paths = self._paths(valid.inputs.select(valid.rows), linear)
-            scores, labels, weights = (
-                np.array(list(map(per_class, paths))),
-                valid.labels[valid.rows],
-                valid.weights[valid.rows],
-            )
-        self.mixture_ = fit_mixture(scores, labels, weights, has_linear=linear is not None)
-        if counts and len(train) < len(everything):
-            linear = counts.fit(everything.rows, train.labels, train.weights, n_classes, seed)
-        self.linear_path_ = linear and linear.state()
+        seed = int(rng.integers(2**31))
+
+        def fit_linear(rows: np.ndarray) -> LinearPath | None:
+            return None if counts is None else counts.fit(rows, train.labels, train.weights, len(self.classes_), seed)
+
+        linear, held_out = fit_linear(train.rows), valid or replace(train, rows=train.rows[:0])
+        paths = self._paths(held_out.inputs.select(held_out.rows), linear)
+        labels, weights = held_out.labels[held_out.rows], held_out.weights[held_out.rows]
+        self.mixture_ = fit_mixture(np.array(list(map(per_class, paths))), labels, weights, linear is not None)
+        if len(train) < len(everything):
+            linear = fit_linear(everything.rows)
+        self.linear_path_: dict[str, np.ndarray] = {} if linear is None else linear.state()
         return self
 
     def _plan(self, size: int) -> tuple[int, int]:
@@ -125,16 +123,14 @@ class WindowClassifier(Classifier, WindowHead):
         """The network's logits and the linear path's scores."""
         scores = np.zeros((2, len(batch), self.architecture_["n_outputs"]), np.float32)
         for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
-            scores[0, first:last] = sentence_scores(
-                self.weights_, self.architecture_["activation"], batch, first, last
-            )
+            scores[0, first:last] = sentence_scores(self.weights_, self.architecture_["activation"], batch, first, last)
             if linear is not None:
                 scores[1, first:last] = linear.scores(batch, first, last)
         return scores
 
     def _logits(self, X: Any) -> np.ndarray:
         linear = self._derived.get_or_build(
-            "linear", lambda: self.linear_path_ and LinearPath(**self.linear_path_)
+            "linear", lambda: LinearPath(**self.linear_path_) if self.linear_path_ else None
         )
         network, ngrams = self._paths(self._as_batch(X), linear)
         return self.mixture_[0] * network + self.mixture_[1] * ngrams

@@ -101,8 +101,9 @@ class FeatureBatch(Sequence):
         )
         vectors = None
         if self.word_vectors is not None:
-            vectors = np.zeros((len(word_features), self.layout.vector_size), np.float32)
-            vectors[_FIRST_WORD:] = self.word_vectors.take(words, 0)
+            vectors = np.zeros((len(word_features), self.layout.vector_size), self.word_vectors.dtype)
+            self.word_vectors.take(words, 0, vectors[_FIRST_WORD:], mode="clip")
+            vectors = vectors.astype(np.float32, copy=False)
         return Windows(slots, word_features, vectors, context_features, bounds)
 
 

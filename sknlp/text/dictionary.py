@@ -14,7 +14,7 @@ import numpy as np
 
 from sknlp.files import read_text
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, encode, fold, fold_codes, has_han
-from sknlp.text.hashing import FOLDED, build_index
+from sknlp.text.hashing import FOLDED, build_index, count_keys
 from sknlp.text.ragged import expand
 from sknlp.text.tokens import Strings
 
@@ -50,11 +50,7 @@ def read_entries(source: Source, *, main: bool) -> str:
             raise ValueError(f"{place} {number}: expected {expected}, got {line!r:.60}.")
         word, frequency, tag = match.groups()
         # Without a frequency, the last part of `ice cream` is no tag, but that of `台中 ns` is.
-        if (
-            frequency is None
-            and (tagged := _TAG.fullmatch(word))
-            and has_han(encode(word), character_table())
-        ):
+        if frequency is None and (tagged := _TAG.fullmatch(word)) and has_han(encode(word), character_table()):
             word, tag = tagged.groups()
         entries.append(f"{''.join(word.split())} {frequency or '-'} {tag or ('x' if main else 'user')}\n")
     if main and not entries:
@@ -90,6 +86,7 @@ def lexicon(main: str, user: str) -> np.ndarray:
     words = words.take(np.flatnonzero(kept))
     prefix_ends, bounds = expand(words.starts + 1, words.ends)
     prefixes = Strings(words.codes, np.repeat(words.starts, np.diff(bounds)), prefix_ends).keys(FOLDED)
+    prefixes = count_keys(prefixes)[0]
     values = np.append(tags[kept], np.full(len(prefixes), PREFIX))
     return build_index(np.append(words.keys(FOLDED), prefixes), values)
 

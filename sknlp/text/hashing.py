@@ -33,9 +33,7 @@ def extend(key: int, codes: np.ndarray, start: int, end: int, table: np.ndarray,
 
 
 @kernel
-def string_keys(
-    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray, form: int
-) -> np.ndarray:
+def string_keys(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray, form: int) -> np.ndarray:
     keys = np.empty(len(starts), np.int64)
     for i in range(len(starts)):
         keys[i] = extend(np.int64(EMPTY_STRING), codes, starts[i], ends[i], table, form)
@@ -52,7 +50,7 @@ def empty_index(capacity: int) -> np.ndarray:
 
 
 @kernel
-def slot_of(index: np.ndarray, key: int) -> int:
+def slot_of(index: np.ndarray, key: int) -> np.uint64:
     """The row that holds `key`, or the free row where it would go."""
     mask = np.uint64(len(index) - 1)
     slot = np.uint64(key) & mask
@@ -78,8 +76,14 @@ def look_up(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The value of each key, 0 where it is missing, in the shape of `keys`."""
     flat = keys.ravel()
     values = np.empty(len(flat), np.int32)
-    for i in range(len(flat)):
-        values[i] = index[slot_of(index, flat[i]), 1] if flat[i] else 0
+    mask = np.uint64(len(index) - 1)
+    for start in range(0, len(flat), 512):
+        group = range(np.uint64(start), np.uint64(min(start + 512, len(flat))))
+        # This loop has no branch, so its cache misses overlap, and the next one finds its rows at hand.
+        for i in group:
+            values[i] = index[np.uint64(flat[i]) & mask, 1]
+        for i in group:
+            values[i] = index[slot_of(index, flat[i]), 1] if flat[i] else 0
     return values.reshape(keys.shape)
 
 

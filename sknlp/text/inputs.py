@@ -53,7 +53,5 @@ def refuse(rows: list) -> NoReturn:
             raise ValueError(f"X mixes strings and token lists: compare row 0 with row {number}.")
         for position, token in enumerate(() if isinstance(row, str) else row):
             if not isinstance(token, str):
-                raise ValueError(
-                    f"Token {position} in row {number} of X is {token!r:.60}, but a string is expected."
-                )
+                raise ValueError(f"Token {position} in row {number} of X is {token!r:.60}, but a string is expected.")
     raise ValueError("X must hold strings or lists of strings.")

@@ -16,9 +16,7 @@ _GAP = 32 | DIGIT << KIND_SHIFT
 
 def ngram_keys(batch: FeatureBatch, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
     """The n-grams of sentences `first:last`, flat, and each sentence's bounds among them."""
-    return _ngram_keys(
-        *batch.words, batch.token_words, batch.joins, batch.bounds[first : last + 1], character_table()
-    )
+    return _ngram_keys(*batch.words, batch.token_words, batch.joins, batch.bounds[first : last + 1], character_table())
 
 
 @kernel

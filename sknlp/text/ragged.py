@@ -52,7 +52,8 @@ def sum_rows(table: np.ndarray, rows: np.ndarray, bounds: np.ndarray, power: flo
     """For each run of `rows`, the sum of those rows of `table` over their count to the given power."""
     sums = np.zeros((len(bounds) - 1, table.shape[1]), np.float32)
     for run in range(len(sums)):
-        scale = np.float32(max(bounds[run + 1] - bounds[run], 1) ** -power)
+        count = bounds[run + 1] - bounds[run]
+        scale = np.float32(count**-power if count > 1 else 1)
         for position in range(bounds[run], bounds[run + 1]):
             row = np.uint64(rows[position])
             for unit in range(table.shape[1]):

@@ -13,7 +13,7 @@ from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, MARK, SPACE, character_
 from sknlp.text.inputs import refuse
 from sknlp.text.ragged import blocks, bounds_of, expand
 
-_APOSTROPHE, _COMMA, _PERIOD, _S = map(ord, "',.s")
+_APOSTROPHE, _COMMA, _PERIOD, _S, _LINE_BREAK = map(ord, "',.s\n")
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
 
 
@@ -59,7 +59,7 @@ class Strings(NamedTuple):
         return list(map(decode(self.codes).__getitem__, ranges))
 
 
-def lengths(rows: Sequence) -> np.ndarray:
+def lengths(rows: Sequence | np.ndarray) -> np.ndarray:
     return np.fromiter(map(len, rows), np.int64, len(rows))
 
 
@@ -96,24 +96,43 @@ def scan(texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
 
 def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
     """Ready-made token lists in the form that `scan` returns."""
-    codes = encode("\n".join(map("".join, sentences)))
-    token_lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
-    starts, ends, bounds = _lay_out(token_lengths, lengths(sentences))
+    sizes = lengths(sentences)
+    # One pass over the strings: separators show the tokens' lengths, unless a token holds one.
+    codes = encode("\0".join(chain.from_iterable(sentences)))
+    token_lengths = _lengths_between_zeros(codes)
+    if len(token_lengths) != sizes.sum():
+        token_lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
+    codes, starts, ends, bounds = _lay_out(codes, token_lengths, sizes)
     return Strings(codes, starts, ends), bounds
 
 
 @kernel
-def _lay_out(token_lengths: np.ndarray, sentence_lengths: np.ndarray) -> tuple[np.ndarray, ...]:
-    bounds = bounds_of(sentence_lengths)
+def _lengths_between_zeros(codes: np.ndarray) -> np.ndarray:
+    found = np.empty(len(codes) + 1, np.int64)
+    count = start = 0
+    for position in range(len(codes)):
+        found[count] = position - start
+        start = position + 1 if codes[position] == 0 else start
+        count += codes[position] == 0
+    found[count] = len(codes) - start
+    return found[: count + 1]
+
+
+@kernel
+def _lay_out(spaced: np.ndarray, token_lengths: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Take out the separator after each token, and put a line break after each sentence."""
+    bounds, codes = bounds_of(sizes), np.empty(len(spaced) + len(sizes), np.uint32)
     starts, ends = np.empty(len(token_lengths), np.int64), np.empty(len(token_lengths), np.int64)
-    position = 0
-    for sentence in range(len(sentence_lengths)):
+    source = target = 0
+    for sentence in range(len(sizes)):
         for token in range(bounds[sentence], bounds[sentence + 1]):
-            starts[token] = position
-            position += token_lengths[token]
-            ends[token] = position
-        position += 1
-    return starts, ends, bounds
+            starts[token], ends[token] = target, target + token_lengths[token]
+            for step in range(token_lengths[token]):
+                codes[np.uint64(target + step)] = spaced[np.uint64(source + step)]
+            source, target = source + token_lengths[token] + 1, ends[token]
+        codes[target] = _LINE_BREAK
+        target += 1
+    return codes[:target], starts, ends, bounds
 
 
 @kernel

@@ -81,10 +81,7 @@ class ContextualVectors:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {
-            "name": os.fspath(self.name),
-            "device": "cpu" if self.device == "cpu" else "auto",
-        }
+        return vars(self) | {"name": os.fspath(self.name), "device": "cpu" if self.device == "cpu" else "auto"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from sknlp.devices import choose_device
+from sknlp.text.folding import fold
 from sknlp.text.ragged import bounds_of, expand, sum_rows
 from sknlp.text.tokens import lengths, space_out
 from sknlp.vectors import hub
@@ -20,7 +21,8 @@ class Encoder:
         self.device = choose_device(device)
         model, self.tokenizer, limit = hub.load_model(name, revision, layer)
         self.model = model.to(self.device)
-        self.speller = hub.Speller(self.tokenizer)
+        # Special tokens include the unknown piece, and none of them stands for text.
+        self.special = {id_ for id_, token in self.tokenizer.get_added_tokens_decoder().items() if token.special}
         probe = self.tokenizer.encode("a")
         inner = [i for i, sequence in enumerate(probe.sequence_ids) if sequence is not None] or [1]
         self.opening, self.closing = probe.ids[: inner[0]], probe.ids[inner[-1] + 1 :]
@@ -30,8 +32,7 @@ class Encoder:
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """For each sentence, a layer-normed float16 row for each token: the sum of its pieces."""
-        words = list(dict.fromkeys(chain.from_iterable(sentences)))
-        spelling = dict(zip(words, self.speller.spell(words)[0], strict=True))
+        spelling = {word: self._spell(word) for word in set(chain.from_iterable(sentences))}
         aligned = [self._align([spelling[word] for word in sentence]) for sentence in sentences]
         states = [np.empty((len(ids), self.model.config.hidden_size), np.float32) for ids, _, _ in aligned]
         jobs = [
@@ -50,6 +51,18 @@ class Encoder:
             _layer_norm(sum_rows(hidden, pieces, bounds, 0.0))
             for hidden, (_, pieces, bounds) in zip(states, aligned, strict=True)
         ]
+
+    def _spell(self, word: str) -> str:
+        """The word as written, unless the model knows its folded form or, for capitals, its title case better."""
+
+        def cost(form: str) -> tuple[bool, int]:
+            ids = self.tokenizer.encode(" " + form, add_special_tokens=False).ids
+            return not self.special.isdisjoint(ids), len(ids)
+
+        word = word.encode(errors="replace").decode()
+        if cost(word)[0]:
+            return min(word, fold(word), key=cost)
+        return min(word, word.title(), key=cost) if word.isupper() else word
 
     def _align(self, tokens: list[str]) -> tuple[list[int], np.ndarray, np.ndarray]:
         """The sentence's piece ids, and as a ragged array the pieces that overlap each token."""

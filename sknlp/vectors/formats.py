@@ -4,9 +4,12 @@ import glob
 import gzip
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import numpy as np
@@ -34,6 +37,19 @@ def _open(path: Path) -> IO[bytes]:
     return gzip.open(path) if path.suffix == ".gz" else path.open("rb")  # type: ignore[return-value]
 
 
+@contextmanager
+def _unzipped(path: Path) -> Iterator[Path]:
+    """gensim misreads a gzipped fastText model."""
+    if path.suffix != ".gz":
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        plain = Path(folder) / "model.bin"
+        with _open(path) as source, plain.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        yield plain
+
+
 def read_vectors(path: Path, limit: int | None, mmap: bool, encoding: str) -> Table:
     """The words and the matrix of a file in any supported format."""
     with _open(path) as file:
@@ -57,11 +73,10 @@ def read_vectors(path: Path, limit: int | None, mmap: bool, encoding: str) -> Ta
             loaded = SaveLoad.load(str(path), mmap="r" if mmap and path.suffix != ".gz" else None)
             vectors = getattr(loaded, "wv", loaded)
         elif is_binary:
-            vectors = KeyedVectors.load_word2vec_format(
-                str(path), binary=True, limit=limit, encoding=encoding
-            )
+            vectors = KeyedVectors.load_word2vec_format(str(path), binary=True, limit=limit, encoding=encoding)
         else:
-            vectors = fasttext.load_facebook_vectors(str(path), encoding=encoding)
+            with _unzipped(path) as plain:
+                vectors = fasttext.load_facebook_vectors(str(plain), encoding=encoding)
         # gensim leaves a None for each repeated key.
         words = [word for word in vectors.index_to_key[:limit] if word is not None]
         matrix = vectors.vectors[: len(words)]
@@ -97,9 +112,7 @@ def _lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
 
 def _count_numbers(line: bytes) -> int:
     fields = line.split(b" ")[1:]
-    return next(
-        (i for i, field in enumerate(fields[::-1]) if not re.match(rb"[-+]?\.?\d", field)), len(fields)
-    )
+    return next((i for i, field in enumerate(fields[::-1]) if not re.match(rb"[-+]?\.?\d", field)), len(fields))
 
 
 def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, int] | None) -> Table:
@@ -131,11 +144,7 @@ def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, 
         except UnicodeDecodeError as error:
             raise ValueError(f"{path}, line {place}: not {encoding} text; pass encoding=.") from error
         except ValueError as error:
-            raise ValueError(
-                f"{path}, line {place}: expected a word and {width} numbers ({error})."
-            ) from error
+            raise ValueError(f"{path}, line {place}: expected a word and {width} numbers ({error}).") from error
     if header and len(words) < min(header[0], limit or header[0]):
-        raise ValueError(
-            f"{path} is cut short: its header promises {header[0]} words, but it has {len(words)}."
-        )
+        raise ValueError(f"{path} is cut short: its header promises {header[0]} words, but it has {len(words)}.")
     return words, matrix

@@ -1,4 +1,4 @@
-"""Loading Hugging Face models, and asking their tokenizers for pieces."""
+"""Loading Hugging Face models."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +7,6 @@ from pathlib import Path
 from threading import RLock
 from types import ModuleType
 from typing import Any
-
-from sknlp.text.folding import fold
 
 _loading = RLock()
 
@@ -53,9 +51,7 @@ def commit_of(name: str, revision: str | None) -> str | None:
     """The commit that a hub model's `revision` stands for; None for a folder."""
     if Path(name).is_dir():
         return None
-    return Path(
-        require("huggingface_hub").hf_hub_download(name, "config.json", revision=revision)
-    ).parent.name
+    return Path(require("huggingface_hub").hf_hub_download(name, "config.json", revision=revision)).parent.name
 
 
 def load_model(name: str, revision: str | None, layers: int) -> tuple[Any, Any, int]:
@@ -70,39 +66,3 @@ def load_model(name: str, revision: str | None, layers: int) -> tuple[Any, Any, 
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return model.get_encoder() if config.is_encoder_decoder else model, tokenizer, wrapper.model_max_length
-
-
-class Speller:
-    """Finds the spelling of each word that a tokenizer knows best."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
-        # Special tokens include the unknown piece, and none of them stands for text.
-        self._special = {id_ for id_, token in tokenizer.get_added_tokens_decoder().items() if token.special}
-        self._is_cased = len(set(map(tuple, self._pieces(["THE", "the"])))) > 1
-
-    def _pieces(self, words: list[str]) -> list[list[int]]:
-        # Byte-level models mark the start of a word with its space.
-        encode = self.tokenizer.encode
-        return [encode(" " + word, add_special_tokens=False).ids for word in words]
-
-    def spell(self, words: list[str]) -> tuple[list[str], list[list[int]]]:
-        """Each word's spelling and its pieces, without unknown ones.
-
-        A word stays as written, unless that is unknown and its folded form is not, or it is in capitals
-        and its title case takes fewer pieces.
-        """
-        words = [word if word.isascii() else word.encode(errors="replace").decode() for word in words]
-        pieces = self._pieces(words)
-        for i, word in enumerate(words):
-            if not self._special.isdisjoint(pieces[i]):
-                (other,) = self._pieces([fold(word)])
-                if self._special.isdisjoint(other):
-                    words[i], pieces[i] = fold(word), other
-                else:
-                    pieces[i] = [piece for piece in pieces[i] if piece not in self._special]
-            elif self._is_cased and len(pieces[i]) > 1 and word.isupper():
-                (other,) = self._pieces([word.title()])
-                if len(other) < len(pieces[i]) and self._special.isdisjoint(other):
-                    words[i], pieces[i] = word.title(), other
-        return words, pieces

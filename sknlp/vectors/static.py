@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
 from sknlp.text.ragged import bounds_of, sum_rows
 from sknlp.text.tokens import Strings, lengths
-from sknlp.vectors import formats, hub
+from sknlp.vectors import formats, hub, pieces
 
 # Some vocabularies write every digit as `DG`.
 _NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
@@ -50,20 +49,11 @@ class WordVectors:
             raise ValueError(f"{len(words)} words need a matrix with a row each, got shape {matrix.shape}.")
         for row in np.flatnonzero(~np.isfinite(matrix.sum(axis=1)))[:1]:
             raise ValueError(f"The vector of {words[row]!r} (row {row}) holds NaN or infinity.")
-        self._fill(words, np.arange(len(words)), matrix, b"")
+        self._fill(words, matrix)
 
-    def _fill(self, words: list[str], rows: np.ndarray, matrix: np.ndarray, tokenizer: bytes) -> None:
+    def _fill(self, words: list[str], matrix: np.ndarray, **piece_rules: np.ndarray) -> None:
         text = np.frombuffer("".join(words).encode("utf-8", "surrogatepass"), np.uint8)
-        sizes = lengths(words).astype(np.int32)
-        self.__setstate__(
-            {
-                "text": text,
-                "sizes": sizes,
-                "rows": rows.astype(np.int32),
-                "matrix": matrix,
-                "tokenizer": tokenizer,
-            }
-        )
+        self.__setstate__({"text": text, "sizes": lengths(words).astype(np.int32), "matrix": matrix, **piece_rules})
 
     @classmethod
     def load(
@@ -106,7 +96,7 @@ class WordVectors:
         """Vectors for any word from the embedding table of a Hugging Face model, by name or folder.
 
         The table's rows are normalised, centred and cut to 256 principal components; a word is the sum of
-        its `n` pieces over the root of `n`. Using the result needs the `tokenizers` package alone.
+        its `n` pieces over the root of `n`. Using the result needs no hub package.
         """
         model, tokenizer, _ = hub.load_model(os.fspath(name), revision, layers=1)
         table = model.get_input_embeddings().weight.detach().numpy().astype(np.float64)
@@ -115,14 +105,9 @@ class WordVectors:
         table = table @ np.linalg.eigh(table.T @ table)[1][:, ::-1][:, :_PRINCIPAL_COMPONENTS]
         table /= max(np.sqrt(np.mean(np.sum(table**2, axis=1))), 1e-12)
 
-        # Most words in use are one piece. Listing those spares them the tokenizer later.
-        stems = [text.strip() for text in tokenizer.decode_batch([[piece] for piece in range(len(table))])]
-        words = list(dict.fromkeys(chain(stems, map(str.title, stems), map(str.upper, stems))))
-        pieces = hub.Speller(tokenizer).spell(words)[1]
-        whole = {word: found[0] for word, found in zip(words, pieces, strict=True) if len(found) == 1}
-        vectors = cls.__new__(cls)
-        rows = np.array(list(whole.values()))
-        vectors._fill(list(whole), rows, table.astype(np.float32), tokenizer.to_str().encode())
+        rows, replacements, splits_symbols = pieces.read_vocabulary(tokenizer, len(table))
+        vectors, matrix = cls.__new__(cls), table[list(rows.values())].astype(np.float32)
+        vectors._fill(list(rows), matrix, replacements=replacements, splits_symbols=np.array([splits_symbols]))
         return vectors
 
     @property
@@ -166,20 +151,15 @@ class WordVectors:
 
     @cached_property
     def _digest(self) -> bytes:
-        return b"".join(hashlib.sha256(self._state[name]).digest() for name in sorted(self._state))
+        return b"".join(hashlib.sha256(np.ravel(self._state[name]).data).digest() for name in sorted(self._state))
 
     @cached_property
     def _index(self) -> np.ndarray:
-        text, bounds = (
-            str(self._state["text"].data, "utf-8", "surrogatepass"),
-            bounds_of(self._state["sizes"]),
-        )
-        words, rows = Strings(encode(text), bounds[:-1], bounds[1:]), self._state["rows"] + 1
-        if self._state["tokenizer"]:
-            return build_index(words.keys(AS_WRITTEN), rows.astype(np.int64))
-        suspects = np.unique(
-            bounds.searchsorted([found.start() for found in re.finditer("DG", text)], "right")
-        )
+        text, bounds = (str(self._state["text"].data, "utf-8", "surrogatepass"), bounds_of(self._state["sizes"]))
+        words, rows = Strings(encode(text), bounds[:-1], bounds[1:]), np.arange(1, len(bounds))
+        if "replacements" in self._state:
+            return build_index(words.keys(AS_WRITTEN), rows)
+        suspects = np.unique(bounds.searchsorted([found.start() for found in re.finditer("DG", text)], "right"))
         templates = {
             word.replace("DG", "0"): rows[row]
             for row in suspects - 1
@@ -190,41 +170,32 @@ class WordVectors:
         return build_index(np.concatenate(keys), np.concatenate(values))
 
     @cached_property
-    def _speller(self) -> hub.Speller:
-        return hub.Speller(hub.require("tokenizers").Tokenizer.from_str(self._state["tokenizer"].decode()))
+    def _spelling(self) -> np.ndarray:
+        return pieces.spelling_table(self._state["replacements"])
 
     def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A row for each word, zero where it has no vector, and which words have one."""
-        matrix, by_pieces = self._state["matrix"], bool(self._state["tokenizer"])
-        last_form = AS_WRITTEN if by_pieces else DIGITS_FOLDED if fold_digits else FOLDED
-        rows, known, missing = _find(self._index, *words, last_form, character_table())
-        vectors = matrix.take(rows, 0) if len(matrix) else np.zeros((len(rows), self.vector_size), np.float32)
-        if len(missing) and by_pieces:
-            pieces = self._speller.spell(words.take(missing).tolist())[1]
-            flat = np.fromiter(chain.from_iterable(pieces), np.int64)
-            counts = lengths(pieces)
-            vectors[missing], known[missing] = sum_rows(matrix, flat, bounds_of(counts), 0.5), counts
-        elif len(missing):
-            vectors[missing] = 0
-        return vectors, known
+        if "replacements" in self._state:
+            splits_symbols = bool(self._state["splits_symbols"][0])
+            rows, bounds = pieces.cut(*words, self._index, self._spelling, splits_symbols, character_table())
+        else:
+            rows, bounds = _find(*words, self._index, DIGITS_FOLDED if fold_digits else FOLDED, character_table())
+        return sum_rows(self._state["matrix"], rows, bounds, 0.5), bounds[1:] > bounds[:-1]
 
 
 @kernel
 def _find(
-    index: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    last_form: int,
-    table: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each word's row under the first form that has one, whether any has, and the words that are missing."""
-    rows, known = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.bool_)
+    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, index: np.ndarray, last_form: int, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The row of each word's first form that has one, flat, and each word's bounds among them."""
+    rows, bounds = np.empty(len(starts), np.int64), np.zeros(len(starts) + 1, np.int64)
     for word in range(len(starts)):
+        bounds[word + 1] = bounds[word]
         for form in range(last_form + 1):
             key = extend(np.int64(EMPTY_STRING), codes, starts[word], ends[word], table, form)
             row = index[slot_of(index, key), 1]
             if row != 0:
-                rows[word], known[word] = row - 1, True
+                rows[bounds[word]] = row - 1
+                bounds[word + 1] += 1
                 break
-    return rows, known, np.flatnonzero(~known)
+    return rows[: bounds[-1]], bounds

@@ -32,7 +32,9 @@ def test_long_texts_are_trained_on_whole():
 @pytest.mark.parametrize("column", ["text", ["text"]])
 def test_beside_numeric_columns_with_names(column):
     frame = pd.DataFrame({"text": ["好吃", "快"] * 20, "price": np.arange(40) * 1000.0}, index=range(40, 0, -1))
-    columns = make_column_transformer((W2VSentenceVectorizer(VECTORS), column), remainder="passthrough", verbose_feature_names_out=False)
+    columns = make_column_transformer(
+        (W2VSentenceVectorizer(VECTORS), column), remainder="passthrough", verbose_feature_names_out=False
+    )
     result = columns.set_output(transform="pandas").fit_transform(frame)
     assert list(result.columns) == ["w2vsentencevectorizer0", "w2vsentencevectorizer1", "price"]
     assert result.index.equals(frame.index)

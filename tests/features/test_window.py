@@ -36,7 +36,10 @@ def test_user_words_act_as_a_lexicon(split):
     rng = np.random.default_rng(0)
     alphabet = list("甲乙丙丁戊己庚辛壬癸子丑寅卯") if split is list else [f"{a}{b} " for a in "bcdf" for b in "aeio"]
     phrases = list(dict.fromkeys("".join(rng.choice(alphabet, 4)).strip() for _ in range(400)))
-    X, y = list(map(split, phrases)), [["O"] * 4 if i % 2 else ["B-X", "I-X", "I-X", "I-X"] for i in range(len(phrases))]
+    X, y = (
+        list(map(split, phrases)),
+        [["O"] * 4 if i % 2 else ["B-X", "I-X", "I-X", "I-X"] for i in range(len(phrases))],
+    )
     pipeline = make_ner_pipeline(random_state=0).set_params(features__tokenizer=JiebaTokenizer(user_words=phrases[::2]))
     assert pipeline.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
 

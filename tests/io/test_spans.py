@@ -66,9 +66,7 @@ def test_one_record_settles_the_unit_for_the_file(write):
 
 
 def test_quoted_spans_may_mix_units(write):
-    assert (
-        read_spans(write(tasks([annotation(value(3, 5))], [annotation(value(4, 6))])))[1] == EXPECTED[1] * 2
-    )
+    assert read_spans(write(tasks([annotation(value(3, 5))], [annotation(value(4, 6))])))[1] == EXPECTED[1] * 2
 
 
 def test_unannotated_tasks_are_counted_and_texts_without_entities_kept(write):

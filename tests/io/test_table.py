@@ -43,9 +43,7 @@ FORMS = {
     "zipped": {"README.md": "about", "reviews.csv": delimited(ROWS)},
     "doccano": {"admin.jsonl": [{"data": text, "label": [str(label)]} for text, label in ROWS[1:]]},
     "Label Studio": json.dumps([task(text, str(label)) for text, label in ROWS[1:]]),
-    "JSON-MIN": json.dumps(
-        [{"said": text, "sentiment": label, "annotator": "a"} for text, label in ROWS[1:]]
-    ),
+    "JSON-MIN": json.dumps([{"said": text, "sentiment": label, "annotator": "a"} for text, label in ROWS[1:]]),
 }
 
 
@@ -110,9 +108,7 @@ def test_json_numbers_are_labels_as_typed(write):
 
 
 def test_incomplete_rows_are_counted_in_one_warning(write):
-    with pytest.warns(
-        UserWarning, match=r"1 row.* text and 5 without a label, the first at line 4"
-    ) as caught:
+    with pytest.warns(UserWarning, match=r"1 row.* text and 5 without a label, the first at line 4") as caught:
         assert read_table(write('text,label\n"a\nb",1\n ,0\nc,\nd\ne,NaN\nf,#DIV/0!\nTotal,9\n')) == (
             ["a\nb"],
             [1],

@@ -36,7 +36,12 @@ def test_spans_are_learned_as_given(text, span):
     assert entity[:4] == (*span, "X", text[span[0] : span[1]]) and 0.5 < entity.score <= 1
 
 
-@given(st.lists(st.lists(st.text(max_size=4) | st.sampled_from(["北京", " in London ", "。", "\r\n", "\ud800"])).map("".join), max_size=4))
+@given(
+    st.lists(
+        st.lists(st.text(max_size=4) | st.sampled_from(["北京", " in London ", "。", "\r\n", "\ud800"])).map("".join),
+        max_size=4,
+    )
+)
 def test_entities_are_ordered_slices(recognizer, texts):
     for text, entities in zip(texts, recognizer.predict(texts), strict=True):
         edges = [edge for entity in entities for edge in entity[:2]]
@@ -53,9 +58,10 @@ def test_a_long_document_gives_the_entities_of_its_sentences(recognizer, spanned
 
 def test_score_is_the_probability_of_the_exact_span():
     spans = [[(0, 2, "X")], [(0, 2, "X")], [(0, 2, "X")], [(0, 1, "X")]]
-    for options in {}, {"net__crf": False}:
+    for crf in True, False:
+        options = {"net__crf": crf, "net__dropout": 0, "net__feature_dropout": 0}
         (entity,) = learn(["甲乙丙"] * 4, spans, **options).predict(["甲乙丙"])[0]
-        assert entity.text == "甲乙" and entity.score == pytest.approx(0.75, abs=0.15)
+        assert entity.text == "甲乙" and entity.score == pytest.approx(0.75, abs=0.06)
 
 
 def test_partial_and_overlapping_spans_follow_the_rule_with_a_warning():

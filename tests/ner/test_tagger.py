@@ -52,7 +52,9 @@ def test_every_scheme_gives_the_same_entities(scheme):
 def test_schemes_round_trip_through_the_states(runs, scheme):
     tags, previous = SCHEMES[scheme].split() * 9, "O"
     for name, size in runs:
-        first, middle, last, single = {"IOB1": "IIII", "IOB2": "BIIB", "BILOU": "BILU", "BMES": "BMES"}.get(scheme, "BIES")
+        first, middle, last, single = {"IOB1": "IIII", "IOB2": "BIIB", "BILOU": "BILU", "BMES": "BMES"}.get(
+            scheme, "BIES"
+        )
         if scheme == "IOB1" and name == previous:
             first = single = "B"
         prefixes = single if size == 1 else first + middle * (size - 2) + last
@@ -71,7 +73,9 @@ def test_scores_that_favour_an_illegal_tag_give_a_legal_path(crf):
         pipeline[-1].weights_["output.bias"][:] = 100 * (np.arange(len(pipeline[-1].weights_["output.bias"])) == state)
         predicted = pipeline.predict([TOKENS, TOKENS[:1]])
         assert entity_recall_score(predicted, predicted, strict=True) == 1
-        assert all(tag[0] != "I" or tags[i - 1][2:] == tag[2:] and i for tags in predicted for i, tag in enumerate(tags))
+        assert all(
+            tag[0] != "I" or (tags[i - 1][2:] == tag[2:] and i) for tags in predicted for i, tag in enumerate(tags)
+        )
 
 
 @pytest.mark.parametrize("tags", [["B-人名", "B-PER.NAM", "B-creative-work"], ["E-mail", "PER", "O"], ["O", "O", "O"]])

@@ -18,7 +18,10 @@ def gradient_of(output, leaf):
 
 
 def test_sum_rows_matches_torch():
-    table, ids = torch.tensor(rng.normal(size=(9, 5)), dtype=torch.float32, requires_grad=True), rng.integers(9, size=(20, 3))
+    table, ids = (
+        torch.tensor(rng.normal(size=(9, 5)), dtype=torch.float32, requires_grad=True),
+        rng.integers(9, size=(20, 3)),
+    )
     ours = SumRows.apply(table, ids, None)
     plain = torch.nn.functional.embedding_bag(torch.from_numpy(ids), table, mode="sum", padding_idx=0)
     torch.testing.assert_close(ours, plain)
@@ -57,8 +60,14 @@ def test_prediction_matches_the_torch_module(task, options, vectors, monkeypatch
     pipeline, X, y = task
     features = pipeline.set_params(features__vectors=vectors, **options).fit(X, y)[0].transform(X)
     head, weights = pipeline[-1], pipeline[-1].weights_
-    function = {"NERTagger": inference.token_scores, "WindowClassifier": inference.sentence_scores}.get(type(head).__name__)
-    ours = function(weights, head.activation, features, 0, len(X)) if function else head.decision_function(features)[:, None]
+    function = {"NERTagger": inference.token_scores, "WindowClassifier": inference.sentence_scores}.get(
+        type(head).__name__
+    )
+    ours = (
+        function(weights, head.activation, features, 0, len(X))
+        if function
+        else head.decision_function(features)[:, None]
+    )
     for net in head.net_, head.to_skorch():
         outputs = [output[0] if isinstance(output, tuple) else output for output in net.forward_iter(features)]
         np.testing.assert_allclose(ours, torch.cat(outputs), atol=1e-4)
@@ -70,7 +79,9 @@ def test_modules_train_in_a_plain_skorch_net(reviews, tagged):
     featurizer, labels = WindowFeaturizer(), np.unique(reviews[1], return_inverse=True)[1]
 
     X = featurizer.fit_transform(reviews[0])
-    net = NeuralNetClassifier(PooledModule(featurizer.layout_, 2), criterion=torch.nn.CrossEntropyLoss, **common, **loaders)
+    net = NeuralNetClassifier(
+        PooledModule(featurizer.layout_, 2), criterion=torch.nn.CrossEntropyLoss, **common, **loaders
+    )
     assert np.mean(net.fit(X, labels).predict(X) == labels) > 0.9
 
     X = clone(featurizer).fit_transform(tagged[0])

@@ -106,7 +106,9 @@ def test_rows_of_weight_zero_teach_nothing(task, probabilities):
     pipeline, X, y = task
     other = [*y[:100], *(["O"] * len(row) if isinstance(row, list) else y[0] for row in y[100:])]
     weights = np.arange(len(X)) < 100
-    first, second = (probabilities(clone(pipeline).fit(X, labels, net__sample_weight=weights), X) for labels in (y, other))
+    first, second = (
+        probabilities(clone(pipeline).fit(X, labels, net__sample_weight=weights), X) for labels in (y, other)
+    )
     np.testing.assert_allclose(first, second, atol=1e-6)
 
 

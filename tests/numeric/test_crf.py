@@ -21,7 +21,10 @@ def enumerate_paths(scores, transitions):
     """Every path with its probability."""
     paths = np.array(list(product(range(STATES), repeat=len(scores))))
     totals = np.array(
-        [scores[range(len(p)), p].sum() + sum(transitions[step] for step in pairwise([STATES, *p, STATES])) for p in paths]
+        [
+            scores[range(len(p)), p].sum() + sum(transitions[step] for step in pairwise([STATES, *p, STATES]))
+            for p in paths
+        ]
     )
     return paths, np.exp(totals - logsumexp(totals))
 

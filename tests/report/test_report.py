@@ -15,7 +15,7 @@ def test_figures_equal_the_models_own_score(sentiment, reviews, ner, tagged, rec
     flipped = [*reviews[1][:50][::-1], *reviews[1][50:]]
     shifted = [["O", *tags[:-1]] if row % 3 else tags for row, tags in enumerate(tagged[1])]
     fewer = [spans[1:] for spans in spanned[1]]
-    for model, X, y in (sentiment, reviews[0], flipped), (ner, tagged[0], shifted), (recognizer, spanned[0], fewer):
+    for model, X, y in ((sentiment, reviews[0], flipped), (ner, tagged[0], shifted), (recognizer, spanned[0], fewer)):
         evaluation = evaluate(model, X, y)
         assert 0 < evaluation.headline[1] == pytest.approx(model.score(X, y)) and evaluation.headline[1] < 1
         confidences = list(map(float, re.findall(r"confidence ([\d.]+)", evaluation.to_html())))
@@ -41,10 +41,22 @@ def test_in_a_real_browser(reviews, tmp_path):
       [...document.querySelectorAll('mark, svg, table')].every(e => e.getBoundingClientRect().width > 0),
       document.body.innerText.includes('很好吃 great <script>')]</script>"""
     (tmp_path / "page.html").write_text(re.sub("<meta http-equiv.*", "", page) + probe, encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom".split()
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--dump-dom",
+    ]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     shown = subprocess.run(
         [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "page.html").as_uri()],
-        capture_output=True, encoding="utf-8", timeout=120, check=True,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        check=True,
     )
     assert 'data-seen="Accuracy,0,2,true,true"' in shown.stdout

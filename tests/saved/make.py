@@ -16,16 +16,22 @@ vectors = sknlp.WordVectors(["good", "好", "London", "北京"], np.eye(4))
 small = {"features__tokenizer": sknlp.JiebaTokenizer(user_words=["还不错吃"]), "net__hidden_sizes": (8,)}
 ner = sknlp.make_ner_pipeline(vectors=vectors, random_state=0).set_params(**small, net__embedding_size=4)
 window = sknlp.make_sentiment_pipeline(random_state=0).set_params(**small, net__embedding_size=4)
-mean = sknlp.make_sentiment_pipeline("jospon", random_state=0).set_params(**small, features__vector_size=4, net__verbose=0)
+mean = sknlp.make_sentiment_pipeline("jospon", random_state=0).set_params(
+    **small, features__vector_size=4, net__verbose=0
+)
 ner.set_params(net__learning_rate=0.03)
 mean.set_params(net__max_epochs=5)
 
 expected = {}
-for name, model, load in (("recognizer", sknlp.EntityRecognizer(ner), load_spans), ("window", window, load_reviews), ("mean", mean, load_reviews)):
+for name, model, load in (
+    ("recognizer", sknlp.EntityRecognizer(ner), load_spans),
+    ("window", window, load_reviews),
+    ("mean", mean, load_reviews),
+):
     (X, y), (X_zh, y_zh) = load("en"), load("zh")
     model.fit(X[:12] + X_zh[:12], y[:12] + y_zh[:12])
     sknlp.save(model, folder / f"{name}.sknlp")
     joblib.dump(model, folder / f"{name}.joblib", compress=3)
     texts = [*X[10:14], *X_zh[10:14], "還不錯吃"]
-    expected[name] = texts, (model.predict(texts) if name == "recognizer" else model.predict_proba(texts)).tolist()
+    expected[name] = (texts, (model.predict(texts) if name == "recognizer" else model.predict_proba(texts)).tolist())
 (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False), encoding="utf-8")

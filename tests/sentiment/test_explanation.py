@@ -11,8 +11,14 @@ from sknlp.sentiment import explanation
 @pytest.fixture(params=["window", "mean", "svm"])
 def pipeline(request, sentiment, reviews):
     if request.param == "mean":
-        return make_pipeline(W2VSentenceVectorizer(vector_size=32, random_state=0), SentimentClassifier(random_state=0)).fit(*reviews)
-    return sentiment if request.param == "window" else make_pipeline(TfidfVectorizer(analyzer="char"), LinearSVC()).fit(*reviews)
+        return make_pipeline(
+            W2VSentenceVectorizer(vector_size=32, random_state=0), SentimentClassifier(random_state=0)
+        ).fit(*reviews)
+    return (
+        sentiment
+        if request.param == "window"
+        else make_pipeline(TfidfVectorizer(analyzer="char"), LinearSVC()).fit(*reviews)
+    )
 
 
 def test_removing_the_top_stretch_moves_the_score_more_than_a_random_one(pipeline, reviews):

@@ -11,8 +11,10 @@ import transformers
 from sklearn.model_selection import GridSearchCV
 
 from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
+from sknlp.metrics import flatten
 from sknlp.vectors import contextual
 from sknlp.vectors.encoder import Encoder
+from sknlp.vectors.pieces import read_vocabulary
 
 
 def build_model(folder, kind, texts):
@@ -27,7 +29,9 @@ def build_model(folder, kind, texts):
         tokenizer, options = tokenizers.SentencePieceUnigramTokenizer(), options | {"unk_token": "[UNK]"}
     tokenizer.train_from_iterator(texts, **options)
     tokenizer = tokenizers.Tokenizer.from_str(tokenizer.to_str())
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing("[CLS] $A [SEP]", special_tokens=[("[CLS]", 2), ("[SEP]", 3)])
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "[CLS] $A [SEP]", special_tokens=[("[CLS]", 2), ("[SEP]", 3)]
+    )
     transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="[UNK]").save_pretrained(folder)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 3}
     with torch.random.fork_rng(devices=[]):
@@ -39,7 +43,10 @@ def build_model(folder, kind, texts):
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory, reviews):
-    return {kind: build_model(tmp_path_factory.mktemp(kind), kind, reviews[0]) for kind in ("wordpiece", "byte-level", "sentencepiece")}
+    return {
+        kind: build_model(tmp_path_factory.mktemp(kind), kind, reviews[0])
+        for kind in ("wordpiece", "byte-level", "sentencepiece")
+    }
 
 
 @pytest.fixture(params=["wordpiece", "byte-level", "sentencepiece"])
@@ -94,8 +101,10 @@ def test_the_cache_is_bounded(models, monkeypatch):
 
 def test_static_vectors_for_any_word_predict_without_torch(folder, reviews, python, tmp_path):
     vectors = WordVectors.from_pretrained(folder)
-    pieces = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(" waiterless", add_special_tokens=False).ids
-    np.testing.assert_allclose(vectors["waiterless"], vectors._state["matrix"][pieces].sum(0) / len(pieces) ** 0.5, atol=1e-5)
+    assert "waiterless" in vectors and "好吃吗" in vectors and "\U0001f9ff" not in vectors
+    assert np.linalg.norm(vectors["food"] - vectors["waiter"]) > 0.1
+    np.testing.assert_allclose(vectors["good food"], (vectors["good"] + vectors["food"]) / 2**0.5, atol=1e-6)
+    np.testing.assert_array_equal(vectors["東"], vectors["东"])
     pipeline = make_sentiment_pipeline(vectors=vectors, random_state=0).set_params(net__max_epochs=2).fit(*reviews)
     joblib.dump(pipeline, tmp_path / "model")
     code = (
@@ -103,6 +112,18 @@ def test_static_vectors_for_any_word_predict_without_torch(folder, reviews, pyth
         "assert not {'torch', 'transformers'} & set(sys.modules)"
     )
     assert float(python("-c", code, cwd=tmp_path)) == pytest.approx(pipeline.predict_proba(["waiterless"])[0, 0])
+
+
+def test_wordpiece_words_are_cut_as_their_tokenizer_cuts_them(models, tagged):
+    tokenizer = tokenizers.Tokenizer.from_file(str(models["wordpiece"] / "tokenizer.json"))
+    vectors = WordVectors.from_pretrained(models["wordpiece"])
+    rows = read_vocabulary(tokenizer, tokenizer.get_vocab_size())[0].values()
+    table = dict(zip(rows, vectors._state["matrix"], strict=True))
+    encoded = {word: tokenizer.encode(word, add_special_tokens=False).ids for word in [*flatten(tagged[0]), "a-la好吃"]}
+    known = {word: ids for word, ids in encoded.items() if 1 not in ids and not word.isupper()}
+    assert len(known) > 300
+    for word, ids in known.items():
+        np.testing.assert_allclose(vectors[word], sum(map(table.get, ids)) / len(ids) ** 0.5, atol=1e-5)
 
 
 def test_loading_is_lazy_and_errors_say_what_to_do(models, monkeypatch, tmp_path):
@@ -136,6 +157,8 @@ def test_encoding_on_a_gpu(models):
 @pytest.mark.skipif(not os.environ.get("SKNLP_TEST_HUB"), reason="downloads a model; set SKNLP_TEST_HUB=1")
 @pytest.mark.parametrize("load", [WordVectors.from_pretrained, ContextualVectors])
 def test_a_real_model_by_name(load, reviews):
-    pipeline = make_sentiment_pipeline(vectors=load("sentence-transformers/all-MiniLM-L6-v2"), random_state=0).fit(*reviews)
+    pipeline = make_sentiment_pipeline(vectors=load("sentence-transformers/all-MiniLM-L6-v2"), random_state=0).fit(
+        *reviews
+    )
     assert pipeline.predict(["magnificent", "atrocious"]).tolist() == ["positive", "negative"]
     assert load is not ContextualVectors or len(pipeline[0].vectors_.revision) == 40

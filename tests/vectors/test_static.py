@@ -114,7 +114,7 @@ def test_clones_share_the_table_and_hashes_follow_content(word2vec):
     assert "a" in first and first == same != other and hash(first) == hash(same)
     assert joblib.hash(first) == joblib.hash(same) != joblib.hash(other)
     for vectors in first, word2vec.wv:
-        for pipeline in make_ner_pipeline(vectors=vectors), make_sentiment_pipeline("jospon", vectors=vectors):
+        for pipeline in (make_ner_pipeline(vectors=vectors), make_sentiment_pipeline("jospon", vectors=vectors)):
             assert clone(pipeline)[0].vectors is vectors
 
 
@@ -130,14 +130,21 @@ def test_a_search_loads_a_file_once(task, word2vec, tmp_path, monkeypatch):
 @pytest.mark.parametrize("preset", [None, "jospon", "ner"])
 @pytest.mark.parametrize("scale", [0.3, 100])
 def test_words_unseen_in_training_use_their_vectors_with_the_file_gone(preset, scale, tmp_path):
-    words, signs = [f"w{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(300)], np.random.default_rng(0).choice([-1, 1], 300)
+    words, signs = (
+        [f"w{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(300)],
+        np.random.default_rng(0).choice([-1, 1], 300),
+    )
     keyed = KeyedVectors(4)
     keyed.add_vectors(words, scale * np.random.default_rng(1).normal(signs[:, None], 0.3, (300, 4)))
     (tmp_path / "files").mkdir()
     keyed.save_word2vec_format(path := str(tmp_path / "files" / "v.txt"))
     pipeline, X, y = make_sentiment_pipeline(None if preset == "ner" else preset), words, signs
     if preset == "ner":
-        pipeline, X, y = make_ner_pipeline(), [[word] for word in words], [["B-X" if sign > 0 else "O"] for sign in signs]
+        pipeline, X, y = (
+            make_ner_pipeline(),
+            [[word] for word in words],
+            [["B-X" if sign > 0 else "O"] for sign in signs],
+        )
     pipeline.set_params(features__vectors=path, net__random_state=0).fit(X[:250], y[:250])
     shutil.rmtree(tmp_path / "files")
     assert pickle.loads(pickle.dumps(pipeline)).score(X[250:], y[250:]) > 0.9

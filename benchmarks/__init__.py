@@ -1,0 +1,1 @@
+"""Accuracy, speed and memory, beside the peers. See docs/benchmarks.md."""

@@ -1,0 +1,30 @@
+"""Measure sknlp beside its peers, and print Markdown tables: python -m benchmarks [SECTION ...]"""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+
+from benchmarks import compare, cost, interfaces, presets, vectors
+
+SECTIONS = {
+    "ner": compare.ner,
+    "text": compare.text,
+    "presets": presets.run,
+    "cost": cost.run,
+    "interfaces": interfaces.run,
+    "vectors": vectors.run,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--spacy", action="store_true", help="also train spaCy's CNN on conll2003")
+    parser.add_argument("--plot", help="where the vectors section draws its learning curves")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    versions = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "torch", "numba", "numpy"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}")
+    for name in options.sections or SECTIONS:
+        SECTIONS[name](options)

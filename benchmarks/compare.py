@@ -1,0 +1,96 @@
+"""sknlp and its peers on the same splits, each in a process of its own."""
+
+import pickle
+from statistics import mean, median
+
+import numpy as np
+from seqeval.metrics.sequence_labeling import get_entities
+
+import sknlp
+from benchmarks import corpora, peers
+from benchmarks.measure import apart, calibration_error, memory, score, table, timed
+
+PEERS = {
+    "CRFsuite": peers.CRFsuite,
+    "spaCy CNN": peers.SpacyCNN,
+    "TF-IDF + SVM": peers.TfidfSVM,
+    "fastText": peers.FastText,
+}
+STATIC = {True: "sentence-transformers/all-MiniLM-L6-v2", False: "google-bert/bert-base-chinese"}
+WITH_STATIC = ("conll2003", "uner_zh", "waimai", "sst2", "banking77")
+
+
+def pipeline(corpus, vectors=None, seed=0):
+    make = sknlp.make_ner_pipeline if corpus in corpora.NER else sknlp.make_sentiment_pipeline
+    return make(vectors=vectors, random_state=seed)
+
+
+def static_vectors(corpus):
+    return sknlp.WordVectors.from_pretrained(STATIC[corpus in corpora.ENGLISH])
+
+
+def calibration(model, X, y):
+    """The calibration error, and how often an answer scored from 0.85 to 0.95 is right."""
+    if isinstance(y[0], list):
+        true = {(first, last + 1, name) for name, first, last in get_entities([tag for tags in y for tag in tags])}
+        blocks = sknlp.EntityRecognizer.from_fitted(model)._token_spans(X)
+        spans = [span for block in blocks for span in zip(*block, strict=True)]
+        confidences, correct = (np.array([span[3] for span in spans]), np.array([span[:3] in true for span in spans]))
+    else:
+        confidences, correct = model.predict_proba(X).max(axis=1), model.predict(X) == np.array(y)
+    return calibration_error(confidences, correct), correct[abs(confidences - 0.9) <= 0.05].mean()
+
+
+def run_one(corpus, system):
+    X, y, X_test, y_test = corpora.load(corpus)
+    vectors = static_vectors(corpus) if "static" in system else None
+    seeds = range(1 if system in PEERS or corpus == "msra" else 3)
+
+    def new(seed):
+        return PEERS[system]() if system in PEERS else pipeline(corpus, vectors, seed)
+
+    # Imports and compilation are measured in the cost section.
+    new(0).fit(X[:: len(X) // 200], y[:: len(X) // 200])
+    scores, fits, passes, calibrations = [], [], [], []
+    for seed in seeds:
+        model, seconds = timed(new(seed).fit, X, y)
+        model.predict(X[: len(X_test)])
+        runs = [timed(model.predict, X_test) for _ in range(3)]
+        scores.append(score(y_test, runs[0][0]))
+        fits.append(seconds)
+        passes += [seconds for _, seconds in runs]
+        if system not in PEERS:
+            calibrations.append(calibration(model, X_test, y_test))
+    singles = X_test[:3500]
+    latency = median(timed(lambda: [model.predict([row]) for row in singles])[1] for _ in range(3)) / len(singles)
+    count = sum(map(len, X_test)) if corpus in corpora.NER else len(X_test)
+    peak = memory()
+    size = model.size() if system in PEERS else len(pickle.dumps(model))
+    calibrated = "{:.3f}, {:.0%}".format(*np.mean(calibrations, axis=0)) if calibrations else ""
+    return mean(scores), median(fits), count / median(passes), latency, peak, size, calibrated
+
+
+def rows(names, peers_of):
+    for corpus in corpora.available(names):
+        first = None
+        for system in [*peers_of(corpus), "sknlp", *["sknlp, static"] * (corpus in WITH_STATIC)]:
+            accuracy, fit, speed, latency, peak, size, calibrated = apart(run_one, corpus, system)
+            first = first or speed
+            speeds = f"{fit:.1f}", f"{speed / 1000:,.0f}k", f"{speed / first:.1f}×", f"{latency * 1e6:.0f}"
+            yield corpus, system, f"{accuracy:.2f}", *speeds, f"{peak:.0f}", f"{size / 1e6:.1f}", calibrated
+
+
+def header(measure, unit):
+    speeds = "Fit (s)", f"{unit}/s", "Against the first peer", "One at a time (µs)"
+    return "Corpus", "System", measure, *speeds, "Peak (MB)", "Model (MB)", "Calibration"
+
+
+def ner(options):
+    def peers_of(corpus):
+        return ["CRFsuite", *["spaCy CNN"] * (options.spacy and corpus == "conll2003")]
+
+    table("NER", header("F1", "Tokens"), rows(corpora.NER, peers_of))
+
+
+def text(options):
+    table("Classification", header("Accuracy", "Texts"), rows(corpora.TEXT, lambda _: ["TF-IDF + SVM", "fastText"]))

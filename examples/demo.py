@@ -1,0 +1,48 @@
+"""Train, tune and evaluate each kind of pipeline on the bundled samples, which are no benchmark."""
+
+from sklearn.metrics import classification_report
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import Pipeline
+
+from sknlp import (
+    EntityRecognizer,
+    SentimentClassifier,
+    W2VSentenceVectorizer,
+    explain,
+    make_ner_pipeline,
+    make_sentiment_pipeline,
+)
+from sknlp.datasets import load_entities, load_reviews
+from sknlp.metrics import entity_report
+
+
+def tune(title, pipeline, X, y, report):
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    print(f"\n== {title} ==", flush=True)
+    search = GridSearchCV(pipeline, {"net__hidden_sizes": [(64,), (128,)]}, cv=3).fit(X_train, y_train)
+    print("Best:", search.best_params_)
+    print(report(y_test, search.predict(X_test)))
+    return search.best_estimator_
+
+
+print("The first run compiles the inner loops, which takes about half a minute.")
+for language, text, review in (
+    ("en", "Nora Patel moved from Lisbon to join Harbor Bank.", "The noodles were cold and bland."),
+    ("zh", "王小明下周去杭州，参观浙江大学。", "東西很好吃，送得也快"),
+):
+    ner = tune(f"Entities ({language})", make_ner_pipeline(random_state=0), *load_entities(language), entity_report)
+    print(f"\n{text}")
+    for entity in EntityRecognizer.from_fitted(ner).predict([text])[0]:
+        print(f"  {entity.label}  {entity.text}  {entity.score:.2f}")
+
+    mean_vectors = Pipeline(
+        [("features", W2VSentenceVectorizer(random_state=0)), ("net", SentimentClassifier(random_state=0))]
+    )
+    for name, pipeline in (
+        ("windows and n-grams", make_sentiment_pipeline(random_state=0)),
+        ("mean word2vec", mean_vectors),
+    ):
+        model = tune(f"Sentiment by {name} ({language})", pipeline, *load_reviews(language), classification_report)
+        stretches = explain(model, review)
+        reason = max(stretches, key=lambda stretch: stretch.effect).text
+        print(f"{review}\n  {stretches.label}  {model.predict_proba([review]).max():.2f}, mostly for {reason!r}")

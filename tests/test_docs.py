@@ -1,0 +1,67 @@
+"""Every `python` and `console` block in the manual runs: a page's blocks in order, in one empty folder."""
+
+import doctest
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sknlp
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+NAMES = {name: getattr(module, name) for module in (sknlp, sknlp.metrics) for name in module.__all__}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:python|console)")], ids=lambda page: page.name
+)
+def test_code_runs(page, tmp_path):
+    code = "\n".join(blocks(page, "python"))
+    if "sentence-transformers/" in code and not os.environ.get("SKNLP_TEST_HUB"):
+        pytest.skip("downloads a model; set SKNLP_TEST_HUB=1")
+    commands = [line[2:] for block in blocks(page, "console") for line in block.splitlines() if line.startswith("$ ")]
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MPLBACKEND": "agg",
+    }
+    for command in [sys.executable, "-c", code], *commands:
+        done = subprocess.run(
+            command,
+            shell=isinstance(command, str),
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_docstring_examples():
+    runner = doctest.DocTestRunner()
+    for module in sknlp, sknlp.metrics:
+        for name in module.__all__:
+            runner.run(doctest.DocTestParser().get_doctest(getattr(module, name).__doc__ or "", NAMES, name, None, 0))
+    assert runner.tries > 5 and not runner.failures
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    modules = sknlp, sknlp.datasets, sknlp.io, sknlp.metrics, sknlp.nn, sknlp.report
+    names = {name for module in modules for name in module.__all__}
+    names |= {parameter for name in sknlp.__all__ for parameter in inspect.signature(getattr(sknlp, name)).parameters}
+    assert sorted(name for name in names if not re.search(rf"\b{name}\b", reference)) == []
