@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
     from sknlp.nn.data import Examples
 
-# A feature seen this many times is kept half as often as a common one: word features, then context features.
-_HALF_KEPT = (3, 1)
 _VECTOR_SPREAD = 0.6
 _WIDE_VECTORS = 512
 
@@ -30,7 +28,7 @@ class WindowHead(Head):
         if not self.architecture_["hidden_sizes"]:
             raise ValueError(f"{type(self).__name__}: hidden_sizes must hold at least one layer.")
         vector_size = batch.layout.vector_size
-        automatic = 128 if vector_size >= _WIDE_VECTORS else 64 if vector_size else 32
+        automatic = 128 if vector_size >= _WIDE_VECTORS else 48 if vector_size else 32
         self.architecture_ |= {
             "layout": tuple(batch.layout),
             "embedding_size": automatic if self.embedding_size == "auto" else int(self.embedding_size),
@@ -56,7 +54,8 @@ class WindowHead(Head):
         return batch
 
     def _prepare(self, module: "Module", train: "Examples") -> None:
-        assert isinstance(train.inputs, FeatureBatch)
+        from sknlp.nn.data import FeatureDropout
+
         seen = train.inputs.select(train.rows)
         word_counts = np.bincount(seen.token_words, minlength=len(seen.word_features))
         by_word = np.repeat(word_counts, seen.word_features.shape[1])
@@ -69,9 +68,4 @@ class WindowHead(Head):
         unseen[PADDING] = False
         module.get_parameter("encoder.embeddings.weight").detach().numpy()[unseen] = 0
         if self.feature_dropout_:
-            words, contexts = (
-                ((1 - self.feature_dropout_) * n / (n + half)).astype(np.float32)
-                for n, half in zip(counts, _HALF_KEPT, strict=True)
-            )
-            words[PADDING] = 1
-            train.keep = words, contexts
+            train.dropout = FeatureDropout(self.feature_dropout_, *counts)

@@ -41,9 +41,9 @@ class NERTagger(WindowHead):
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
     feature_dropout : float or "auto", default="auto"
-        A feature seen `n` times is kept with probability `(1 - feature_dropout) * n / (n + 3)`, or
-        `n / (n + 1)` on the linear path. 0 keeps every feature. `"auto"`, here and for `dropout`, is 0.3,
-        falling to 0.15 as the corpus grows from 200,000 tokens to three million.
+        The share of words that training treats as unknown; rare features are dropped besides, and 0 turns both
+        off. `"auto"` is 0.25 here and 0.3 for `dropout`, halving as the corpus grows from 200,000 tokens to
+        three million.
     {shared parameters}
     scheme_ : str
         The tag scheme found in `y`.
@@ -145,7 +145,8 @@ class NERTagger(WindowHead):
         # A larger corpus needs less noise, and has enough examples of each bigram to trust it sooner.
         growth = float(np.clip(batch.bounds[-1] / _USUAL_TOKENS, 1, 16))
         dropout, self.feature_dropout_ = (
-            0.3 / growth**0.25 if rate == "auto" else float(rate) for rate in (self.dropout, self.feature_dropout)
+            usual / growth**0.25 if rate == "auto" else float(rate)
+            for rate, usual in ((self.dropout, 0.3), (self.feature_dropout, 0.25))
         )
         linear_rate = 160 / max(batch.context_features.shape[1], 1) * growth**0.4
         self.architecture_ |= {
@@ -155,7 +156,7 @@ class NERTagger(WindowHead):
             "linear_rate": linear_rate,
         }
         # Training widens the margins to survive dropout, which leaves them too wide without it.
-        self.temperature_ = 1 + 1.7 * (dropout + self.feature_dropout_)
+        self.temperature_ = 1 + 1.85 * (dropout + self.feature_dropout_)
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:

@@ -8,14 +8,39 @@ import numpy as np
 import torch
 
 from sknlp.numeric.rows import drop_ids
-from sknlp.text.batch import Windows, as_batch
+from sknlp.text.batch import PADDING, Windows, as_batch
 from sknlp.text.ragged import expand
+
+_COMMON = 300
 
 
 class Batch(tuple):
     """The pair `(inputs, labels)` that skorch expects, with the samples' weights attached."""
 
     weights: np.ndarray
+
+
+class FeatureDropout:
+    """Makes training tokens look like new text, given how often each word and context feature was seen.
+
+    A share of the words lose every feature that is not common, as an unknown word does. Besides, each feature
+    is dropped on its own, the more often the rarer it is.
+    """
+
+    def __init__(self, rate: float, word_counts: np.ndarray, context_counts: np.ndarray) -> None:
+        self.rate = rate
+        self.of_words, self.of_contexts = (
+            (((1 - 0.8 * rate) * counts / (counts + half_kept)).astype(np.float32), counts >= _COMMON)
+            for counts, half_kept in ((word_counts, 3), (context_counts, 1))
+        )
+        for table in self.of_words:
+            table[PADDING] = 1
+
+    def apply(self, windows: Windows, rng: np.random.Generator) -> None:
+        blanked, size = rng.random(len(windows.word_features)) < self.rate, windows.slots.shape[1]
+        centres = windows.slots[:, size // 2] // size
+        drop_ids(windows.word_features, *self.of_words, blanked, rng.integers(2**32))
+        drop_ids(windows.context_features, *self.of_contexts, blanked[centres], rng.integers(2**32))
 
 
 @dataclass(eq=False)
@@ -27,7 +52,7 @@ class Examples(torch.utils.data.Dataset):
     labels: np.ndarray
     weights: np.ndarray
     labels_tokens: bool = False
-    keep: tuple[np.ndarray, np.ndarray] | None = None  # the chance to keep each word and context feature
+    dropout: FeatureDropout | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -50,9 +75,8 @@ class Examples(torch.utils.data.Dataset):
             inputs = self.inputs.windows(rows)
             if self.labels_tokens:
                 labelled = expand(self.inputs.bounds[rows], self.inputs.bounds[rows + 1])[0]
-            if rng is not None and self.keep is not None:
-                for ids, keep in zip((inputs.word_features, inputs.context_features), self.keep, strict=True):
-                    drop_ids(ids, keep, rng.integers(2**32))
+            if rng is not None and self.dropout is not None:
+                self.dropout.apply(inputs, rng)
         batch = Batch((inputs, torch.from_numpy(self.labels[labelled].astype(np.int64, copy=False))))
         batch.weights = self.weights[rows]
         return batch

@@ -100,8 +100,10 @@ def dropout_mask(size: int, rate: float, seed: int) -> np.ndarray:
 
 
 @kernel
-def drop_ids(ids: np.ndarray, keep: np.ndarray, seed: int) -> None:
-    """Replace each id by 0, unless a draw falls under `keep[id]`."""
-    flat = ids.ravel()
-    for i in range(len(flat)):
-        flat[i] *= _uniform(seed, i) < keep[np.uint32(flat[i])]
+def drop_ids(ids: np.ndarray, keep: np.ndarray, is_common: np.ndarray, blanked: np.ndarray, seed: int) -> None:
+    """Replace each id by 0, unless a draw falls under `keep[id]`. In `blanked` rows, only common ids can stay."""
+    for row in range(len(ids)):
+        for column in range(ids.shape[1]):
+            id_ = np.uint32(ids[row, column])
+            is_kept = _uniform(seed, row * ids.shape[1] + column) < keep[id_]
+            ids[row, column] *= is_kept & (is_common[id_] | ~blanked[row])

@@ -140,8 +140,8 @@ def test_a_mistake_is_one_line(run, files, arguments, message):
 
 
 def test_help_imports_no_heavy_library(python):
-    code = "import sys, sknlp.cli; print({'numpy', 'sklearn', 'torch'} & set(sys.modules)); sys.argv[1:] = ['--help']; sknlp.cli.main()"
-    printed = python("-W", "error", "-c", code)
+    code = "import sys, sknlp.cli; print({'numpy', 'sklearn', 'torch'} & set(sys.modules)); sknlp.cli.main()"
+    printed = python("-W", "error", "-c", code, "--help")
     assert printed.startswith("set()") and "predict" in printed
 
 

@@ -5,7 +5,7 @@ import os
 import tracemalloc
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from sknlp.io import iter_texts, read_table
@@ -190,6 +190,8 @@ def test_a_text_of_millions_of_characters_leaves_the_csv_limit_alone(write):
     st.sampled_from([",", ";", "\t", "json"]),
 )
 def test_round_trip(write, texts, form):
+    # In TSV, a quoted cell with both a tab and a line break can also be read as two rows with stray quotes.
+    assume(form != "\t" or not any("\t" in text and {"\r", "\n"} & set(text) for text in texts))
     rows = [[text, "pos"] for text in texts]
     records = [{"text": text, "label": label} for text, label in rows]
     path = write(records if form == "json" else delimited([["text", "label"], *rows], form))

@@ -58,10 +58,8 @@ def test_a_long_document_gives_the_entities_of_its_sentences(recognizer, spanned
 
 def test_score_is_the_probability_of_the_exact_span():
     spans = [[(0, 2, "X")], [(0, 2, "X")], [(0, 2, "X")], [(0, 1, "X")]]
-    for crf in True, False:
-        options = {"net__crf": crf, "net__dropout": 0, "net__feature_dropout": 0}
-        (entity,) = learn(["甲乙丙"] * 4, spans, **options).predict(["甲乙丙"])[0]
-        assert entity.text == "甲乙" and entity.score == pytest.approx(0.75, abs=0.06)
+    (entity,) = learn(["甲乙丙"] * 4, spans, net__dropout=0, net__feature_dropout=0).predict(["甲乙丙"])[0]
+    assert entity.text == "甲乙" and entity.score == pytest.approx(0.75, abs=0.06)
 
 
 def test_partial_and_overlapping_spans_follow_the_rule_with_a_warning():

@@ -104,7 +104,7 @@ def test_static_vectors_for_any_word_predict_without_torch(folder, reviews, pyth
     assert "waiterless" in vectors and "好吃吗" in vectors and "\U0001f9ff" not in vectors
     assert np.linalg.norm(vectors["food"] - vectors["waiter"]) > 0.1
     np.testing.assert_allclose(vectors["good food"], (vectors["good"] + vectors["food"]) / 2**0.5, atol=1e-6)
-    np.testing.assert_array_equal(vectors["東"], vectors["东"])
+    np.testing.assert_array_equal(vectors["ｆood"], vectors["food"])
     pipeline = make_sentiment_pipeline(vectors=vectors, random_state=0).set_params(net__max_epochs=2).fit(*reviews)
     joblib.dump(pipeline, tmp_path / "model")
     code = (
@@ -160,5 +160,7 @@ def test_a_real_model_by_name(load, reviews):
     pipeline = make_sentiment_pipeline(vectors=load("sentence-transformers/all-MiniLM-L6-v2"), random_state=0).fit(
         *reviews
     )
-    assert pipeline.predict(["magnificent", "atrocious"]).tolist() == ["positive", "negative"]
+    unseen = ["superb", "marvelous", "splendid", "magnificent", "dreadful", "nasty", "horrific", "pathetic"]
+    scores = pipeline.decision_function([f"The food was {word}." for word in unseen])
+    assert scores[:4].min() > scores[4:].max()
     assert load is not ContextualVectors or len(pipeline[0].vectors_.revision) == 40
