@@ -5,6 +5,7 @@ from statistics import mean, median
 
 import numpy as np
 from seqeval.metrics.sequence_labeling import get_entities
+from sklearn.pipeline import make_pipeline
 
 import sknlp
 from benchmarks import corpora, peers
@@ -17,6 +18,7 @@ PEERS = {
     "fastText": peers.FastText,
 }
 STATIC = {True: "sentence-transformers/all-MiniLM-L6-v2", False: "google-bert/bert-base-chinese"}
+BY_MEAN = "sknlp, mean word2vec"
 WITH_STATIC = ("conll2003", "uner_zh", "waimai", "sst2", "banking77")
 
 
@@ -44,9 +46,12 @@ def calibration(model, X, y):
 def run_one(corpus, system):
     X, y, X_test, y_test = corpora.load(corpus)
     vectors = static_vectors(corpus) if "static" in system else None
-    seeds = range(1 if system in PEERS or corpus == "msra" else 3)
+    seeds = range(1 if system in (*PEERS, BY_MEAN) or corpus == "msra" else 3)
 
     def new(seed):
+        if system == BY_MEAN:
+            steps = sknlp.W2VSentenceVectorizer(random_state=seed), sknlp.SentimentClassifier(random_state=seed)
+            return make_pipeline(*steps)
         return PEERS[system]() if system in PEERS else pipeline(corpus, vectors, seed)
 
     # Imports and compilation are measured in the cost section.
@@ -61,7 +66,7 @@ def run_one(corpus, system):
         passes += [seconds for _, seconds in runs]
         if system not in PEERS:
             calibrations.append(calibration(model, X_test, y_test))
-    singles = X_test[:3500]
+    singles = X_test[: 3500 if system != "spaCy CNN" and corpus in corpora.NER else 500]
     latency = median(timed(lambda: [model.predict([row]) for row in singles])[1] for _ in range(3)) / len(singles)
     count = sum(map(len, X_test)) if corpus in corpora.NER else len(X_test)
     peak = memory()
@@ -73,7 +78,12 @@ def run_one(corpus, system):
 def rows(names, peers_of):
     for corpus in corpora.available(names):
         first = None
-        for system in [*peers_of(corpus), "sknlp", *["sknlp, static"] * (corpus in WITH_STATIC)]:
+        for system in [
+            *peers_of(corpus),
+            "sknlp",
+            *["sknlp, static"] * (corpus in WITH_STATIC),
+            *[BY_MEAN] * (corpus == "waimai"),
+        ]:
             accuracy, fit, speed, latency, peak, size, calibrated = apart(run_one, corpus, system)
             first = first or speed
             speeds = f"{fit:.1f}", f"{speed / 1000:,.0f}k", f"{speed / first:.1f}×", f"{latency * 1e6:.0f}"

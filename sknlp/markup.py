@@ -27,7 +27,7 @@ def entities_html(text: str, entities: Iterable[Any]) -> str:
     """`text` with its entities, or `(start, end, label)` spans, in a colour for each label."""
 
     def mark(start: int, end: int, label: str, _: str = "", score: float | None = None) -> tuple:
-        hue = zlib.crc32(label.encode(errors="replace")) * 47 % 360
+        hue = zlib.crc32(label.encode(errors="replace")) * 10 % 360  # the factor sets PER, LOC, ORG and MISC far apart
         return (start, end, f"hsl({hue} 75% 55% / .3)", label if score is None else f"{label} {score:.2f}", label)
 
     return _highlight(text, (mark(*entity) for entity in entities))

@@ -109,7 +109,7 @@ def test_a_head_can_be_cross_validated_on_features(tagged):
 def test_the_default_is_the_bare_pipeline():
     bare = Pipeline([("features", WindowFeaturizer()), ("net", NERTagger())])
     assert repr(make_ner_pipeline()) == repr(bare)
-    assert make_sentiment_pipeline().transform_input is None
+    assert make_sentiment_pipeline().transform_input == bare.transform_input
     with pytest.raises(ValueError, match="'cs224d'"):
         make_ner_pipeline("jospon")
 

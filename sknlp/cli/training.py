@@ -122,7 +122,8 @@ def _fit(model: Any, train: Labelled, dev: Labelled | None) -> None:
     elif isinstance(model, EntityRecognizer):
         model.fit(*train, X_val=dev[0], y_val=dev[1])
     else:
+        usual = model.transform_input
         with sklearn.config_context(enable_metadata_routing=True):
             model.set_params(transform_input=["X_val"]).fit(*train, X_val=dev[0], y_val=dev[1])
         # Left set, it would break a plain `fit` of the saved pipeline.
-        model.set_params(transform_input=None)
+        model.set_params(transform_input=usual)

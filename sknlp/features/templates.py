@@ -45,9 +45,11 @@ def word_keys(
             for position in range(start, end):
                 entry = np.int64(table[codes[position]])
                 kind = entry if entry >> KIND_SHIFT == SYMBOL else entry & ~CODE_MASK
-                run, previous = run + 1 if kind == previous else 1, kind
-                short = mix(short, kind) if run == 1 else short
-                long = mix(long, kind) if run < _LONGEST_COUNTED else long
+                if kind != previous:
+                    short, previous, run = mix(short, kind), kind, 0
+                run += 1
+                if run < _LONGEST_COUNTED:
+                    long = mix(long, kind)
             keys[word, _SHAPE], keys[word, _LONG_SHAPE] = short, long
         if tags:
             key = extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)

@@ -197,4 +197,4 @@ def _unit(parts: list[Strings]) -> str:
     chinese_sizes = sizes[sizes > 0][character_table()[firsts] >> KIND_SHIFT == HAN]
     if 10 * np.count_nonzero(chinese_sizes > 1) > len(chinese_sizes):
         return "word"
-    return "character" if len(sizes) > np.count_nonzero(sizes > 1) == 0 else "mixed"
+    return "character" if sizes.max(initial=0) == 1 else "mixed"

@@ -175,6 +175,8 @@ class Head(Estimator):
 
         from sknlp.nn.callbacks import EpochReport, Progress, Schedule, Scores
 
+        if valid is not None and not len(valid):
+            raise ValueError("X_val is empty.")
         stop_early = valid is not None if self.early_stopping == "auto" else self.early_stopping
         if valid is None and (stop_early or always_hold_out):
             train, valid = self._split(train, rng)

@@ -131,7 +131,8 @@ class NERTagger(WindowHead):
         if X_val is not None:
             held_out = _of_tokens(self._as_batch(X_val, "X_val"))
             targets = encode_held_out(states, _read_tags(held_out, y_val, "y_val"))
-            valid = Examples(held_out, np.arange(len(held_out)), targets, np.ones(len(held_out)), labels_tokens=True)
+            filled = np.flatnonzero(np.diff(held_out.bounds))
+            valid = Examples(held_out, filled, targets, np.ones(len(held_out)), labels_tokens=True)
         train = Examples(batch, rows, labels, weights / weights[rows].mean(), labels_tokens=True)
         self._train(train, valid, states.names, private_generator(self.random_state))
         # The CRF's loss does not split by token. A weighted loss would end by scaling the odds, so do that.
@@ -181,7 +182,7 @@ class NERTagger(WindowHead):
         from sknlp.nn import TaggerLoss, TaggerModule
 
         module = TaggerModule(**self.architecture_, random_state=random_state)
-        return module, TaggerLoss(self.architecture_["crf"])
+        return module, TaggerLoss(self.architecture_["crf"], self.temperature_)
 
     def _scores(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Token scores, transitions and sentence bounds, a block of sentences at a time."""

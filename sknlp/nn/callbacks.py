@@ -1,5 +1,6 @@
 """skorch callbacks: the learning-rate schedule, scores for the history, and reports."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -89,7 +90,9 @@ class Progress(Callback):
     """One bar on standard error for the whole of training."""
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.bar_ = tqdm(total=1.0, desc="Training", bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}")
+        layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+        # In a log, every refresh stays.
+        self.bar_ = tqdm(total=1.0, desc="Training", bar_format=layout, mininterval=0.1 if sys.stderr.isatty() else 1)
 
     def on_batch_end(self, net: Any, **kwargs: Any) -> None:
         self.bar_.update(max(min(net.progress, 0.999) - self.bar_.n, 0))

@@ -43,15 +43,18 @@ class _NegativeLogLikelihood(torch.autograd.Function):
 class TaggerLoss(nn.Module):
     """The loss for each token of `TaggerModule`'s output, against one flat array of states.
 
-    It is the CRF's negative log-likelihood or, without `crf`, each token's cross-entropy.
+    It is the CRF's negative log-likelihood or, without `crf`, each token's cross-entropy. Outside training,
+    scores are divided by `temperature`, so that early stopping does not mistake wide margins for overfitting.
     """
 
-    def __init__(self, crf: bool = True) -> None:
+    def __init__(self, crf: bool = True, temperature: float = 1.0) -> None:
         super().__init__()
-        self.crf = crf
+        self.crf, self.temperature = crf, temperature
 
     def forward(self, output: tuple[Tensor, ...], states: Tensor, weights: np.ndarray | None = None) -> Tensor:
         scores, transitions, bounds = output[0], output[1], host(output[2])
+        if not self.training:
+            scores, transitions = scores / self.temperature, transitions / self.temperature
         gold = host(states)
         weights = np.ones(len(bounds) - 1) if weights is None else weights
         if not self.crf:
@@ -59,7 +62,7 @@ class TaggerLoss(nn.Module):
         return _NegativeLogLikelihood.apply(scores, transitions, bounds, gold, weights / max(len(gold), 1))
 
     def probabilities(self, output: tuple[Tensor, ...]) -> Tensor:
-        messages = crf.lattice(*map(host, output))
+        messages = crf.lattice(host(output[0]) / self.temperature, host(output[1]) / self.temperature, host(output[2]))
         return torch.from_numpy(messages.forward * messages.backward)
 
     def decode(self, output: tuple[Tensor, ...]) -> np.ndarray:

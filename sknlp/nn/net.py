@@ -120,8 +120,8 @@ class Net(NeuralNet):
         return self.criterion_(y_pred, to_tensor(y_true, self.device), self.__dict__.pop("_weights", None))
 
     def _set_training(self, training: bool = True) -> None:
-        if self.module_.training != training:
-            self.module_.train(training)
+        if self.module_.training != training or self.criterion_.training != training:
+            super()._set_training(training)
 
     def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
         step = super().train_step(batch, **fit_params)

@@ -84,7 +84,7 @@ def _forward_backward(
         if last < first:
             continue
         for token in range(first, last + 1):
-            here, before, norm = np.uint64(token), np.uint64(token - 1), 0.0
+            here, before, norm = np.uint64(token), np.uint64(max(token - 1, 0)), 0.0
             for state in range(edge):
                 arriving = steps[edge, state]
                 if token > first:
@@ -169,7 +169,7 @@ def viterbi(scores: np.ndarray, transitions: np.ndarray, bounds: np.ndarray) -> 
     for sentence in range(len(bounds) - 1):
         first, end = bounds[sentence], bounds[sentence + 1]
         for token in range(first, end):
-            here, before = np.uint64(token), np.uint64(token - 1)
+            here, before = np.uint64(token), np.uint64(max(token - 1, 0))
             # Scores stay relative to state 0, so that float32 lasts through a long document.
             for state in range(edge):
                 arriving = transitions[edge, state]

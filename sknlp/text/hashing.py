@@ -15,8 +15,9 @@ EMPTY_STRING = 0x2545F4914F6CDD1D
 
 @kernel
 def mix(key: int, value: int) -> int:
-    product = (np.int64(key) ^ np.int64(value)) * 0x5851F42D4C957F2D
-    return product ^ np.int64(np.uint64(product) >> np.uint64(29))  # type: ignore[return-value]
+    # Unsigned, because the compiler may assume that a signed product never overflows.
+    product = np.uint64(np.int64(key) ^ np.int64(value)) * np.uint64(0x5851F42D4C957F2D)
+    return np.int64(product ^ (product >> np.uint64(29)))  # type: ignore[return-value]
 
 
 @kernel

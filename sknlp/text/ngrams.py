@@ -10,7 +10,7 @@ from sknlp.text.hashing import EMPTY_STRING, mix
 # A character n-gram spans 2 to 5 units. A Chinese character or a symbol is worth more than a letter, so
 # that Chinese gets 1- to 3-grams and English 2- to 5-grams.
 _LETTER_COST, _OTHER_COST, _LEAST, _MOST = 3, 5, 5, 15
-_SIGN = -(2**63)
+_SIGN, _MAGNITUDE = -(2**63), 2**63 - 1
 _GAP = 32 | DIGIT << KIND_SHIFT
 
 
@@ -62,7 +62,7 @@ def _ngram_keys(
                     break
                 key = mix(key, stream[position] & CODE_MASK)
                 if cost >= _LEAST:
-                    keys[count] = key & ~_SIGN
+                    keys[count] = key & _MAGNITUDE
                     count += 1
         key_bounds[sentence + 1] = count
     return keys[:count], key_bounds

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from rich.cells import cell_len
+from sklearn.pipeline import Pipeline
 
 import sknlp
 from sknlp.cli import main
@@ -68,7 +69,8 @@ def test_round_trip(run, files, task, name, key, with_dev):
     assert len(set(map(cell_len, report.split("\n\n")[1].splitlines()))) == 1
     model = sknlp.load("model")
     pipeline = getattr(model, "tagger_", model)
-    assert pipeline.transform_input is None and (not with_dev or pipeline[-1].max_epochs == 8)
+    assert pipeline.transform_input == Pipeline([]).transform_input
+    assert not with_dev or pipeline[-1].max_epochs == 8
 
 
 @pytest.mark.parametrize(

@@ -139,3 +139,12 @@ def test_accuracy_on_real_dev_sets(corpus):
         predicted = fit(*read_conll(corpus(train))).predict(X)
         assert entity_f1_score(y, predicted, strict=True) > least
         assert {tag[0] for tag in flatten(predicted)} <= {tag[0] for tag in flatten(y)}
+
+
+def test_a_dev_set_does_not_stop_training_too_soon(corpus):
+    X, y = read_conll(corpus("conll2003/eng.testa"))
+    features = make_ner_pipeline()[0].fit(X[:2000])
+    train, dev = features.transform(X[:2000]), features.transform(X[2000:])
+    plain = NERTagger(random_state=0).fit(train, y[:2000])
+    stopped = NERTagger(random_state=0).fit(train, y[:2000], X_val=dev, y_val=y[2000:])
+    assert stopped.score(dev, y[2000:]) > plain.score(dev, y[2000:]) - 0.01

@@ -99,7 +99,7 @@ def test_early_stopping_on_a_held_out_share(task):
 def test_untransformed_dev_set_shows_the_right_call(task):
     pipeline, X, y = task
     with pytest.raises(ValueError, match=r'transform_input=\["X_val"\]'):
-        pipeline.fit(X, y, net__X_val=X, net__y_val=y)
+        pipeline.set_params(transform_input=None).fit(X, y, net__X_val=X, net__y_val=y)
 
 
 def test_rows_of_weight_zero_teach_nothing(task, probabilities):

@@ -36,7 +36,7 @@ def test_removing_the_top_stretch_moves_the_score_more_than_a_random_one(pipelin
 
 def test_the_other_class_gets_opposite_effects(sentiment):
     good, bad = (explain(sentiment, "😀東西很好吃", label=label) for label in ("positive", "negative"))
-    assert max(good, key=lambda s: s.effect)[:3] == (4, 6, "好吃")
+    assert good[-1][:3] == (4, 6, "好吃") and good[-1].effect > 0
     assert [s.effect for s in good] == pytest.approx([-s.effect for s in bad])
     with pytest.raises(ValueError, match="label must be one of"):
         explain(sentiment, "a", label="neutral")
