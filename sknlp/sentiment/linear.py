@@ -14,6 +14,7 @@ from sknlp.text.hashing import build_index, factorize, look_up
 from sknlp.text.ngrams import ngram_keys
 from sknlp.text.ragged import blocks
 
+_LENGTH = 1.4
 _TOKENS_PER_BLOCK = 500_000
 # liblinear draws from one generator for the whole process.
 _liblinear = Lock()
@@ -65,7 +66,7 @@ class NgramCounts:
         del counts
         # With two classes, naive-Bayes weights do most of the work of inverse document frequency.
         rarity = (np.log((1 + len(rows)) / (1 + texts_with)) + 1) ** (0.3 if n_classes == 2 else 1)
-        rarity = np.copysign(rarity, self.keys[kept]).astype(np.float32)
+        rarity = rarity.astype(np.float32)
         _weigh(matrix.indices, matrix.data, matrix.indptr, rarity)
         emphasis = np.ones(len(kept), np.float32)
         if n_classes == 2:
@@ -120,18 +121,15 @@ def _count(ids: np.ndarray, bounds: np.ndarray, id_count: int) -> tuple[np.ndarr
 
 @kernel
 def _weigh(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, rarity: np.ndarray) -> None:
-    """Turn counts into TF-IDF. Word n-grams, marked by a negative rarity, and the rest each get length 1."""
+    """Turn each text's counts into TF-IDF values, of the length that the SVM's settings assume."""
     for text in range(len(bounds) - 1):
         first, end = np.uint64(bounds[text]), np.uint64(bounds[text + 1])
-        of_words = of_characters = np.float32(1e-12)
+        square = np.float32(1e-12)
         for position in range(first, end):
-            value = np.sqrt(values[position]) * rarity[np.uint32(ids[position])]
-            values[position] = value
-            of_words += min(value, np.float32(0)) ** 2
-            of_characters += max(value, np.float32(0)) ** 2
-        for_words, for_characters = -(of_words**-0.5), of_characters**-0.5
+            values[position] = np.sqrt(values[position]) * rarity[np.uint32(ids[position])]
+            square += values[position] * values[position]
         for position in range(first, end):
-            values[position] *= np.float32(for_words if values[position] < 0 else for_characters)
+            values[position] *= np.float32(_LENGTH / np.sqrt(square))
 
 
 @kernel

@@ -34,7 +34,7 @@ class WindowClassifier(Classifier, WindowHead):
     hidden_sizes : tuple of int, default=(128,)
     embedding_size : int or "auto", default="auto"
         `"auto"` is wider with pretrained vectors.
-    feature_dropout : float, default=0.25
+    feature_dropout : float, default=0.1
         As in `NERTagger`.
     {shared parameters}
     mixture_ : ndarray of shape (2,)
@@ -46,7 +46,7 @@ class WindowClassifier(Classifier, WindowHead):
         hidden_sizes: Sequence[int] = (128,),
         *,
         embedding_size: int | str = "auto",
-        feature_dropout: float = 0.25,
+        feature_dropout: float = 0.1,
         activation: str = "relu",
         dropout: float = 0.3,
         l2: float = 0.0,

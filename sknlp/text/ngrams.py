@@ -1,4 +1,4 @@
-"""Keys of the word and character n-grams in a batch. Word n-grams have negative keys."""
+"""Keys of the word and character n-grams in a batch."""
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from sknlp.text.hashing import EMPTY_STRING, mix
 # A character n-gram spans 2 to 5 units. A Chinese character or a symbol is worth more than a letter, so
 # that Chinese gets 1- to 3-grams and English 2- to 5-grams.
 _LETTER_COST, _OTHER_COST, _LEAST, _MOST = 3, 5, 5, 15
-_SIGN, _MAGNITUDE = -(2**63), 2**63 - 1
 _GAP = 32 | DIGIT << KIND_SHIFT
 
 
@@ -51,7 +50,7 @@ def _ngram_keys(
                 stream[length] = _GAP
                 length += 1
             if token + 1 == bounds[sentence + 1] or not joins[token + 1]:
-                keys[count], keys[count + 1] = word | _SIGN, mix(mix(previous_word, 1), word) | _SIGN
+                keys[count], keys[count + 1] = mix(word, -1), mix(mix(previous_word, 1), word)
                 count += 2
                 word, previous_word = np.int64(EMPTY_STRING), word
         for start in range(length):
@@ -62,7 +61,7 @@ def _ngram_keys(
                     break
                 key = mix(key, stream[position] & CODE_MASK)
                 if cost >= _LEAST:
-                    keys[count] = key & _MAGNITUDE
+                    keys[count] = key
                     count += 1
         key_bounds[sentence + 1] = count
     return keys[:count], key_bounds
