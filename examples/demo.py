@@ -25,7 +25,7 @@ def tune(title, pipeline, X, y, report):
     return search.best_estimator_
 
 
-print("The first run compiles the inner loops, which takes about half a minute.")
+print("The first run compiles the inner loops, which adds some seconds.")
 for language, text, review in (
     ("en", "Nora Patel moved from Lisbon to join Harbor Bank.", "The noodles were cold and bland."),
     ("zh", "王小明下周去杭州，参观浙江大学。", "東西很好吃，送得也快"),

@@ -48,7 +48,7 @@ class NERTagger(WindowHead):
     scheme_ : str
         The tag scheme found in `y`.
     temperature_ : float
-        What scores are divided by before they become probabilities. It follows from the dropout rates.
+        What scores are divided by before they become probabilities. It grows with `feature_dropout`.
     """
 
     _rules: ClassVar = WindowHead._rules | {
@@ -156,8 +156,8 @@ class NERTagger(WindowHead):
             "dropout": dropout,
             "linear_rate": linear_rate,
         }
-        # Training widens the margins to survive dropout, which leaves them too wide without it.
-        self.temperature_ = 1 + 1.85 * (dropout + self.feature_dropout_)
+        # Training widens the margins to survive missing features, which leaves them too wide on whole text.
+        self.temperature_ = 1 + 4.07 * self.feature_dropout_
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:
@@ -174,9 +174,9 @@ class NERTagger(WindowHead):
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 1000))
-        passes = 9 * (_USUAL_TOKENS / size) ** (0.3 if size < _USUAL_TOKENS else 0.12)
+        passes = 9 * max(_USUAL_TOKENS / size, 1) ** 0.3
         has_static_vectors = "vector_scale" in self.architecture_ and "embedding_rate" not in self.architecture_
-        return batch_size, int(np.clip(round(passes * (1.75 if has_static_vectors else 1)), 4, 40))
+        return batch_size, min(round(passes * (1.75 if has_static_vectors else 1)), 40)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule

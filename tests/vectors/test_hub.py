@@ -10,6 +10,7 @@ import torch
 import transformers
 from sklearn.model_selection import GridSearchCV
 
+import sknlp
 from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
 from sknlp.metrics import flatten
 from sknlp.vectors import contextual
@@ -124,6 +125,14 @@ def test_wordpiece_words_are_cut_as_their_tokenizer_cuts_them(models, tagged):
     assert len(known) > 300
     for word, ids in known.items():
         np.testing.assert_allclose(vectors[word], sum(map(table.get, ids)) / len(ids) ** 0.5, atol=1e-5)
+
+
+@pytest.mark.parametrize("load", [WordVectors.from_pretrained, ContextualVectors])
+def test_safe_model_files_hold_hub_vectors(models, load, reviews, tmp_path):
+    X, y = reviews[0][:50], reviews[1][:50]
+    pipeline = make_sentiment_pipeline(vectors=load(models["wordpiece"])).set_params(net__max_epochs=1).fit(X, y)
+    sknlp.save(pipeline, tmp_path / "model")
+    np.testing.assert_array_equal(sknlp.load(tmp_path / "model").predict_proba(X), pipeline.predict_proba(X))
 
 
 def test_loading_is_lazy_and_errors_say_what_to_do(models, monkeypatch, tmp_path):
