@@ -25,7 +25,7 @@ activation : {"relu", "tanh"}, default="relu"
     l2 : float, default=0.0
         Adds `l2 / 2` times the squared norm of the dense weight matrices to the loss.
     learning_rate : float
-        Adam's peak rate. Feature embeddings follow it at a fixed ratio, with row-wise Adagrad.
+        Adam's peak rate. Feature embeddings follow its square root, with row-wise Adagrad.
     schedule : "linear", "constant" or dict, default="linear"
         Warm-up then linear decay; no change; or steps, as `{"factor": 0.5, "every": 10, "floor": 1e-4}`.
     max_epochs : int or "auto", default="auto"

@@ -19,6 +19,7 @@ from sknlp.nn.modules import FeedForward
 from sknlp.text.batch import as_batch
 
 _DIVERGED = 1e4
+_USUAL_RATE = 0.005
 
 _threads_lock = Lock()
 _threads_before: list[int] = []
@@ -132,8 +133,10 @@ class Net(NeuralNet):
                 f"Training diverged: the loss reached {loss:.3g} in epoch {len(self.history)}. "
                 "Lower learning_rate, or scale the features."
             )
+        # Adagrad needs a narrower range of rates than Adam, so the tables follow the square root of the peak rate.
+        rate = self.optimizer_.param_groups[0]["lr"] * (_USUAL_RATE / self.lr) ** 0.5
         for table in self._tables:
-            table.step(self.optimizer_.param_groups[0]["lr"])
+            table.step(rate)
         return step
 
     def predict(self, X: Any) -> np.ndarray:
