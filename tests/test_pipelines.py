@@ -120,7 +120,7 @@ def test_cs224d(tagged, capsys):
         make_ner_pipeline("cs224d", random_state=0).set_params(net__max_epochs=2).fit([*X, ["1996"]], [*y, ["O"]])
     )
     shapes = {name: array.shape for name, array in pipeline[-1].weights_.items()}
-    assert shapes["encoder.window.weight"] == (50, 3 * 100) and shapes["output.weight"] == (100, 4)
+    assert shapes["encoder.window.weight"] == (3 * 50, 100) and shapes["output.weight"] == (100, 4)
     assert not pipeline[-1].weights_["transitions"].any()
     assert pipeline.classes_.tolist() == ["LOC", "O", "ORG", "PER"]
     the, upper, number, other_number, unknown, other = pipeline[0].transform(

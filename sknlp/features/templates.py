@@ -8,12 +8,12 @@ import numpy as np
 from sknlp.kernel import kernel
 from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SYMBOL
-from sknlp.text.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, mix, slot_of
+from sknlp.text.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, look_up, mix, string_keys
 
 _LONGEST_AFFIX = 4
 _WORD, _SHAPE, _LONG_SHAPE, _TAG, _FIRST_AFFIX = range(5)
-_LEFT_BIGRAM, _RIGHT_BIGRAM, _SHAPES, _N_BIGRAM_COLUMNS = range(4)
-_SEGMENT, _SEGMENT_TAG, _NEXT_SEGMENT, _ENTRY_ON, _ENTRY_END, _N_LEXICON_COLUMNS = range(6)
+_BIGRAM, _SHAPES, _N_BIGRAM_COLUMNS = range(3)
+_SEGMENT, _SEGMENT_TAG, _ENTRY_ON, _ENTRY_END, _N_LEXICON_COLUMNS = range(5)
 _LONGEST_COUNTED = 5
 _N_PROFILES, _N_MEAN_PROFILES = 8, 5
 
@@ -51,10 +51,6 @@ def word_keys(
                 if run < _LONGEST_COUNTED:
                     long = mix(long, kind)
             keys[word, _SHAPE], keys[word, _LONG_SHAPE] = short, long
-        if tags:
-            key = extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)
-            tag = lexicon[slot_of(lexicon, key), 1]
-            keys[word, _TAG] = mix(_seed(_TAG), tag) if tag != 0 and tag != PREFIX else 0
         if affixes:
             prefix, suffix = _seed(_FIRST_AFFIX), _seed(_FIRST_AFFIX + 1)
             # A word of one character is its own affix, which ties 市 to 北京市.
@@ -62,6 +58,9 @@ def word_keys(
                 prefix = extend(prefix, codes, start + i, start + i + 1, table, DIGITS_FOLDED)
                 suffix = extend(suffix, codes, end - i - 1, end - i, table, DIGITS_FOLDED)
                 keys[word, _FIRST_AFFIX + 2 * i], keys[word, _FIRST_AFFIX + 2 * i + 1] = prefix, suffix
+    if tags:
+        for word, tag in enumerate(look_up(lexicon, string_keys(codes, starts, ends, table, FOLDED))):
+            keys[word, _TAG] = mix(_seed(_TAG), tag) if tag > PREFIX else 0
     return keys
 
 
@@ -100,7 +99,8 @@ def context_keys(
     if bigrams:
         _fill_bigrams(keys, *tokens, bounds, token_words, keys_of_words, table)
     if lexicon is not None:
-        _fill_lexicon(keys, *tokens, bounds, joins, lexicon, table)
+        _fill_segments(keys, *tokens, joins, lexicon, table)
+        _fill_entries(keys, *tokens, bounds, lexicon, table)
     return keys
 
 
@@ -115,7 +115,7 @@ def _fill_bigrams(
     keys_of_words: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """The first columns: the word with each neighbour, and the three shapes."""
+    """The first columns: the word with the next one, and its shape with both neighbours'."""
     for sentence in range(len(bounds) - 1):
         first, end = bounds[sentence], bounds[sentence + 1]
         if first == end:
@@ -126,63 +126,75 @@ def _fill_bigrams(
             if table[codes[position]] >> KIND_SHIFT == LOWER:
                 has_lower_case = True
                 break
-        left, left_shape = 0, 0
+        left_shape = 0
         word, shape = keys_of_words[token_words[first], _WORD], keys_of_words[token_words[first], _SHAPE]
         for token in range(first, end):
             right, right_shape = 0, 0
             if token + 1 < end:
                 right = keys_of_words[token_words[token + 1], _WORD]
                 right_shape = keys_of_words[token_words[token + 1], _SHAPE]
-            keys[token, _LEFT_BIGRAM] = mix(mix(_seed(10), word), left)
-            keys[token, _RIGHT_BIGRAM] = mix(mix(_seed(11), word), right)
+            keys[token, _BIGRAM] = mix(mix(_seed(11), word), right)
             if shape:
                 keys[token, _SHAPES] = mix(mix(mix(_seed(12 + has_lower_case), shape), left_shape), right_shape)
-            left, left_shape, word, shape = word, shape, right, right_shape
+            left_shape, word, shape = shape, right, right_shape
 
 
 @kernel
-def _fill_lexicon(
+def _fill_segments(
+    keys: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    joins: np.ndarray,
+    lexicon: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """The token's place in jieba's word, with that word and with its tag."""
+    base = keys.shape[1] - _N_LEXICON_COLUMNS
+    edges = np.append(np.flatnonzero(~joins), len(joins))
+    segments = string_keys(codes, starts[edges[:-1]], ends[edges[1:] - 1], table, FOLDED)
+    for segment, tag in enumerate(look_up(lexicon, segments)):
+        first, end = edges[segment], edges[segment + 1]
+        kind = mix(mix(_seed(20), 0 if tag == PREFIX else tag), min(end - first, _LONGEST_COUNTED))
+        for token in range(first, end):
+            place = (token == first) + 2 * (token == end - 1)
+            keys[token, base + _SEGMENT] = mix(_seed(21 + place), segments[segment])
+            keys[token, base + _SEGMENT_TAG] = mix(kind, place)
+
+
+@kernel
+def _fill_entries(
     keys: np.ndarray,
     codes: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
     bounds: np.ndarray,
-    joins: np.ndarray,
     lexicon: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """The last columns: the token's place in jieba's word, and in dictionary entries of several tokens."""
-    base = keys.shape[1] - _N_LEXICON_COLUMNS
-    for sentence in range(len(bounds) - 1):
-        first, end = bounds[sentence], bounds[sentence + 1]
-        segment_end, following = end, 0
-        for start in range(end - 1, first - 1, -1):
-            if joins[start] and start > first:
-                continue
-            key = extend(np.int64(EMPTY_STRING), codes, starts[start], ends[segment_end - 1], table, FOLDED)
-            tag = lexicon[slot_of(lexicon, key), 1]
-            kind = mix(mix(_seed(20), 0 if tag == PREFIX else tag), min(segment_end - start, _LONGEST_COUNTED))
-            for token in range(start, segment_end):
-                place = (token == start) + 2 * (token == segment_end - 1)
-                keys[token, base + _SEGMENT] = mix(_seed(21 + place), key)
-                keys[token, base + _SEGMENT_TAG] = mix(kind, place)
-                keys[token, base + _NEXT_SEGMENT] = mix(_seed(25 + place), following)
-            segment_end, following = start, key
+    """The token's place in entries of several tokens. Of those that overlap, the first and then the longest counts.
 
-        # Of entries that overlap, the one that starts first and then the longest is noted.
-        covered = first
-        for start in range(first, end):
-            key, longest, longest_kind = np.int64(EMPTY_STRING), start, 0
-            key = extend(key, codes, starts[start], ends[start], table, FOLDED)
-            for token in range(start + 1, end):
-                key = extend(key, codes, starts[token], ends[token], table, FOLDED)
-                tag = lexicon[slot_of(lexicon, key), 1]
-                if tag == 0:
-                    break
-                if tag != PREFIX:
-                    longest, longest_kind = token, mix(tag, min(token - start + 1, _LONGEST_COUNTED))
-                    if not keys[token, base + _ENTRY_END]:
-                        keys[token, base + _ENTRY_END] = mix(_seed(30), longest_kind)
-            for token in range(max(start, covered), longest):
-                keys[token, base + _ENTRY_ON] = mix(_seed(31 + (token > start)), longest_kind)
-            covered = max(covered, longest)
+    All candidates grow by a token and are looked up together, which lets their cache misses overlap.
+    """
+    base, count = keys.shape[1] - _N_LEXICON_COLUMNS, len(starts)
+    firsts, prefixes = np.arange(count), string_keys(codes, starts, ends, table, FOLDED)
+    last_of, kind_of = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    is_edge, length = np.zeros(count + 1, np.bool_), 1
+    is_edge[bounds] = True
+    while count:
+        for i in range(count):
+            last = firsts[i] + length
+            prefixes[i] = 0 if is_edge[last] else extend(prefixes[i], codes, starts[last], ends[last], table, FOLDED)
+        tags, count, length = look_up(lexicon, prefixes[:count]), 0, length + 1
+        for i, tag in enumerate(tags):
+            first = firsts[i]
+            if tag > PREFIX:
+                last_of[first], kind_of[first] = first + length - 1, mix(tag, min(length, _LONGEST_COUNTED))
+                keys[last_of[first], base + _ENTRY_END] = mix(_seed(30), kind_of[first])
+            firsts[count], prefixes[count] = first, prefixes[i]
+            count += tag != 0
+    covered = 0
+    for first in range(len(starts)):
+        for token in range(max(first, covered), last_of[first]):
+            keys[token, base + _ENTRY_ON] = mix(_seed(31 + (token > first)), kind_of[first])
+        covered = max(covered, last_of[first])

@@ -18,10 +18,10 @@ from sknlp.text.hashing import build_index, count_keys, look_up
 from sknlp.text.inputs import as_rows, holds_texts
 from sknlp.text.ragged import split
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
-from sknlp.text.tokens import Strings, lengths, tokenize
+from sknlp.text.tokens import Strings, lay_out, lengths, scan, tokenize
 from sknlp.vectors import ContextualVectors, resolve
 
-_FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "ngrams")
+_FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "sentence", "ngrams")
 _FOR_TEXTS = ("ngrams",)
 _RULES = {
     "window_size": Rule("an odd positive integer", lambda v: COUNT.accepts(v) and v % 2 == 1),
@@ -59,9 +59,9 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon.
     features : "auto" or tuple of str, default="auto"
         What to use besides the folded word itself: any of `"shape"`, `"affixes"`, `"bigrams"`,
-        `"lexicon"` and `"ngrams"`. `"auto"` takes all of them when fitted on token lists, and
-        only n-grams when fitted on raw texts. Only `NERTagger` reads bigrams, and only
-        `WindowClassifier` reads n-grams.
+        `"lexicon"`, `"sentence"` (the mean of the sentence's tokens) and `"ngrams"`. `"auto"` takes all of
+        them when fitted on token lists, and only n-grams when fitted on raw texts. Only `WindowClassifier`
+        reads n-grams.
 
     Attributes
     ----------
@@ -103,7 +103,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         self._check_fitted()
         rows = as_rows(X)
         from_text = holds_texts(rows) and bool(rows)
-        analysed = map(self._analyse, tokenize(rows, from_text))
+        cut = self.tokenizer_._words if self.unit_ == "word" else scan
+        analysed = map(self._analyse, tokenize(rows, cut if from_text else lay_out))
         return self._assemble(rows, analysed, from_text)
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -116,7 +117,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         if not rows:
             raise ValueError("X is empty: WindowFeaturizer needs at least one sentence to fit.")
         from_text = holds_texts(rows)
-        tokenized = list(tokenize(rows, from_text))
+        tokenized = list(tokenize(rows, scan if from_text else lay_out))
         self.tokenizer_ = loaded_copy(self.tokenizer)
         self.vectors_ = resolve(self.vectors)
         self.unit_ = _unit([tokens for tokens, _ in tokenized])
@@ -130,6 +131,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         self.context_keys_ = keys[counts > 1]
         self.layout_ = (
             int(self.window_size),
+            int("sentence" in self.features_),
             len(self.word_keys_) + PADDING + 1,
             len(self.context_keys_) + PADDING + 1,
             0 if self.vectors_ is None else self.vectors_.vector_size,
@@ -143,7 +145,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         lexical = "lexicon" in features
         words, token_words = tokens.distinct()
         chinese = has_han(tokens.codes, table)
-        if lexical or "ngrams" in features:
+        # Tokens that are whole words need no segmenting.
+        if self.unit_ != "word" and (lexical or "ngrams" in features):
             joins = self.tokenizer_._joins(tokens, chinese)
         else:
             joins = np.zeros(len(token_words), np.bool_)

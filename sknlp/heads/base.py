@@ -101,7 +101,7 @@ class Head(Estimator):
 
     hidden_sizes: Sequence[int]
     activation: str
-    dropout: float | str
+    dropout: float
     l2: float
     learning_rate: float
     schedule: str | dict[str, float]
@@ -146,7 +146,7 @@ class Head(Estimator):
         self.architecture_ = {
             "hidden_sizes": as_sizes(self.hidden_sizes),
             "activation": str(self.activation),
-            "dropout": np.asarray(self.dropout).item(),
+            "dropout": float(self.dropout),
         }
 
     def _split(self, train: "Examples", rng: np.random.Generator) -> tuple["Examples", "Examples | None"]:

@@ -14,29 +14,27 @@ if TYPE_CHECKING:
     from sknlp.nn.data import Examples
 
 _VECTOR_SPREAD = 0.6
-_WIDE_VECTORS = 512
+WIDE_VECTORS = 512
 
 
 class WindowHead(Head):
     _rules: ClassVar = Head._rules | {"embedding_size": COUNT.or_else("auto"), "feature_dropout": SHARE}
 
     embedding_size: int | str
-    feature_dropout_: float
+    feature_dropout: float
 
-    def _describe_encoder(self, batch: FeatureBatch, rely_on_vectors: bool = False) -> None:
-        """Complete `architecture_`. Embeddings learn slowly beside vectors that can do better than they."""
+    def _describe_encoder(self, batch: FeatureBatch) -> None:
+        """Complete `architecture_`."""
         if not self.architecture_["hidden_sizes"]:
             raise ValueError(f"{type(self).__name__}: hidden_sizes must hold at least one layer.")
         vector_size = batch.layout.vector_size
-        automatic = 128 if vector_size >= _WIDE_VECTORS else 48 if vector_size else 32
+        automatic = 128 if vector_size >= WIDE_VECTORS else 32
         self.architecture_ |= {
             "layout": tuple(batch.layout),
             "embedding_size": automatic if self.embedding_size == "auto" else int(self.embedding_size),
         }
         if batch.word_vectors is None:
             return
-        if rely_on_vectors or vector_size >= _WIDE_VECTORS:
-            self.architecture_["embedding_rate"] = 2.0
         # Vector files differ in scale by orders of magnitude; one learning rate must suit them all.
         sample = batch.word_vectors[batch.token_words[:: len(batch.token_words) // 5000 + 1]]
         squares = np.square(sample[sample.any(axis=1)], dtype=np.float64)
@@ -67,5 +65,5 @@ class WindowHead(Head):
         unseen = counts[0] == 0
         unseen[PADDING] = False
         module.get_parameter("encoder.embeddings.weight").detach().numpy()[unseen] = 0
-        if self.feature_dropout_:
-            train.dropout = FeatureDropout(self.feature_dropout_, *counts)
+        if self.feature_dropout:
+            train.dropout = FeatureDropout(self.feature_dropout, *counts)

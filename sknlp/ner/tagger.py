@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.utils import Tags
 
 from sknlp.heads.base import check_sample_weight
-from sknlp.heads.windowed import WindowHead
+from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.states import States, encode_held_out, learn_states
 from sknlp.numeric import crf
-from sknlp.numeric.inference import TOKENS_PER_BLOCK, token_scores
-from sknlp.parameters import FLAG, SHARE, private_generator
+from sknlp.numeric.inference import token_scores
+from sknlp.parameters import FLAG, private_generator
 from sknlp.state import public, whole_fit
 from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
-from sknlp.text.batch import FeatureBatch, as_batch
+from sknlp.text.batch import FeatureBatch, Layout, as_batch
 from sknlp.text.ragged import blocks, split
 from sknlp.text.tokens import lengths
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 _USUAL_TOKENS = 200_000
-_SCORES_PER_BLOCK = 2_000_000
+_SCORES_PER_BLOCK = 500_000
 
 
 @public
@@ -37,25 +37,20 @@ class NERTagger(WindowHead):
     ----------
     hidden_sizes : tuple of int, default=(96,)
     embedding_size : int or "auto", default="auto"
-        `"auto"` is wider with pretrained vectors.
+        `"auto"` is 32, or 128 for pretrained vectors that are 512 or more wide.
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
-    feature_dropout : float or "auto", default="auto"
-        The share of words that training treats as unknown; rare features are dropped besides, and 0 turns both
-        off. `"auto"` is 0.25 here and 0.3 for `dropout`, halving as the corpus grows from 200,000 tokens to
-        three million.
+    feature_dropout : float, default=0.3
+        The share of words that training treats as unknown. Rare features are dropped besides; 0 turns both off.
     {shared parameters}
     scheme_ : str
         The tag scheme found in `y`.
     temperature_ : float
-        What scores are divided by before they become probabilities. It grows with `feature_dropout`.
+        What scores are divided by before they become probabilities. It grows with `feature_dropout`, and
+        is higher for small corpora.
     """
 
-    _rules: ClassVar = WindowHead._rules | {
-        "crf": FLAG,
-        "dropout": SHARE.or_else("auto"),
-        "feature_dropout": SHARE.or_else("auto"),
-    }
+    _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
 
     def __init__(
         self,
@@ -63,9 +58,9 @@ class NERTagger(WindowHead):
         *,
         embedding_size: int | str = "auto",
         crf: bool = True,
-        feature_dropout: float | str = "auto",
+        feature_dropout: float = 0.3,
         activation: str = "relu",
-        dropout: float | str = "auto",
+        dropout: float = 0.25,
         l2: float = 0.0,
         learning_rate: float = 0.005,
         schedule: str | dict[str, float] = "linear",
@@ -125,7 +120,11 @@ class NERTagger(WindowHead):
         self.states_: tuple = tuple(states)
         self.classes_, self.scheme_ = np.array(classes, object), tagged.scheme
         state_weights = self._state_weights(states, labels)
-        self._describe(batch, states)
+        self._describe_encoder(batch)
+        self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
+        # Training widens the margins to survive missing features, which leaves them too wide on whole text.
+        scarcity = np.clip(_USUAL_TOKENS / len(labels), 1, 100)
+        self.temperature_ = float(1 + 2.7 * self.feature_dropout * scarcity**0.15)
 
         valid = None
         if X_val is not None:
@@ -139,25 +138,6 @@ class NERTagger(WindowHead):
         self.weights_["output.bias"] += self.temperature_ * np.log(np.maximum(state_weights, 1e-30))
         self.net_.load_weights(self.weights_)
         return self
-
-    def _describe(self, batch: FeatureBatch, states: States) -> None:
-        """Settle the network, and the settings that depend on the corpus."""
-        self._describe_encoder(batch)
-        # A larger corpus needs less noise, and has enough examples of each bigram to trust it sooner.
-        growth = float(np.clip(batch.bounds[-1] / _USUAL_TOKENS, 1, 16))
-        dropout, self.feature_dropout_ = (
-            usual / growth**0.25 if rate == "auto" else float(rate)
-            for rate, usual in ((self.dropout, 0.3), (self.feature_dropout, 0.25))
-        )
-        linear_rate = 160 / max(batch.context_features.shape[1], 1) * growth**0.4
-        self.architecture_ |= {
-            "legal": states.legal,
-            "crf": bool(self.crf),
-            "dropout": dropout,
-            "linear_rate": linear_rate,
-        }
-        # Training widens the margins to survive missing features, which leaves them too wide on whole text.
-        self.temperature_ = 1 + 4.07 * self.feature_dropout_
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:
@@ -174,8 +154,8 @@ class NERTagger(WindowHead):
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 1000))
-        passes = 9 * max(_USUAL_TOKENS / size, 1) ** 0.3
-        has_static_vectors = "vector_scale" in self.architecture_ and "embedding_rate" not in self.architecture_
+        passes = 7 * max(_USUAL_TOKENS / size, 1) ** 0.3
+        has_static_vectors = 0 < Layout(*self.architecture_["layout"]).vector_size < WIDE_VECTORS
         return batch_size, min(round(passes * (1.75 if has_static_vectors else 1)), 40)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
@@ -189,7 +169,7 @@ class NERTagger(WindowHead):
         self._check_fitted()
         batch, weights = _of_tokens(self._as_batch(X)), self.weights_
         transitions = self._derived.get_or_build("transitions", lambda: weights["transitions"] + weights["mask"])
-        for first, last in blocks(batch.bounds, min(TOKENS_PER_BLOCK, _SCORES_PER_BLOCK // len(transitions))):
+        for first, last in blocks(batch.bounds, _SCORES_PER_BLOCK // len(transitions)):
             scores = token_scores(weights, self.architecture_["activation"], batch, first, last)
             bounds = batch.bounds[first : last + 1]
             yield scores, transitions, bounds - bounds[0] if first else bounds

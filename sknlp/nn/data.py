@@ -37,10 +37,9 @@ class FeatureDropout:
             table[PADDING] = 1
 
     def apply(self, windows: Windows, rng: np.random.Generator) -> None:
-        blanked, size = rng.random(len(windows.word_features)) < self.rate, windows.slots.shape[1]
-        centres = windows.slots[:, size // 2] // size
+        blanked = rng.random(len(windows.word_features)) < self.rate
         drop_ids(windows.word_features, *self.of_words, blanked, rng.integers(2**32))
-        drop_ids(windows.context_features, *self.of_contexts, blanked[centres], rng.integers(2**32))
+        drop_ids(windows.line_features, *self.of_contexts, blanked[windows.line_words], rng.integers(2**32))
 
 
 @dataclass(eq=False)

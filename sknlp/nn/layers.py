@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sknlp.numeric.pooling import pool, pool_gradient
-from sknlp.numeric.rows import adagrad_rows, add_rows, dropout_mask, renumber, scatter_rows
+from sknlp.numeric.rows import FIRST_ROW, adagrad_rows, add_rows, dropout_mask, renumber, scatter_rows
 
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
 
@@ -44,20 +44,6 @@ class Dense(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return torch.addmm(self.bias, rows, self.weight)
-
-
-class WindowLayer(nn.Module):
-    """A linear layer on each window of embeddings, which multiplies each distinct word only once."""
-
-    def __init__(self, window_size: int, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> None:
-        super().__init__()
-        limit = np.sqrt(6 / (window_size * n_inputs + n_outputs))
-        self.weight = uniform(rng, limit, n_inputs, window_size * n_outputs)
-        self.bias = zeros(1, n_outputs)
-
-    def forward(self, words: Tensor, slots: np.ndarray) -> Tensor:
-        shares = (words @ self.weight).view(-1, self.bias.shape[1])
-        return SumRows.apply(shares, slots, None) + self.bias
 
 
 class Dropout(nn.Module):
@@ -92,7 +78,8 @@ class SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, ids: np.ndarray, owner: "FeatureTable | None") -> Tensor:
         ctx.ids, ctx.owner, ctx.shape = ids, owner, table.shape
-        return beside(add_rows(host(table), ids, np.zeros((1, table.shape[1]), np.float32), -np.inf), table)
+        nothing = np.zeros((1, table.shape[1]), np.float32)
+        return beside(add_rows(host(table), ids, nothing, FIRST_ROW, -np.inf), table)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
@@ -108,6 +95,11 @@ class SumRows(torch.autograd.Function):
         return None, None, None
 
 
+def take_rows(table: Tensor, rows: np.ndarray) -> Tensor:
+    """`table[rows.ravel()]`, for rows other than 0, with a faster gradient than torch's."""
+    return SumRows.apply(table, rows.reshape(-1, 1), None)
+
+
 class FeatureTable(nn.Module):
     """A row for each feature id; an item is the sum of its features' rows.
 
@@ -117,7 +109,7 @@ class FeatureTable(nn.Module):
 
     def __init__(self, n_features: int, width: int, limit: float, rate: float, rng: np.random.Generator) -> None:
         super().__init__()
-        self.weight = uniform(rng, limit, n_features, width)
+        self.weight = uniform(rng, limit, n_features, width) if limit else zeros(n_features, width)
         self.rate = rate
         self.sparse = False
         self.pending: list[tuple[np.ndarray, np.ndarray]] = []

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, WindowLayer, beside
+from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, SumRows, beside, take_rows
+from sknlp.numeric.inference import MEAN_SCALE
+from sknlp.numeric.rows import share_ids
 from sknlp.text.batch import Layout, Windows
 
-# Feature tables learn this many times faster than the dense layers.
-_TABLE_RATE = 20.0
+# The embeddings of context features learn this many times faster than the dense layers.
+_CONTEXT_RATE = 12.0
 
 
 class FeedForward(nn.Module):
@@ -49,9 +51,9 @@ class FeedForward(nn.Module):
 class WindowEncoder(nn.Module):
     """A batch from `collate` in, `(n_tokens, hidden_sizes[-1])` out.
 
-    A word is the sum of its features' embeddings, plus a projection of its pretrained vector if there is
-    one. `layout` is a fitted `WindowFeaturizer`'s `layout_`. Under the estimators' own training,
-    embeddings learn `embedding_rate` times as fast as the dense layers.
+    A token is the sum of its features' embeddings, plus a projection of its pretrained vector if there is
+    one. `layout` is a fitted `WindowFeaturizer`'s `layout_`. Under the estimators' own training, the embeddings
+    of word features learn `embedding_rate` times as fast as the dense layers.
     """
 
     vector_scale: Tensor
@@ -64,28 +66,46 @@ class WindowEncoder(nn.Module):
         activation: str = "relu",
         dropout: float = 0.0,
         vector_scale: float = 1.0,
-        embedding_rate: float = _TABLE_RATE,
+        embedding_rate: float = 20.0,
         random_state: int | None = None,
     ) -> None:
         super().__init__()
-        window_size, n_word_features, _, vector_size, _ = Layout(*layout)
+        self.window_size, sentence_mean, n_word_features, n_context_features, vector_size, _ = Layout(*layout)
         self.rng = rng = np.random.default_rng(random_state)
         self.activation, self.n_outputs = activation, hidden_sizes[-1]
         self.dropout = Dropout(dropout, rng)
         self.input_dropout = Dropout(0.75 * dropout, rng)
-        self.embeddings = FeatureTable(n_word_features, embedding_size, embedding_rate / 200, embedding_rate, rng)
+        # Beside pretrained vectors, a random start is only noise.
+        spread = 0.01 if vector_size else 0.1
+        self.embeddings = FeatureTable(n_word_features, embedding_size, spread, embedding_rate, rng)
+        self.contexts = FeatureTable(n_context_features, embedding_size, 0.0, _CONTEXT_RATE, rng)
         if vector_size:
             self.projection = Dense(vector_size, embedding_size, rng)
             self.register_buffer("vector_scale", torch.tensor(vector_scale, dtype=torch.float32))
-        self.window = WindowLayer(window_size, embedding_size, hidden_sizes[0], rng)
+        self.window = Dense(self.window_size * embedding_size, hidden_sizes[0], rng)
+        self.sentence = Dense(embedding_size, hidden_sizes[0], rng).weight if sentence_mean else None
         self.hidden = HiddenLayers(hidden_sizes, activation, self.dropout)
 
     def forward(self, X: Windows) -> Tensor:
-        embedded = self.embeddings(X.word_features).to(self.window.weight.device)
+        weight = self.window.weight
+        words = self.embeddings(X.word_features).to(weight.device)
         if X.word_vectors is not None:
-            vectors = self.input_dropout(beside(X.word_vectors, embedded) * self.vector_scale)
-            embedded = embedded + self.projection(vectors)
-        hidden = ACTIVATIONS[self.activation](self.window(self.input_dropout(embedded), X.slots))
+            words = words + self.projection(self.input_dropout(beside(X.word_vectors, words) * self.vector_scale))
+        centres = X.starts + self.window_size // 2
+        if X.line_features.size:
+            line = take_rows(words, X.line_words) + self.contexts(X.line_features).to(weight.device)
+            embedded = self.input_dropout(line)
+            hidden = self.window(take_rows(embedded, X.places(self.window_size)).view(-1, len(weight)))
+        else:
+            # The layer is linear, so each word's share from each place in a window is computed once.
+            embedded, centres = self.input_dropout(words), X.line_words[centres]
+            shares = (embedded @ weight.view(self.window_size, words.shape[1], -1)).flatten(0, 1)
+            ids = share_ids(X.starts, X.line_words, self.window_size, len(words))
+            hidden = SumRows.apply(shares, ids, None) + self.window.bias
+        if self.sentence is not None:
+            means = MEAN_SCALE * Pool.apply(take_rows(embedded, centres), X.bounds)[:, 1]
+            hidden = hidden + (means @ self.sentence).repeat_interleave(beside(np.diff(X.bounds), means), 0)
+        hidden = ACTIVATIONS[self.activation](hidden)
         return self.hidden(self.dropout(hidden)) if self.hidden.layers else hidden
 
 
@@ -98,21 +118,15 @@ class TaggerModule(nn.Module):
 
     mask: Tensor
 
-    def __init__(
-        self, layout: Sequence[int], legal: Any, crf: bool = True, linear_rate: float = _TABLE_RATE, **encoder: Any
-    ) -> None:
+    def __init__(self, layout: Sequence[int], legal: Any, crf: bool = True, **encoder: Any) -> None:
         super().__init__()
         self.encoder = WindowEncoder(layout, **encoder)
-        n_states, n_features = len(legal) - 1, Layout(*layout).n_context_features
-        self.output = Dense(self.encoder.n_outputs, n_states, self.encoder.rng)
-        self.linear_path = FeatureTable(n_features, n_states, 0.0, linear_rate, self.encoder.rng)
+        self.output = Dense(self.encoder.n_outputs, len(legal) - 1, self.encoder.rng)
         self.register_buffer("mask", torch.from_numpy(np.where(legal, 0, -np.inf).astype(np.float32)))
         self.transitions = nn.Parameter(torch.zeros_like(self.mask), requires_grad=crf)
 
     def forward(self, X: Windows) -> tuple[Tensor, Tensor, Tensor]:
         scores = self.output(self.encoder.dropout(self.encoder(X)))
-        if X.context_features.size:
-            scores = scores + self.linear_path(X.context_features).to(scores.device)
         return scores, self.transitions + self.mask, torch.from_numpy(X.bounds)
 
 

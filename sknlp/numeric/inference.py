@@ -5,19 +5,24 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sknlp.numeric.pooling import pool
-from sknlp.numeric.rows import add_rows
+from sknlp.numeric.rows import FIRST_ROW, add_rows, share_ids
 from sknlp.text.batch import FeatureBatch, Windows
+from sknlp.text.ragged import blocks, row_numbers, sum_rows
 
 Weights = dict[str, np.ndarray]
+# A slice's first token, a table, and for each token the rows of it that sum to its window's product.
+_Products = tuple[int, np.ndarray, np.ndarray]
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda rows: np.maximum(rows, 0, out=rows),
     "tanh": lambda rows: np.tanh(rows, out=rows),
 }
-# Tokens whose distinct words are projected together, and tokens whose hidden rows fit the processor's cache.
-TOKENS_PER_BLOCK = 50_000
-_TOKENS_PER_SLICE = 1024
-_FEW_WORDS = 6000
+# A sentence's mean is shorter than a token's embedding, and would learn too slowly beside it.
+MEAN_SCALE = 3.5
+# Tokens that are embedded together, and tokens whose hidden rows fit the processor's cache.
+_TOKENS_PER_BLOCK = 16_000
+_TOKENS_PER_SLICE = 2048
+_FEW_WINDOWS = 256
 
 
 def dense(weights: Weights, name: str, rows: np.ndarray) -> np.ndarray:
@@ -45,31 +50,65 @@ def encode(
     weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The hidden rows of sentences `first:last`, a slice at a time, each with its first token's position."""
-    sentences, is_relu = np.arange(first, last), activation == "relu"
-    bias = weights["encoder.window.bias"]
-    # A large table of shares would cost more in fresh memory than repeated words cost in arithmetic.
-    size = TOKENS_PER_BLOCK if len(batch.word_features) < _FEW_WORDS else TOKENS_PER_BLOCK // 8
-    for block in range(batch.bounds[first], batch.bounds[last], size):
-        windows = batch.windows(sentences, block, block + size)
-        shares = _shares(weights, windows)
-        for start in range(0, len(windows.slots), _TOKENS_PER_SLICE):
-            slots = windows.slots[start : start + _TOKENS_PER_SLICE]
-            hidden = add_rows(shares, slots, bias, 0.0 if is_relu else -np.inf)
+    size, is_relu = batch.layout.window_size, activation == "relu"
+    for position, windows in _blocks(batch, first, last):
+        embedded, centres, products = _embed_words(weights, windows), windows.starts + size // 2, _products_in_line
+        if windows.line_features.size:
+            contexts = weights["encoder.contexts.weight"]
+            embedded = add_rows(contexts, windows.line_features, embedded, windows.line_words, -np.inf)
+        else:
+            centres, products = windows.line_words[centres], _products_by_word
+        biases, bias_rows = weights["encoder.window.bias"][None], FIRST_ROW
+        if batch.layout.sentence_mean:
+            means = sum_rows(embedded, centres, windows.bounds, 1.0)
+            biases = biases + MEAN_SCALE * means.dot(weights["encoder.sentence"])
+            bias_rows = row_numbers(windows.bounds)
+        for start, table, ids in products(embedded, weights["encoder.window.weight"], windows, size):
+            hidden = add_rows(table, ids, biases, bias_rows[start:], 0.0 if is_relu else -np.inf)
             hidden = hidden if is_relu else ACTIVATIONS[activation](hidden)
-            yield block + start, hidden_layers(weights, "encoder.hidden", activation, hidden)
+            yield position + start, hidden_layers(weights, "encoder.hidden", activation, hidden)
 
 
-def _shares(weights: Weights, windows: Windows) -> np.ndarray:
-    """The first layer is linear, so each word's share from each place in a window is computed once."""
+def _products_by_word(embedded: np.ndarray, matrix: np.ndarray, windows: Windows, size: int) -> Iterator[_Products]:
+    """The layer is linear, so each word's share from each place in a window is computed once."""
+    shares = (embedded @ matrix.reshape(size, embedded.shape[1], -1)).reshape(-1, matrix.shape[1])
+    ids = share_ids(windows.starts, windows.line_words, size, len(embedded))
+    for start in range(0, len(ids), _TOKENS_PER_SLICE):
+        yield start, shares, ids[start : start + _TOKENS_PER_SLICE]
+
+
+def _products_in_line(embedded: np.ndarray, matrix: np.ndarray, windows: Windows, size: int) -> Iterator[_Products]:
+    """With context features every token differs, so the matrix slides along the line."""
+    overlapping = np.ndarray((len(embedded) - size + 1, len(matrix)), np.float32, embedded, 0, embedded.strides)
+    if len(embedded) < _FEW_WINDOWS:
+        yield 0, overlapping.dot(matrix), windows.starts[:, None]
+        return
+    for start in range(0, len(windows.starts), _TOKENS_PER_SLICE):
+        starts = windows.starts[start : start + _TOKENS_PER_SLICE]
+        rows = overlapping[starts[0] - 1 : starts[-1] + 1]
+        products = np.empty((len(rows), matrix.shape[1]), np.float32)
+        # Windows that do not overlap are a matrix as they lie. Copying them all costs as much as the product.
+        for phase in range(size):
+            np.matmul(rows[phase::size], matrix, out=products[phase::size])
+        yield start, products, (starts - (starts[0] - 1))[:, None]
+
+
+def _blocks(batch: FeatureBatch, first: int, last: int) -> Iterator[tuple[int, Windows]]:
+    """Runs of whole sentences. Only a sentence longer than a block is cut, and each part takes its own mean."""
+    bounds = batch.bounds[first : last + 1]
+    for low, high in blocks(bounds, _TOKENS_PER_BLOCK):
+        for start in range(bounds[low], bounds[high], _TOKENS_PER_BLOCK):
+            yield start, batch.windows(np.arange(first + low, first + high), start, start + _TOKENS_PER_BLOCK)
+
+
+def _embed_words(weights: Weights, windows: Windows) -> np.ndarray:
     table = weights["encoder.embeddings.weight"]
     if windows.word_vectors is None:
-        embedded = np.zeros((1, table.shape[1]), np.float32)
-    else:
-        embedded = windows.word_vectors.dot(weights["encoder.projection.weight"])
-        embedded *= weights["encoder.vector_scale"]
-        embedded += weights["encoder.projection.bias"]
-    shares = add_rows(table, windows.word_features, embedded, -np.inf).dot(weights["encoder.window.weight"])
-    return shares.reshape(len(shares) * windows.slots.shape[1], -1)
+        return add_rows(table, windows.word_features, np.zeros((1, table.shape[1]), np.float32), FIRST_ROW, -np.inf)
+    projected = windows.word_vectors.dot(weights["encoder.projection.weight"])
+    projected *= weights["encoder.vector_scale"]
+    projected += weights["encoder.projection.bias"]
+    return add_rows(table, windows.word_features, projected, np.arange(len(projected), dtype=np.int32), -np.inf)
 
 
 def token_scores(weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
@@ -79,7 +118,7 @@ def token_scores(weights: Weights, activation: str, batch: FeatureBatch, first: 
     for token, hidden in encode(weights, activation, batch, first, last):
         hidden.dot(weights["output.weight"], scores[token - start : token - start + len(hidden)])
     scores += weights["output.bias"]
-    return add_rows(weights["linear_path.weight"], batch.context_features[start:stop], scores, -np.inf)
+    return scores
 
 
 def sentence_scores(weights: Weights, activation: str, batch: FeatureBatch, first: int, last: int) -> np.ndarray:

@@ -4,6 +4,8 @@ import numpy as np
 
 from sknlp.kernel import kernel
 
+FIRST_ROW = np.zeros(0, np.int32)
+
 
 @kernel
 def _row(ids: np.ndarray, item: int, column: int) -> tuple[np.uint64, np.float32]:
@@ -13,13 +15,14 @@ def _row(ids: np.ndarray, item: int, column: int) -> tuple[np.uint64, np.float32
 
 
 @kernel
-def add_rows(table: np.ndarray, ids: np.ndarray, base: np.ndarray, floor: float) -> np.ndarray:
-    """`base[i]`, or its only row, plus the rows `table[ids[i]]`, raised to `floor`.
+def add_rows(table: np.ndarray, ids: np.ndarray, base: np.ndarray, base_rows: np.ndarray, floor: float) -> np.ndarray:
+    """`base[base_rows[i]]` plus the rows `table[ids[i]]`, raised to `floor`. `FIRST_ROW` takes `base[0]`.
 
     This is the hottest loop of training and prediction, so it takes five rows in each pass.
     """
     out = np.empty((len(ids), table.shape[1]), np.float32)
     for item in range(len(ids)):
+        own = np.uint64(base_rows[item] if len(base_rows) else 0)
         for column in range(0, max(ids.shape[1], 1), 5):
             a, use_a = _row(ids, item, column)
             b, use_b = _row(ids, item, column + 1)
@@ -27,13 +30,22 @@ def add_rows(table: np.ndarray, ids: np.ndarray, base: np.ndarray, floor: float)
             d, use_d = _row(ids, item, column + 3)
             e, use_e = _row(ids, item, column + 4)
             least = np.float32(floor if column + 5 >= ids.shape[1] else -np.inf)
-            own = np.uint64(min(item, len(base) - 1))
             for unit in range(out.shape[1]):
                 total = out[item, unit] if column else base[own, unit]
                 total += use_a * table[a, unit] + use_b * table[b, unit] + use_c * table[c, unit]
                 total += use_d * table[d, unit] + use_e * table[e, unit]
                 out[item, unit] = least if total < least else total
     return out
+
+
+@kernel
+def share_ids(starts: np.ndarray, line_words: np.ndarray, window_size: int, n_words: int) -> np.ndarray:
+    """Each window's rows in a table that lists all words for a window's first place, then for its second, and so on."""
+    ids = np.empty((len(starts), window_size), np.int32)
+    for token in range(len(starts)):
+        for place in range(window_size):
+            ids[token, place] = line_words[np.uint64(starts[token] + place)] + place * n_words
+    return ids
 
 
 @kernel

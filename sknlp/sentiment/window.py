@@ -33,7 +33,7 @@ class WindowClassifier(Classifier, WindowHead):
     ----------
     hidden_sizes : tuple of int, default=(128,)
     embedding_size : int or "auto", default="auto"
-        `"auto"` is wider with pretrained vectors.
+        `"auto"` is 32, or 128 for pretrained vectors that are 512 or more wide.
     feature_dropout : float, default=0.1
         As in `NERTagger`.
     {shared parameters}
@@ -88,8 +88,10 @@ class WindowClassifier(Classifier, WindowHead):
         self._check_fit_arguments(X_val, y_val)
         batch, rng = as_batch(X), private_generator(self.random_state)
         everything = self._examples(batch, y, sample_weight)
-        self.feature_dropout_ = float(self.feature_dropout)
-        self._describe_encoder(batch, rely_on_vectors=True)
+        self._describe_encoder(batch)
+        if batch.word_vectors is not None:
+            # With one label for a whole text, fast embeddings would memorise it before the vectors could help.
+            self.architecture_["embedding_rate"] = 2.0
         valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
         train, valid = self._train(everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True)
 

@@ -16,7 +16,7 @@ from sknlp.text.tokens import Strings, lengths
 
 # Feature ids that every vocabulary starts with.
 UNKNOWN, PADDING = 0, 1
-# In `Windows`, word 0 is unused, since slot 0 would mean "no row", and word 1 pads the sentence edges.
+# In `Windows`, word 0 is unused, since id 0 means "no row", and word 1 pads the sentence edges.
 _FIRST_WORD = 2
 
 
@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     """What a network must know of a fitted featurizer."""
 
     window_size: int
+    sentence_mean: int
     n_word_features: int
     n_context_features: int
     vector_size: int
@@ -32,16 +33,24 @@ class Layout(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Windows:
-    """Some tokens as the encoder reads them, with each distinct word listed once."""
+    """Some tokens as the encoder reads them: in one line, with padding around each sentence.
 
-    slots: np.ndarray  # (n_tokens, window_size): word number * window_size + place in the window
+    Each distinct word is listed once.
+    """
+
+    starts: np.ndarray  # where in the line each token's window starts; never 0
+    line_words: np.ndarray  # for each place in the line, its row of the two word arrays
+    line_features: np.ndarray  # and its context features
     word_features: np.ndarray
     word_vectors: np.ndarray | None
-    context_features: np.ndarray
     bounds: np.ndarray
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
+
+    def places(self, window_size: int) -> np.ndarray:
+        """Each token's window, as places in the line."""
+        return self.starts[:, None] + np.arange(window_size, dtype=np.int32)
 
     def convert_to_tensors(self, _: str) -> "Windows":
         """skorch's hook for batches of its users' own types. The modules read these arrays as they are."""
@@ -73,7 +82,8 @@ class FeatureBatch(Sequence):
             return self.select(np.arange(len(self))[index])
         number = range(len(self))[index]
         windows = self.windows(np.array([number]))
-        item = windows.word_features[windows.slots // self.layout.window_size, 0].view(SentenceFeatures)
+        words = windows.line_words[windows.places(self.layout.window_size)]
+        item = windows.word_features[words, 0].view(SentenceFeatures)
         item.batch, item.number = self, number
         return item
 
@@ -89,7 +99,7 @@ class FeatureBatch(Sequence):
 
     def windows(self, sentences: np.ndarray, start: int = 0, stop: int = 2**62) -> Windows:
         """The windows of the given sentences, limited to the batch's tokens `start:stop`."""
-        slots, words, word_features, context_features, bounds = _windows(
+        starts, line_words, line_features, words, word_features, bounds = _windows(
             self.token_words,
             self.word_features,
             self.context_features,
@@ -104,7 +114,7 @@ class FeatureBatch(Sequence):
             vectors = np.zeros((len(word_features), self.layout.vector_size), self.word_vectors.dtype)
             self.word_vectors.take(words, 0, vectors[_FIRST_WORD:], mode="clip")
             vectors = vectors.astype(np.float32, copy=False)
-        return Windows(slots, word_features, vectors, context_features, bounds)
+        return Windows(starts, line_words, line_features, word_features, vectors, bounds)
 
 
 class SentenceFeatures(np.ndarray):
@@ -190,30 +200,33 @@ def _windows(
     for i, sentence in enumerate(sentences):
         length = min(batch_bounds[sentence + 1], stop) - max(batch_bounds[sentence], start)
         bounds[i + 1] = bounds[i] + max(length, 0)
-    slots = np.empty((bounds[-1], window_size), np.int32)
-    contexts = np.empty((bounds[-1], context_features.shape[1]), np.int32)
-    number_of = np.zeros(len(word_features), np.int32)
-    words = np.empty(bounds[-1] + 2 * window_size, np.int64)
-    count = 0
+    reach = window_size // 2
+    capacity = 1 + bounds[-1] + (len(sentences) + 2) * reach
+    starts, line_words = np.empty(bounds[-1], np.int32), np.full(capacity, PADDING, np.int32)
+    line_features = np.zeros((capacity, context_features.shape[1]), np.int32)
+    number_of, words = np.zeros(len(word_features), np.int32), np.empty(capacity, np.int64)
+    word_count, length = 0, 1
     for i, sentence in enumerate(sentences):
+        if bounds[i] == bounds[i + 1]:
+            continue
         first, end = batch_bounds[sentence], batch_bounds[sentence + 1]
-        for row in range(bounds[i], bounds[i + 1]):
-            token = max(first, start) + row - bounds[i]
-            for column in range(context_features.shape[1]):
-                contexts[row, column] = context_features[token, column]
-            for place in range(window_size):
-                neighbour = token + place - window_size // 2
-                number = PADDING
-                if first <= neighbour < end:
-                    word = token_words[neighbour]
-                    if not number_of[word]:
-                        number_of[word], words[count] = _FIRST_WORD + count, word
-                        count += 1
-                    number = number_of[word]
-                slots[row, place] = number * window_size + place
-    features = np.zeros((_FIRST_WORD + count, word_features.shape[1]), np.int32)
+        shift = length + reach - max(first, start)
+        # Where `start` or `stop` cuts a sentence, the tokens beyond the cut take the place of the padding.
+        for token in range(max(first, start - reach), min(end, stop + reach)):
+            source, place = np.uint64(token), np.uint64(token + shift)
+            word = np.uint64(token_words[source])
+            if not number_of[word]:
+                number_of[word], words[word_count] = _FIRST_WORD + word_count, word
+                word_count += 1
+            line_words[place] = number_of[word]
+            for column in range(line_features.shape[1]):
+                line_features[place, column] = context_features[source, column]
+        for token in range(bounds[i], bounds[i + 1]):
+            starts[np.uint64(token)] = length + token - bounds[i]
+        length += bounds[i + 1] - bounds[i] + reach
+    features = np.zeros((_FIRST_WORD + word_count, word_features.shape[1]), np.int32)
     features[PADDING, 0] = PADDING
-    for i in range(count):
+    for i in range(word_count):
         for column in range(word_features.shape[1]):
-            features[_FIRST_WORD + i, column] = word_features[words[i], column]
-    return slots, words[:count], features, contexts, bounds
+            features[_FIRST_WORD + i, column] = word_features[np.uint64(words[i]), column]
+    return starts, line_words[: length + reach], line_features[: length + reach], words[:word_count], features, bounds

@@ -78,7 +78,7 @@ def _words_and_tags(entries: str) -> tuple[Strings, np.ndarray]:
 
 @lru_cache(maxsize=8)
 def lexicon(main: str, user: str) -> np.ndarray:
-    """An index from the key of each word to the key of its tag, and from each prefix to `PREFIX`."""
+    """An index from the key of each word to a number above `PREFIX` for its tag, and from each prefix to that."""
     words, tags = _words_and_tags(user + main)
     # Leaving out `C++` and its like lets text without Chinese skip the main dictionary.
     chinese_before = np.append(0, np.cumsum(character_table()[words.codes] >> KIND_SHIFT == HAN))
@@ -87,7 +87,7 @@ def lexicon(main: str, user: str) -> np.ndarray:
     prefix_ends, bounds = expand(words.starts + 1, words.ends)
     prefixes = Strings(words.codes, np.repeat(words.starts, np.diff(bounds)), prefix_ends).keys(FOLDED)
     prefixes = count_keys(prefixes)[0]
-    values = np.append(tags[kept], np.full(len(prefixes), PREFIX))
+    values = np.append(tags[kept] & 0x7FFFFFFF | 2, np.full(len(prefixes), PREFIX))
     return build_index(np.append(words.keys(FOLDED), prefixes), values)
 
 

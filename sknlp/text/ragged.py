@@ -19,14 +19,22 @@ def bounds_of(lengths: np.ndarray) -> np.ndarray:
 @kernel
 def expand(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every position of the ranges `starts[i]:ends[i]` in a row, and the bounds of the ranges in that."""
-    bounds = np.zeros(len(starts) + 1, np.int64)
-    for row in range(len(starts)):
-        bounds[row + 1] = bounds[row] + ends[row] - starts[row]
+    bounds = bounds_of(ends - starts)
     positions = np.empty(bounds[-1], np.int64)
     for row in range(len(starts)):
         for step in range(ends[row] - starts[row]):
             positions[bounds[row] + step] = starts[row] + step
     return positions, bounds
+
+
+@kernel
+def row_numbers(bounds: np.ndarray) -> np.ndarray:
+    """The row of each element."""
+    numbers = np.empty(bounds[-1], np.int32)
+    for row in range(len(bounds) - 1):
+        for position in range(bounds[row], bounds[row + 1]):
+            numbers[np.uint64(position)] = row
+    return numbers
 
 
 def blocks(bounds: np.ndarray, size: int) -> Iterator[tuple[int, int]]:

@@ -139,7 +139,7 @@ def _join(
         trusted = table[codes[cut_start]] >> KIND_SHIFT == HAN or has_han(codes[cut_start:cut_end], table)
         if not trusted:
             key = extend(np.int64(EMPTY_STRING), codes, cut_start, cut_end, table, FOLDED)
-            trusted = user_lexicon[slot_of(user_lexicon, key), 1] not in (0, dictionaries.PREFIX)
+            trusted = user_lexicon[slot_of(user_lexicon, key), 1] > dictionaries.PREFIX
         while token < len(starts) and starts[token] < cut_end:
             joins[token] = trusted and token > 0 and ends[token - 1] == starts[token]
             token += 1

@@ -1,7 +1,7 @@
 """Tokens as ranges of one array of code points."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -76,10 +76,10 @@ def chunks(rows: list, size: int = 200_000) -> Iterator[list]:
     return (rows[first:last] for first, last in blocks(bounds_of(lengths(rows)), size))
 
 
-def tokenize(rows: list, from_text: bool) -> Iterator[tuple[Strings, np.ndarray]]:
-    """Texts or token lists as tokens and sentence bounds, a chunk at a time."""
+def tokenize(rows: list, cut: Callable[[list], tuple[Strings, np.ndarray]]) -> Iterator[tuple[Strings, np.ndarray]]:
+    """The tokens and sentence bounds that `cut` makes of texts or token lists, a chunk at a time."""
     try:
-        yield from map(scan if from_text else lay_out, chunks(rows))
+        yield from map(cut, chunks(rows))
     except TypeError:
         refuse(rows)
 

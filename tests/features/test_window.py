@@ -44,6 +44,27 @@ def test_user_words_act_as_a_lexicon(split):
     assert pipeline.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
 
 
+def test_a_cue_outside_the_window_reaches_the_tagger_through_the_sentence_feature():
+    X = [["Brazil", *["very"] * (5 + i % 4), cue] for i in range(100) for cue in ("goals", "rivers")]
+    y = [["B-ORG" if tokens[-1] == "goals" else "B-LOC", *["O"] * (len(tokens) - 1)] for tokens in X]
+    pipeline = make_ner_pipeline(random_state=0)
+    assert pipeline.fit(X, y).score(X, y) == 1
+    assert pipeline.set_params(features__features=("shape", "bigrams")).fit(X, y).score(X, y) == 0.5
+
+
+def test_lexicon_entries_do_not_run_across_sentences():
+    featurizer = WindowFeaturizer(tokenizer=JiebaTokenizer(user_words=["甲乙丙"])).fit([list("甲乙丙"), list("丙")] * 2)
+    together = featurizer.transform([list("甲乙"), [], list("丙")]).context_features
+    apart = [featurizer.transform([list(text)]).context_features for text in ("甲乙", "丙")]
+    np.testing.assert_array_equal(together, np.vstack(apart))
+
+
+def test_texts_are_cut_into_words_if_the_training_tokens_were():
+    words = ["北京", "天气", "不错"]
+    featurizer = WindowFeaturizer().fit([words])
+    np.testing.assert_array_equal(featurizer.transform(["北京天气不错"])[0], featurizer.transform([words])[0])
+
+
 def test_errors(ner):
     with pytest.raises(ValueError, match="window_size must be an odd"):
         WindowFeaturizer(4).fit([["a"]])

@@ -106,7 +106,8 @@ def test_weights_decide_between_conflicting_examples(crf):
     assert fit(X, y, crf=crf).predict([["a"]])[0] == ["O"]
     for weights in {"X": 10}, {"B-X": 10}, {"O": 0.1}:
         assert fit(X, y, crf=crf, class_weight=weights).predict([["a"]])[0] == ["B-X"]
-    assert fit(X, y, crf=crf, class_weight="balanced").predict_proba([["a"]])[0][0, 0] == pytest.approx(0.5, abs=0.15)
+    balanced = fit(X, y, crf=crf, class_weight="balanced", feature_dropout=0)
+    assert balanced.predict_proba([["a"]])[0][0, 0] == pytest.approx(0.5, abs=0.1)
     weighted = fit(X, y, crf=crf).fit(X, y, net__sample_weight=[1] * 30 + [10] * 10)
     assert weighted.predict([["a"]])[0] == ["B-X"]
 

@@ -4,7 +4,7 @@ import torch
 from sklearn.base import clone
 from skorch import NeuralNet, NeuralNetClassifier
 
-from sknlp import WindowFeaturizer, WordVectors
+from sknlp import NERTagger, WindowFeaturizer, WordVectors
 from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate
 from sknlp.nn.layers import FeatureTable, Pool, SumRows
 from sknlp.numeric import inference
@@ -55,8 +55,9 @@ def test_dropout_rate_and_mean():
 @pytest.mark.parametrize("options", [{}, {"net__hidden_sizes": (12, 7), "net__activation": "tanh"}])
 @pytest.mark.parametrize("vectors", [None, WordVectors(["the", "好", "food", "很"], rng.normal(size=(4, 5)))])
 def test_prediction_matches_the_torch_module(task, options, vectors, monkeypatch):
-    monkeypatch.setattr(inference, "TOKENS_PER_BLOCK", 101)
+    monkeypatch.setattr(inference, "_TOKENS_PER_BLOCK", 101)
     monkeypatch.setattr(inference, "_TOKENS_PER_SLICE", 17)
+    monkeypatch.setattr(inference, "_FEW_WINDOWS", 105)
     pipeline, X, y = task
     features = pipeline.set_params(features__vectors=vectors, **options).fit(X, y)[0].transform(X)
     head, weights = pipeline[-1], pipeline[-1].weights_
@@ -71,6 +72,21 @@ def test_prediction_matches_the_torch_module(task, options, vectors, monkeypatch
     for net in head.net_, head.to_skorch():
         outputs = [output[0] if isinstance(output, tuple) else output for output in net.forward_iter(features)]
         np.testing.assert_allclose(ours, torch.cat(outputs), atol=1e-4)
+
+
+@pytest.mark.parametrize("features", [(), ("sentence",), ("bigrams",), ("bigrams", "sentence")])
+@pytest.mark.parametrize("window_size", [1, 7])
+def test_each_way_through_the_encoder_matches_the_torch_module(tagged, features, window_size, monkeypatch):
+    X, y = tagged[0][:40], tagged[1][:40]
+    featurizer = WindowFeaturizer(window_size, features=features)
+    tagger = NERTagger(max_epochs=2, random_state=0).fit(featurizer.fit_transform(X), y)
+    batch = featurizer.transform([[], *X, [], ["alone"], []])
+    expected = torch.cat([output[0] for output in tagger.net_.forward_iter(batch)])
+    # Without the sentence's mean, even cutting sentences apart must not show.
+    for block in (10_000, 60) if "sentence" in features else (10_000, 60, 2):
+        monkeypatch.setattr(inference, "_TOKENS_PER_BLOCK", block)
+        scores = inference.token_scores(tagger.weights_, "relu", batch, 0, len(batch))
+        np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 def test_modules_train_in_a_plain_skorch_net(reviews, tagged):
