@@ -14,8 +14,7 @@ from sklearn.metrics import make_scorer
 from sknlp.spans import as_spans
 from sknlp.tables import format_table
 from sknlp.tags import Spans, Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
-from sknlp.text.ragged import bounds_of
-from sknlp.text.tokens import lengths
+from sknlp.text.ragged import bounds_of, lengths
 
 __all__ = [
     "entity_confusion_matrix",
@@ -31,7 +30,7 @@ __all__ = [
 ]
 
 _AVERAGES = ("micro", "macro", "weighted")
-_MEASURES = ("precision", "recall", "f1-score")
+MEASURES = ("precision", "recall", "f1-score")
 
 
 def flatten(y: Any) -> list[str]:
@@ -102,7 +101,7 @@ def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> dict[
         wholes = np.array([found, wanted, (found + wanted) / 2], float)
         return right / np.where(wholes > 0, wholes, 1)
 
-    right, found, wanted = (count(true, _partners(list(true), list(predicted))[0]), count(predicted), count(true))
+    right, found, wanted = count(true, _partners(list(true), list(predicted))[0]), count(predicted), count(true)
     by_type, present = measures(right, found, wanted), np.flatnonzero(found + wanted)
     averages = [np.ones(3)] * 3
     if len(present):
@@ -111,7 +110,7 @@ def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> dict[
     rows = [(types[i], by_type[:, i], wanted[i]) for i in present]
     rows += [(f"{name} avg", values, wanted.sum()) for name, values in zip(_AVERAGES, averages, strict=True)]
     return {
-        name: dict(zip(_MEASURES, values.tolist(), strict=True), support=support.item())
+        name: dict(zip(MEASURES, values.tolist(), strict=True), support=support.item())
         for name, values, support in rows
     }
 
@@ -164,11 +163,11 @@ def entity_report(
 def format_scores(scores: dict[str, dict[str, float]], digits: int = 4) -> str:
     """A dict of scores as a table, with a blank line above the averages."""
     rows: list[list] = [
-        [name, *(f"{row[measure]:.{digits}f}" for measure in _MEASURES), f"{row['support']:.10g}"]
+        [name, *(f"{row[measure]:.{digits}f}" for measure in MEASURES), f"{row['support']:.10g}"]
         for name, row in scores.items()
     ]
     rows.insert(sum(not name.endswith(" avg") for name in scores), [])
-    return format_table([["", *_MEASURES, "support"], *rows])
+    return format_table([["", *MEASURES, "support"], *rows])
 
 
 class EntityConfusion(NamedTuple):

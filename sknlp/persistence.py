@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 import sknlp
 from sknlp.files import StrPath, replacing
 from sknlp.heads.base import Head
-from sknlp.state import FORMAT_VERSION, check_format
+from sknlp.state import FORMAT_VERSION, best_of, check_format
 
 _MANIFEST = "sknlp.json"
 # Besides these, skops trusts builtins, arrays and scikit-learn's public estimators.
@@ -42,7 +42,7 @@ def save(model: Any, path: StrPath) -> None:
     """
     import skops.io
 
-    model = getattr(model, "best_estimator_", model)
+    model = best_of(model)
     check_is_fitted(model)
     with replacing(path) as temporary:
         skops.io.dump(_plain(model, {}), temporary)

@@ -18,6 +18,11 @@ def public(cls: type[T]) -> type[T]:
     return cls
 
 
+def best_of(model: Any) -> Any:
+    """The estimator that a fitted search chose; any other model as it is."""
+    return getattr(model, "best_estimator_", model)
+
+
 def check_format(version: int) -> None:
     if version > FORMAT_VERSION:
         raise ValueError(

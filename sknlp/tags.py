@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.text.inputs import as_rows
-from sknlp.text.ragged import bounds_of, expand
-from sknlp.text.tokens import lengths
+from sknlp.text.ragged import bounds_of, expand, lengths
 
 # A token's role in its entity.
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)

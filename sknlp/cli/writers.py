@@ -115,5 +115,5 @@ def _conll_of_texts(model: Any, texts: list[str]) -> None:
     """One sentence for each text that has tokens, in IOB2."""
     documents = model._documents(texts)
     tags, _ = spans_to_tags(documents, texts, [[entity[:3] for entity in row] for row in model.predict(texts)])
-    sentences, tag_lists = documents.sentences(documents.bounds), split(tags, documents.bounds)
+    sentences, tag_lists = documents.tokens.to_rows(documents.bounds), split(tags, documents.bounds)
     write_conll(sys.stdout, filter(None, sentences), filter(None, tag_lists))

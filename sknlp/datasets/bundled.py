@@ -37,4 +37,4 @@ def load_entities(language: str = "en") -> tuple[list[list[str]], list[list[str]
     texts, spans = load_spans(language)
     documents = read_documents(texts, "mixed")
     tags, _ = spans_to_tags(documents, texts, spans)
-    return documents.sentences(documents.bounds), split(tags, documents.bounds).tolist()
+    return documents.tokens.to_rows(documents.bounds), split(tags, documents.bounds).tolist()

@@ -1,6 +1,5 @@
 """Public corpora, downloaded once and checked against their checksums."""
 
-import hashlib
 import os
 import warnings
 from pathlib import Path
@@ -30,7 +29,7 @@ _SHA256 = {
     "resume/dev.char.bmes": "1b0d67153e6e8543e9444936ed1b107bd843078c282533898085e1a9aa293952",
     "resume/test.char.bmes": "c4a9f42622819a4b59f66e184d446ebfa89b2f1dbba06e11d70675e59fe7e79b",
     "resume/train.char.bmes": "93b9bb0be5dd4730121587f9dc1378de3fbbe55cba1c575edec271f822c27be7",
-    "shopping/online_shopping_10_cats.zip": ("6816ded66fde9d0927ecbd370b5e12d0174d1abac35192ec014ac2a0a8d25858"),
+    "shopping/online_shopping_10_cats.zip": "6816ded66fde9d0927ecbd370b5e12d0174d1abac35192ec014ac2a0a8d25858",
     "sst2/stsa.binary.dev": "02fedc82855dbdcabe82c65ed1af6c6570788eaac51073cdb35ee8c7784426d1",
     "sst2/stsa.binary.test": "6a80dc9b9a0db2d3b37f2f809304febad31c90ab67a5b4157b7d9f881c53ef5b",
     "sst2/stsa.binary.train": "71c04bcc41291fa47454dd670df701b14ee9249156babeaac404cfe2c8d74338",
@@ -216,17 +215,12 @@ def _url(name: str) -> str:
     return f"{_HOST}/{_REMOTE_FOLDERS.get(name, _REMOTE_FOLDERS[folder])}/{file_name}"
 
 
-def _is_intact(path: Path, name: str) -> bool:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == _SHA256[name]
-
-
 def _fetch(name: str, data_home: StrPath | None) -> Path:
     import pooch
 
     path = Path(data_home or os.environ.get("SKNLP_DATA") or pooch.os_cache("sknlp")).expanduser() / name
     if path.exists():
-        if not _is_intact(path, name):
+        if pooch.file_hash(path) != _SHA256[name]:
             raise ValueError(f"{path} does not match its published checksum. Move it away to download it again.")
         return path
     url = _url(name)
@@ -235,7 +229,7 @@ def _fetch(name: str, data_home: StrPath | None) -> Path:
         with replacing(path) as temporary:
             # pooch.retrieve would log to standard error, through a logger that the whole process shares.
             pooch.HTTPDownloader(chunk_size=1 << 16)(url, temporary, None)
-            if not _is_intact(temporary, name):
+            if pooch.file_hash(temporary) != _SHA256[name]:
                 raise OSError("the download does not match its published checksum")
     except OSError as error:
         raise OSError(

@@ -10,7 +10,7 @@ from sknlp.parameters import COUNT, SEED, check_parameters, private_generator
 from sknlp.state import public, whole_fit
 from sknlp.text.folding import fold_codes
 from sknlp.text.inputs import as_texts
-from sknlp.text.ragged import split, sum_rows
+from sknlp.text.ragged import sum_rows
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.text.tokens import chunks
 from sknlp.vectors import ContextualVectors, WordVectors, resolve
@@ -96,8 +96,7 @@ class W2VSentenceVectorizer(TextTransformer):
     def _sentences(self, texts: list[str]) -> Iterator[list[str]]:
         for chunk in chunks(texts):
             words, bounds = self.tokenizer_._words(chunk)
-            distinct, numbers = words._replace(codes=fold_codes(words.codes)).distinct()
-            for sentence in split(np.array(distinct.tolist(), object)[numbers].tolist(), bounds):
+            for sentence in words._replace(codes=fold_codes(words.codes)).to_rows(bounds):
                 for start in range(0, len(sentence), _LONGEST_SENTENCE):
                     yield sentence[start : start + _LONGEST_SENTENCE]
 
@@ -130,7 +129,7 @@ class W2VSentenceVectorizer(TextTransformer):
         for chunk in chunks(texts):
             words, bounds = self.tokenizer_._words(chunk)
             if isinstance(self.vectors_, ContextualVectors):
-                table = self.vectors_._encode(split(words.tolist(), bounds)).astype(np.float32)
+                table = self.vectors_._encode(words.to_rows(bounds)).astype(np.float32)
                 rows, known = np.arange(len(table)), np.asarray(table.any(axis=1))
             else:
                 distinct, rows = words.distinct()

@@ -16,9 +16,9 @@ from sknlp.text.dictionary import name_profiles
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, has_han
 from sknlp.text.hashing import build_index, count_keys, look_up
 from sknlp.text.inputs import as_rows, holds_texts
-from sknlp.text.ragged import split
+from sknlp.text.ragged import lengths
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
-from sknlp.text.tokens import Strings, lay_out, lengths, scan, tokenize
+from sknlp.text.tokens import Strings, lay_out, scan, tokenize
 from sknlp.vectors import ContextualVectors, resolve
 
 _FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "sentence", "ngrams")
@@ -187,7 +187,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             batch.words = batch.words.take(batch.token_words)
             batch.word_features = batch.word_features[batch.token_words]
             batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
-            batch.word_vectors = self.vectors_._encode(split(batch.words.tolist(), batch.bounds))
+            batch.word_vectors = self.vectors_._encode(batch.words.to_rows(batch.bounds))
         elif self.vectors_ is not None:
             batch.word_vectors = self.vectors_._look_up(batch.words, fold_digits=True)[0]
         return batch

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, TextIO
 
@@ -253,17 +254,27 @@ def _format_sentence(index: int, tokens: Sequence[str], tags: Sequence[str]) -> 
         raise ValueError(f"Sentence {index} is a string; expected a list of tokens and a list of tags.")
     if len(tokens) != len(tags) or len(tokens) == 0:
         raise ValueError(f"Sentence {index} has {len(tokens)} tokens and {len(tags)} tags; expected equal, above 0.")
-    rows: list[str] = []
-    for token, tag in zip(tokens, tags, strict=True):
-        row = f"{token}\t{tag}"
-        if (
-            not (isinstance(token, str) and (token == " " or _WRITABLE_CELL.fullmatch(token)))
-            or not (isinstance(tag, str) and _WRITABLE_CELL.fullmatch(tag))
-            or _BOUNDARY.match(row)
-            or _METADATA.match(row)
-            or (token.startswith("\ufeff") and len(token) > 1)
-            or (index == 0 and not rows and (token == "\ufeff" or _HEADER.match(row) or peek_json([row])[0]))
-        ):
-            raise ValueError(f"Sentence {index}: token {token!r} with tag {tag!r} cannot be kept in a column file.")
-        rows.append(row)
+    try:
+        rows = list(map(_format_row, tokens, tags))
+    except TypeError:  # the cache cannot hash some cell
+        rows = list(map(_format_row.__wrapped__, tokens, tags))
+    if index == 0 and (rows[0].startswith("\ufeff") or _HEADER.match(rows[0]) or peek_json(rows[:1])[0]):
+        rows[0] = ""
+    if not all(rows):
+        token, tag = list(zip(tokens, tags, strict=True))[rows.index("")]
+        raise ValueError(f"Sentence {index}: token {token!r} with tag {tag!r} cannot be kept in a column file.")
     return "\n".join(rows) + "\n\n"
+
+
+@lru_cache(maxsize=1 << 14)
+def _format_row(token: str, tag: str) -> str:
+    """The line for a token, or "" if it would not be read back as it is."""
+    row = f"{token}\t{tag}"
+    is_writable = (
+        isinstance(token, str)
+        and isinstance(tag, str)
+        and (token == " " or _WRITABLE_CELL.fullmatch(token))
+        and _WRITABLE_CELL.fullmatch(tag)
+        and not (_BOUNDARY.match(row) or _METADATA.match(row) or (token.startswith("\ufeff") and len(token) > 1))
+    )
+    return row if is_writable else ""

@@ -14,6 +14,8 @@ from sknlp.io.sources import SAMPLE_ROWS, open_source
 Span = tuple[int, int, str]
 
 _UNITS = ("codepoint", "utf16")
+_OFFSET = re.compile(r"\s*([0-9]{1,18})(\.0+)?\s*")
+_TWO_UNITS_WIDE = re.compile("[\U00010000-\U0010ffff]")
 _SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
 
 
@@ -135,7 +137,7 @@ def _parse_mark(mark: Any, place: str) -> list[tuple[int, int, str, Any]]:
         if (labels is None and mark.keys() & {"choices", "rating"}) or isinstance(quoted, list):
             return []  # A remark on a region that another result labels.
     labels = labels if isinstance(labels, list) else [labels]
-    offsets = [re.fullmatch(r"\s*([0-9]{1,18})(\.0+)?\s*", str(offset)) for offset in (start, end)]
+    offsets = _OFFSET.fullmatch(str(start)), _OFFSET.fullmatch(str(end))
     if not (offsets[0] and offsets[1] and labels) or not all(
         isinstance(label, str | int) and str(label).strip() for label in labels
     ):
@@ -168,7 +170,7 @@ def _read_example(text: str, marks: list[Any], place: str, units: tuple[str, ...
 
 def _positions(text: str, unit: str) -> range | dict[int, int]:
     """Map each offset that falls between two characters to its index in the text."""
-    if unit == "codepoint" or max(text) <= "\uffff":
+    if unit == "codepoint" or not _TWO_UNITS_WIDE.search(text):
         return range(len(text) + 1)
     offsets = accumulate((1 + (character > "\uffff") for character in text), initial=0)
     return {offset: index for index, offset in enumerate(offsets)}

@@ -9,9 +9,9 @@ import numpy as np
 from sknlp.kernel import kernel
 from sknlp.spans import Span
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
-from sknlp.text.ragged import bounds_of, expand, split
+from sknlp.text.ragged import bounds_of, expand, lengths
 from sknlp.text.tokenizer import JiebaTokenizer
-from sknlp.text.tokens import Strings, lengths, scan
+from sknlp.text.tokens import Strings, scan
 
 # The kinds of sentence break.
 LINE, MARK, PERIOD = BREAKS = (1, 2, 3)
@@ -37,10 +37,6 @@ class Documents(NamedTuple):
         for long in np.flatnonzero(np.diff(bounds) > _LONGEST_SENTENCE):
             is_edge[bounds[long] : bounds[long + 1] : _LONGEST_SENTENCE] = True
         return np.flatnonzero(is_edge)
-
-    def sentences(self, bounds: np.ndarray) -> list[list[str]]:
-        words, numbers = self.tokens.distinct()
-        return split(np.array(words.tolist(), object)[numbers].tolist(), bounds).tolist()
 
 
 def read_documents(texts: list[str], unit: str, tokenizer: JiebaTokenizer | None = None) -> Documents:

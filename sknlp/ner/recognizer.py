@@ -14,7 +14,7 @@ from sknlp.metrics import entity_f1_score
 from sknlp.ner.documents import BREAKS, Documents, read_documents, spans_to_tags
 from sknlp.ner.tagger import NERTagger
 from sknlp.spans import Entities, Entity, as_spans
-from sknlp.state import Derived, Estimator, public, whole_fit
+from sknlp.state import Derived, Estimator, best_of, public, whole_fit
 from sknlp.text.inputs import as_rows, as_texts
 from sknlp.text.ragged import split
 from sknlp.text.tokens import chunks
@@ -49,7 +49,7 @@ class EntityRecognizer(Estimator):
     @classmethod
     def from_fitted(cls, pipeline: Any) -> Self:
         """Wrap a pipeline that was trained on tokens, or a search over one. Text is cut as those tokens were."""
-        pipeline = _checked(getattr(pipeline, "best_estimator_", pipeline))
+        pipeline = _checked(best_of(pipeline))
         pipeline[-1]._check_fitted()
         recognizer = cls(pipeline)
         recognizer.tagger_, recognizer.unit_, recognizer.breaks_ = pipeline, pipeline[-2].unit_, BREAKS
@@ -72,11 +72,11 @@ class EntityRecognizer(Estimator):
         weights = weights[documents.bounds.searchsorted(bounds[:-1], "right") - 1]
 
         features = Pipeline(self.tagger_.steps[:-1])
-        batch = features.fit_transform(documents.sentences(bounds))
+        batch = features.fit_transform(documents.tokens.to_rows(bounds))
         if X_val is not None and y_val is not None:
             held_out, held_out_tags, _ = self._read(X_val, y_val, "_val")
             held_out_bounds = held_out.sentence_bounds(self.breaks_)
-            X_val = features.transform(held_out.sentences(held_out_bounds))
+            X_val = features.transform(held_out.tokens.to_rows(held_out_bounds))
             y_val = split(held_out_tags, held_out_bounds)
         self.tagger_[-1].fit(batch, split(tags, bounds), weights, X_val=X_val, y_val=y_val)
         return self
@@ -107,7 +107,7 @@ class EntityRecognizer(Estimator):
         done = 0
         for chunk in chunks(texts):
             documents = self._documents(chunk)
-            sentences = documents.sentences(documents.sentence_bounds(self.breaks_))
+            sentences = documents.tokens.to_rows(documents.sentence_bounds(self.breaks_))
             for firsts, lasts, labels, scores in self._token_spans(sentences):
                 rows = documents.bounds.searchsorted(firsts, "right") - 1
                 starts = documents.tokens.starts[firsts] - documents.offsets[rows]

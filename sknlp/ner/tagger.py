@@ -16,8 +16,7 @@ from sknlp.parameters import FLAG, private_generator
 from sknlp.state import public, whole_fit
 from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
 from sknlp.text.batch import FeatureBatch, Layout, as_batch
-from sknlp.text.ragged import blocks, split
-from sknlp.text.tokens import lengths
+from sknlp.text.ragged import blocks, lengths, split
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -183,8 +182,8 @@ class NERTagger(WindowHead):
         tag_of_step = self._derived.get_or_build("tags", lambda: self.classes_[States(*self.states_).class_of_step])
         parts = []
         for scores, transitions, bounds in self._scores(X):
-            previous, states = crf.viterbi(scores, transitions, bounds)
-            parts.append(split(tag_of_step[previous, states].tolist(), bounds))
+            steps = crf.viterbi(scores, transitions, bounds)
+            parts.append(split(tag_of_step[steps[0], steps[1]].tolist(), bounds))
         return _join(parts)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -207,7 +206,7 @@ class NERTagger(WindowHead):
             is_edge[bounds] = True
             messages = self._messages(scores, transitions, bounds)
             probabilities = crf.span_probabilities(*messages, path, starts, ends, is_edge)
-            yield (starts + done, ends + done, [states.type_names[type_] for type_ in types.tolist()], probabilities)
+            yield starts + done, ends + done, [states.type_names[type_] for type_ in types.tolist()], probabilities
             done += len(path)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

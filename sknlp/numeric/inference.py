@@ -20,7 +20,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 # A sentence's mean is shorter than a token's embedding, and would learn too slowly beside it.
 MEAN_SCALE = 3.5
 # Tokens that are embedded together, and tokens whose hidden rows fit the processor's cache.
-_TOKENS_PER_BLOCK = 16_000
+_TOKENS_PER_BLOCK = 32_000
 _TOKENS_PER_SLICE = 2048
 _FEW_WINDOWS = 256
 

@@ -1,34 +1,24 @@
-"""Scoring a model, and finding its most confident mistakes."""
+"""Scoring a model on labelled data."""
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from sklearn.metrics import classification_report
 
-from sknlp.markup import effects_html, entities_html
 from sknlp.metrics import entity_confusion_matrix, entity_report, format_scores
 from sknlp.models import as_recognizer, last_step
 from sknlp.ner.recognizer import EntityRecognizer
+from sknlp.report.mistakes import wrong_entities, wrong_labels
 from sknlp.report.page import render
-from sknlp.sentiment.explanation import explain
 from sknlp.spans import Entity, as_spans
 from sknlp.tables import format_table
 from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
 from sknlp.text.inputs import as_rows, as_texts, holds_texts
-from sknlp.text.ragged import bounds_of
-from sknlp.text.tokens import lengths, space_out
+from sknlp.text.ragged import bounds_of, lengths, row_numbers
+from sknlp.text.tokens import space_out
 
-_MISTAKES_SHOWN = 20
-_CONTEXT = 150
 _WIDEST_TEXT_MATRIX = 14
-
-
-class Mistake(NamedTuple):
-    row: int
-    confidence: float | None
-    lines: list[tuple[str, str]]  # captions, and HTML to show beside them
 
 
 @dataclass(repr=False)
@@ -60,41 +50,9 @@ class Evaluation:
     def to_html(self) -> str:
         """One page that works offline: scores, confusion matrix, training curve and confident mistakes."""
         history = getattr(last_step(self.model), "history_", [])
-        mistakes = self._wrong_entities() if as_recognizer(self.model) else self._wrong_labels()
+        answers = self.X, self.true, self.predicted
+        mistakes = wrong_entities(*answers) if as_recognizer(self.model) else wrong_labels(self.model, *answers)
         return render(self.headline, len(self.X), self.scores, self.confusion, history, mistakes)
-
-    def _wrong_labels(self) -> list[Mistake]:
-        rows = [row for row in range(len(self.X)) if self.true[row] != self.predicted[row]]
-        confidences: list = [None] * len(rows)
-        if rows and hasattr(self.model, "predict_proba"):
-            confidences = self.model.predict_proba([self.X[row] for row in rows]).max(axis=1).tolist()
-        mistakes = []
-        for confidence, row in sorted(zip(confidences, rows, strict=True), key=_certainty)[:_MISTAKES_SHOWN]:
-            text = self.X[row][: 10 * _CONTEXT]
-            label = next(label for label in self.model.classes_.tolist() if str(label) == self.predicted[row])
-            shown = effects_html(text + "…" * (text != self.X[row]), explain(self.model, text, label=label))
-            mistakes.append(Mistake(row, confidence, [(f"{self.true[row]} taken for {self.predicted[row]}", shown)]))
-        return mistakes
-
-    def _wrong_entities(self) -> list[Mistake]:
-        found: list[tuple] = []
-        for row, (true, predicted) in enumerate(zip(self.true, self.predicted, strict=True)):
-            wrong = [(entity.score, row, *entity[:2]) for entity in predicted if entity[:3] not in true]
-            missed = sorted(set(true) - {entity[:3] for entity in predicted})
-            found += [max(wrong)] if wrong else [(None, row, *span[:2]) for span in missed[:1]]
-        mistakes = []
-        for confidence, row, start, end in sorted(found, key=_certainty)[:_MISTAKES_SHOWN]:
-            first, last = max(start - _CONTEXT, 0), end + _CONTEXT
-            lines = []
-            for caption, spans in (("True", self.true[row]), ("Predicted", self.predicted[row])):
-                near = [(s[0] - first, s[1] - first, *s[2:]) for s in spans if first <= s[0] and s[1] <= last]
-                lines.append((caption, entities_html(self.X[row][first:last], near)))
-            mistakes.append(Mistake(row, confidence, lines))
-        return mistakes
-
-
-def _certainty(mistake: tuple) -> float:
-    return -(mistake[0] or 0)
 
 
 def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
@@ -145,7 +103,7 @@ def _tags_as_spans(recognizer: EntityRecognizer, sentences: list, y: list) -> tu
     ends = [end - 1 for tokens in spaced for end in bounds_of(lengths(tokens))[1:].tolist()]
     sizes = [len(token) for tokens in sentences for token in tokens]
     gold = Tagged(y, TagSet(distinct_tags(y)))
-    row_of = np.repeat(np.arange(len(y)), np.diff(gold.bounds))
+    row_of = row_numbers(gold.bounds).tolist()
 
     true: list[list] = [[] for _ in texts]
     predicted: list[list] = [[] for _ in texts]

@@ -5,7 +5,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-_MEASURES = ("precision", "recall", "f1-score")
+from sknlp.metrics import MEASURES
+from sknlp.report.mistakes import Mistake
+
 _WIDTH, _HEIGHT, _LEFT, _BELOW = 460, 200, 48, 34
 _MOST_UPRIGHT_COLUMNS = 9
 
@@ -16,7 +18,7 @@ def render(
     scores: dict[str, dict[str, float]],
     confusion: list[list],
     history: list[dict[str, Any]],
-    mistakes: Sequence[Any],
+    mistakes: Sequence[Mistake],
 ) -> str:
     title = f"{headline[0]} {headline[1]:.4f}"
     curves = _curve(history, "loss", "Loss") + _curve(history, "acc", "Accuracy") if history else ""
@@ -50,10 +52,10 @@ def _table(kind: str, header: Sequence[str], rows: Sequence[tuple[str, str]]) ->
 
 def _scores(scores: dict[str, dict[str, float]]) -> str:
     def cells(row: dict[str, float]) -> str:
-        bars = (f'<td class="bar" style="--share:{row[name]:.0%}">{row[name]:.4f}</td>' for name in _MEASURES)
+        bars = (f'<td class="bar" style="--share:{row[name]:.0%}">{row[name]:.4f}</td>' for name in MEASURES)
         return f"{''.join(bars)}<td>{row['support']:,.0f}</td>"
 
-    return _table("scores", ["", *_MEASURES, "support"], [(name, cells(row)) for name, row in scores.items()])
+    return _table("scores", ["", *MEASURES, "support"], [(name, cells(row)) for name, row in scores.items()])
 
 
 def _confusion(confusion: list[list]) -> str:
@@ -104,7 +106,7 @@ def _curve(history: list[dict[str, Any]], measure: str, title: str) -> str:
     return f"<figure><figcaption><b>{title}</b> {legend}</figcaption>{svg}</figure>"
 
 
-def _mistake(mistake: Any) -> str:
+def _mistake(mistake: Mistake) -> str:
     confidence = "" if mistake.confidence is None else f", confidence {mistake.confidence:.3f}"
     lines = "".join(f"<dt>{escape(caption)}</dt><dd>{shown}</dd>" for caption, shown in mistake.lines)
     return f"<article><header>Sample {mistake.row + 1}{confidence}</header><dl>{lines}</dl></article>\n"

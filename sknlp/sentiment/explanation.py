@@ -7,6 +7,7 @@ import numpy as np
 
 from sknlp.markup import effects_html
 from sknlp.sentiment.base import per_class
+from sknlp.state import best_of
 from sknlp.text.tokenizer import JiebaTokenizer
 
 # Every stretch costs one more copy of the text.
@@ -82,7 +83,7 @@ def _scores(pipeline: Any, texts: list[str]) -> np.ndarray:
 
 
 def _tokenizer_of(pipeline: Any) -> JiebaTokenizer:
-    for _, step in getattr(getattr(pipeline, "best_estimator_", pipeline), "steps", []):
+    for _, step in getattr(best_of(pipeline), "steps", []):
         if isinstance(getattr(step, "tokenizer_", None), JiebaTokenizer):
             return step.tokenizer_
     return JiebaTokenizer()

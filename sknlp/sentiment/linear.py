@@ -54,7 +54,9 @@ class NgramCounts:
             numbers, firsts = factorize(keys)
             self.keys = keys[firsts]
             parts.append(_count(numbers[known:], bounds, len(self.keys)))
-        self.counts = sparse.vstack([_matrix(*part, len(self.keys)) for part in parts], format="csr")
+        width = len(self.keys)
+        matrices = [sparse.csr_matrix((values, ids, bounds), (len(bounds) - 1, width)) for ids, values, bounds in parts]
+        self.counts = sparse.vstack(matrices, format="csr")
 
     def fit(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, seed: int) -> LinearPath:
         from sklearn.svm import LinearSVC
@@ -77,7 +79,7 @@ class NgramCounts:
         with _liblinear, warnings.catch_warnings(action="ignore", category=UserWarning):
             svm.fit(matrix, labels, sample_weight=weights)
         # Classes whose weight is 0 have no rows here.
-        coefficients, intercepts = (np.zeros((len(kept), n_classes), np.float32), np.full(n_classes, -2, np.float32))
+        coefficients, intercepts = np.zeros((len(kept), n_classes), np.float32), np.full(n_classes, -2, np.float32)
         fitted = svm.classes_[-len(svm.intercept_) :]
         coefficients[:, fitted], intercepts[fitted] = svm.coef_.T * emphasis[:, None], svm.intercept_
         if len(fitted) == 1:
@@ -93,10 +95,6 @@ def _naive_bayes_weights(matrix: sparse.csr_matrix, labels: np.ndarray, texts_wi
     shares = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
     leaning = np.abs(shares[0] - shares[1]) ** 0.75
     return (leaning / (np.sqrt(leaning**2 @ texts_with / max(texts_with.sum(), 1)) or 1)).astype(np.float32)
-
-
-def _matrix(ids: np.ndarray, values: np.ndarray, bounds: np.ndarray, width: int) -> sparse.csr_matrix:
-    return sparse.csr_matrix((values, ids, bounds), (len(bounds) - 1, width))
 
 
 @kernel

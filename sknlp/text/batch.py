@@ -11,8 +11,8 @@ import numpy as np
 from sknlp.kernel import kernel
 from sknlp.text.hashing import AS_WRITTEN, factorize
 from sknlp.text.inputs import as_rows
-from sknlp.text.ragged import bounds_of, expand
-from sknlp.text.tokens import Strings, lengths
+from sknlp.text.ragged import bounds_of, expand, lengths
+from sknlp.text.tokens import Strings
 
 # Feature ids that every vocabulary starts with.
 UNKNOWN, PADDING = 0, 1

@@ -1,18 +1,22 @@
 """Index arithmetic for rows of unequal length, held as one flat array plus bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from sknlp.kernel import kernel
 
 
+def lengths(rows: Sequence | np.ndarray) -> np.ndarray:
+    return np.fromiter(map(len, rows), np.int64, len(rows))
+
+
 @kernel
-def bounds_of(lengths: np.ndarray) -> np.ndarray:
+def bounds_of(sizes: np.ndarray) -> np.ndarray:
     """Where each row starts, and then where the last one ends."""
-    bounds = np.zeros(len(lengths) + 1, np.int64)
-    for row in range(len(lengths)):
-        bounds[row + 1] = bounds[row] + lengths[row]
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    for row in range(len(sizes)):
+        bounds[row + 1] = bounds[row] + sizes[row]
     return bounds
 
 

@@ -14,7 +14,8 @@ from sknlp.text.engines import ENGINES, segmenter
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
 from sknlp.text.hashing import EMPTY_STRING, FOLDED, extend, slot_of
 from sknlp.text.inputs import as_texts
-from sknlp.text.tokens import Strings, lengths, scan
+from sknlp.text.ragged import lengths
+from sknlp.text.tokens import Strings, scan
 
 
 @public

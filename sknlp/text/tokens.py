@@ -11,7 +11,7 @@ from sknlp.kernel import kernel
 from sknlp.text import hashing
 from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, MARK, SPACE, character_table, decode, encode
 from sknlp.text.inputs import refuse
-from sknlp.text.ragged import blocks, bounds_of, expand
+from sknlp.text.ragged import blocks, bounds_of, expand, lengths, split
 
 _APOSTROPHE, _COMMA, _PERIOD, _S, _LINE_BREAK = map(ord, "',.s\n")
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
@@ -58,9 +58,10 @@ class Strings(NamedTuple):
         ranges = map(slice, self.starts.tolist(), self.ends.tolist())
         return list(map(decode(self.codes).__getitem__, ranges))
 
-
-def lengths(rows: Sequence | np.ndarray) -> np.ndarray:
-    return np.fromiter(map(len, rows), np.int64, len(rows))
+    def to_rows(self, bounds: np.ndarray) -> list[list[str]]:
+        """A list of strings for each row, in which equal strings are one object."""
+        distinct, numbers = self.distinct()
+        return split(np.array(distinct.tolist(), object)[numbers].tolist(), bounds).tolist()
 
 
 def space_out(tokens: Sequence[str]) -> list[str]:

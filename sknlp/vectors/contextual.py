@@ -13,8 +13,7 @@ import numpy as np
 
 from sknlp.parameters import COUNT, check_parameters
 from sknlp.state import public
-from sknlp.text.ragged import bounds_of
-from sknlp.text.tokens import lengths
+from sknlp.text.ragged import bounds_of, lengths
 from sknlp.vectors import hub
 from sknlp.vectors.formats import file_stamp
 
@@ -98,7 +97,7 @@ class ContextualVectors:
         vars(pinned)["vector_size"] = width
         return pinned
 
-    def _encode(self, sentences: Sequence[Sequence[str]] | np.ndarray) -> np.ndarray:
+    def _encode(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """One float16 row for each token, flat."""
         model = (os.fspath(self.name), self.revision, self.layer, file_stamp(self.name))
         places: dict[tuple[str, ...], list[int]] = {}

@@ -8,8 +8,8 @@ import torch
 
 from sknlp.devices import choose_device
 from sknlp.text.folding import fold
-from sknlp.text.ragged import bounds_of, expand, sum_rows
-from sknlp.text.tokens import lengths, space_out
+from sknlp.text.ragged import bounds_of, expand, lengths, sum_rows
+from sknlp.text.tokens import space_out
 from sknlp.vectors import hub
 
 _PIECES_PER_BATCH = 2048

@@ -14,8 +14,8 @@ from sknlp.kernel import kernel
 from sknlp.state import public
 from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
-from sknlp.text.ragged import bounds_of, sum_rows
-from sknlp.text.tokens import Strings, lengths
+from sknlp.text.ragged import bounds_of, lengths, sum_rows
+from sknlp.text.tokens import Strings
 from sknlp.vectors import formats, hub, pieces
 
 # Some vocabularies write every digit as `DG`.
