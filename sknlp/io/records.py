@@ -10,7 +10,7 @@ from sknlp.io.sources import iter_lines
 
 Record = dict[str, Any]
 
-MAX_JSON_CHARACTERS = 500_000_000
+MAX_JSON_CHARACTERS = 200_000_000
 
 _JSON_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\{\s*\}|\[\s*\{\s*["}]|\[\s*\]\s*$)')
 # Fractions stay as typed, or the labels 1.1 and 1.10 would merge. NaN is how pandas writes a gap.
