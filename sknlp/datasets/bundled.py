@@ -35,6 +35,6 @@ def load_spans(language: str = "en") -> tuple[list[str], list[list[Span]]]:
 def load_entities(language: str = "en") -> tuple[list[list[str]], list[list[str]]]:
     """The sentences of `load_spans` as tokens and IOB2 tags, Chinese by character. Model-labelled; no benchmark."""
     texts, spans = load_spans(language)
-    documents = read_documents(texts, "mixed")
+    documents = read_documents(texts)
     tags, _ = spans_to_tags(documents, texts, spans)
     return documents.tokens.to_rows(documents.bounds), split(tags, documents.bounds).tolist()

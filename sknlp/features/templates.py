@@ -8,7 +8,7 @@ import numpy as np
 from sknlp.kernel import kernel
 from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SYMBOL
-from sknlp.text.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, look_up, mix, string_keys
+from sknlp.text.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, empty_index, extend, look_up, mix, string_keys
 
 _LONGEST_AFFIX = 4
 _WORD, _SHAPE, _LONG_SHAPE, _TAG, _FIRST_AFFIX = range(5)
@@ -62,6 +62,11 @@ def word_keys(
         for word, tag in enumerate(look_up(lexicon, string_keys(codes, starts, ends, table, FOLDED))):
             keys[word, _TAG] = mix(_seed(_TAG), tag) if tag > PREFIX else 0
     return keys
+
+
+def spelling_keys(words: tuple[np.ndarray, ...], table: np.ndarray) -> np.ndarray:
+    """Two columns of `word_keys`: the word itself and its shape."""
+    return word_keys(*words, True, False, False, empty_index(0), table)[:, [_WORD, _SHAPE]].copy()
 
 
 @kernel

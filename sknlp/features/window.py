@@ -9,6 +9,7 @@ import numpy as np
 
 from sknlp.features import templates
 from sknlp.features.base import TextTransformer
+from sknlp.features.cutting import join_like_corpus
 from sknlp.parameters import COUNT, Rule, check_parameters
 from sknlp.state import public, whole_fit
 from sknlp.text.batch import PADDING, FeatureBatch, Layout, concatenate
@@ -16,9 +17,9 @@ from sknlp.text.dictionary import name_profiles
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, has_han
 from sknlp.text.hashing import build_index, count_keys, look_up
 from sknlp.text.inputs import as_rows, holds_texts
-from sknlp.text.ragged import lengths
+from sknlp.text.ragged import expand, lengths
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
-from sknlp.text.tokens import Strings, lay_out, scan, tokenize
+from sknlp.text.tokens import Strings, lay_out, merge, scan, tokenize
 from sknlp.vectors import ContextualVectors, resolve
 
 _FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "sentence", "ngrams")
@@ -103,7 +104,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         self._check_fitted()
         rows = as_rows(X)
         from_text = holds_texts(rows) and bool(rows)
-        cut = self.tokenizer_._words if self.unit_ == "word" else scan
+        cut = self._cut if self.unit_ == "word" else scan
         analysed = map(self._analyse, tokenize(rows, cut if from_text else lay_out))
         return self._assemble(rows, analysed, from_text)
 
@@ -138,6 +139,18 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             zlib.crc32(self.context_keys_.data, zlib.crc32(self.word_keys_.data)),
         )
         return analysed
+
+    def _cut(self, texts: list[str]) -> tuple[Strings, np.ndarray]:
+        """Like `scan`, but as the training tokens were cut."""
+        pieces, bounds = scan(texts)
+        if self.unit_ == "character":
+            positions, piece_bounds = expand(pieces.starts, pieces.ends)
+            return Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds]
+        segment_joins = np.zeros(len(pieces.starts), np.bool_)
+        if self.unit_ == "word":
+            segment_joins = self.tokenizer_._joins(pieces, has_han(pieces.codes, character_table()))
+        vocabulary = self._derived.get_or_build("indexes", self._indexes)[0]
+        return merge(pieces, bounds, join_like_corpus(pieces, segment_joins, vocabulary))
 
     def _analyse(self, tokenized: tuple[Strings, np.ndarray]) -> _Chunk:
         tokens, bounds = tokenized
@@ -194,7 +207,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
 
 def _unit(parts: list[Strings]) -> str:
-    """How the training sentences were cut, so that `EntityRecognizer` can cut raw text alike."""
+    """How the training sentences were cut, so that raw text can be cut alike."""
     sizes = np.concatenate([part.ends - part.starts for part in parts])
     firsts = np.concatenate([part.codes[part.starts[part.starts < part.ends]] for part in parts])
     chinese_sizes = sizes[sizes > 0][character_table()[firsts] >> KIND_SHIFT == HAN]

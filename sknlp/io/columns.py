@@ -40,6 +40,12 @@ def _find(names: Row, wanted: Column, groups: Sequence[str]) -> list[int]:
     return next(filter(None, matches), [])
 
 
+def is_header_line(line: str) -> bool:
+    """Tell a table's header from running text: it names the text column, among tabs or beside the labels."""
+    cells = re.split(r"[\t,;|]", line, maxsplit=1000)
+    return bool(_find(cells, None, _TEXT_NAMES) and ("\t" in line.strip() or _find(cells, None, _LABEL_NAMES)))
+
+
 def _count_filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 

@@ -18,6 +18,7 @@ Sentences = list[list[str]]
 _BOUNDARY = re.compile(r"[ \t]*$|-DOCSTART-(?![^ \t])")
 _METADATA = re.compile(r"# (\w[\w. -]* =( |$)|new(doc|par)$)")
 _HEADER = re.compile(r"(token|word)s?[ \t](.*[ \t])?(tag|label|ner|ner_tag)s?[ \t]*$", re.IGNORECASE)
+_NUMBERED_HEADER = re.compile(r"\W*sent[\w #]*\W*[\t,;]\W*(token|word)s?\W*[\t,;]", re.IGNORECASE)
 _TAG = re.compile(r"O$|[BIESLUM][-_].")
 # A tab or line break would cut the row, and the reader strips the spaces that pad a cell.
 _WRITABLE_CELL = re.compile(r"(?! )[^\t\n\r\0\ud800-\udfff]+(?<! )")
@@ -102,7 +103,13 @@ def _blocks(source: Source, encoding: str | None) -> Iterator[str]:
     for number, text in enumerate(iter_blocks(chunks, source.name)):
         if "\r" in text:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        header = None if number else _HEADER.match(text.partition("\n")[0])
+        first_line = "" if number else text.partition("\n")[0]
+        if _NUMBERED_HEADER.match(first_line[:200]):
+            raise ValueError(
+                f"{source.name}, line 1: a column numbers the sentences. Delete it, put a blank line after each "
+                "sentence, and separate tokens from tags by tabs."
+            )
+        header = _HEADER.match(first_line)
         # Files that were joined end to end keep their byte-order marks.
         yield re.sub("\n\ufeff(?![ \t])", "\n", "\n" + text[header.end() if header else 0 :])[1:]
 

@@ -36,7 +36,10 @@ class Source:
 
     def chunks(self, encoding: str | None) -> Iterator[str]:
         if self.is_workbook:
-            raise ValueError(f"{self.name} is a spreadsheet; only read_table reads those.")
+            raise ValueError(
+                f"{self.name} is a spreadsheet, and those are read only for texts and labels. Save tokens and tags "
+                "as tab-separated text, with a blank line after each sentence."
+            )
         return decode_chunks(self.stream, self.name, encoding)
 
 

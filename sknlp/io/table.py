@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from sknlp.files import StrPath
-from sknlp.io.columns import Column, ColumnChoice, Row
+from sknlp.io.columns import Column, ColumnChoice, Row, is_header_line
 from sknlp.io.delimited import iter_delimited
 from sknlp.io.records import flatten_task, iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, Source, iter_lines, open_source
@@ -136,11 +136,11 @@ def iter_texts(
 ) -> Iterator[str]:
     """Yield one text for each row of a file or binary stream, and "" for an empty row.
 
-    The input is a table, as for `read_table`, if its suffix says so or `text_column` is given. Otherwise
-    each line is a text, yielded as soon as it arrives. Only workbooks and JSON arrays are loaded whole.
+    The input is a table, as for `read_table`, if its suffix or a file's header says so, or `text_column` is
+    given. Otherwise each line is a text, yielded as it arrives. Only workbooks and JSON arrays are loaded whole.
     """
     with open_source(source) as opened:
-        if text_column is None and opened.suffix not in _TABLE_SUFFIXES:
+        if text_column is None and not _is_table(opened, encoding):
             for line in iter_lines(opened.chunks(encoding), opened.name):
                 yield line.rstrip("\r\n")
             return
@@ -150,6 +150,15 @@ def iter_texts(
             text_index = choice.locate_text(table.column_names, table.sample, table.name)
             for number, row in table.rows:
                 yield table.cell(number, row, text_index)
+
+
+def _is_table(source: Source, encoding: str | None) -> bool:
+    if source.suffix in _TABLE_SUFFIXES or not source.stream.seekable():
+        return source.suffix in _TABLE_SUFFIXES
+    position = source.stream.tell()
+    first_line = next(iter_lines(source.chunks(encoding), source.name), "")
+    source.stream.seek(position)
+    return is_header_line(first_line)
 
 
 def _open_table(source: Source, choice: ColumnChoice, sheet: str | None, encoding: str | None) -> _Table:

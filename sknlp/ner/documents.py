@@ -1,7 +1,7 @@
 """Raw texts as sentences of tokens, and character spans as tags."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,7 @@ import numpy as np
 from sknlp.kernel import kernel
 from sknlp.spans import Span
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
-from sknlp.text.ragged import bounds_of, expand, lengths
-from sknlp.text.tokenizer import JiebaTokenizer
+from sknlp.text.ragged import bounds_of, lengths
 from sknlp.text.tokens import Strings, scan
 
 # The kinds of sentence break.
@@ -39,12 +38,8 @@ class Documents(NamedTuple):
         return np.flatnonzero(is_edge)
 
 
-def read_documents(texts: list[str], unit: str, tokenizer: JiebaTokenizer | None = None) -> Documents:
-    """Cut texts by `unit`: `"word"`, `"character"`, or `"mixed"` for Chinese characters and other words."""
-    tokens, bounds = tokenizer._words(texts) if tokenizer and unit == "word" else scan(texts)
-    if unit == "character":
-        positions, token_bounds = expand(tokens.starts, tokens.ends)
-        tokens, bounds = Strings(tokens.codes, positions, positions + 1), token_bounds[bounds]
+def read_documents(texts: list[str], cut: Callable[[list[str]], tuple[Strings, np.ndarray]] = scan) -> Documents:
+    tokens, bounds = cut(texts)
     return Documents(tokens, bounds, bounds_of(lengths(texts) + 1), _breaks(*tokens, character_table()))
 
 

@@ -17,7 +17,7 @@ from sknlp.spans import Entities, Entity, as_spans
 from sknlp.state import Derived, Estimator, best_of, public, whole_fit
 from sknlp.text.inputs import as_rows, as_texts
 from sknlp.text.ragged import split
-from sknlp.text.tokens import chunks
+from sknlp.text.tokens import chunks, scan
 
 
 @public
@@ -41,6 +41,11 @@ class EntityRecognizer(Estimator):
     def __init__(self, tagger: Pipeline | None = None) -> None:
         self.tagger = tagger
 
+    def set_params(self, **params: Any) -> Self:
+        if params.get("tagger", self.tagger) is None and any(name.startswith("tagger__") for name in params):
+            raise ValueError("To set the tagger's parameters, give it: EntityRecognizer(make_ner_pipeline()).")
+        return super().set_params(**params)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array, tags.target_tags.required = True, False, True
@@ -52,7 +57,7 @@ class EntityRecognizer(Estimator):
         pipeline = _checked(best_of(pipeline))
         pipeline[-1]._check_fitted()
         recognizer = cls(pipeline)
-        recognizer.tagger_, recognizer.unit_, recognizer.breaks_ = pipeline, pipeline[-2].unit_, BREAKS
+        recognizer.tagger_, recognizer.from_tokens_, recognizer.breaks_ = pipeline, True, BREAKS
         recognizer._derived = Derived()
         return recognizer
 
@@ -61,7 +66,7 @@ class EntityRecognizer(Estimator):
         """Train on texts and, for each, a list of `(start, end, label)`. `X_val` is raw text too."""
         default = Pipeline([("features", WindowFeaturizer()), ("net", NERTagger())])
         self.tagger_ = clone(_checked(default if self.tagger is None else self.tagger))
-        self.unit_ = "mixed"
+        self.from_tokens_ = False
         documents, tags, crossed = self._read(X, y)
         # A break that occurs inside an entity would make that entity impossible to predict.
         self.breaks_ = tuple(kind for kind in BREAKS if kind not in crossed)
@@ -86,11 +91,11 @@ class EntityRecognizer(Estimator):
         if len(texts) != len(rows):
             raise ValueError(f"There are {len(texts)} texts but {len(rows)} lists of spans in y{suffix}.")
         spans = [as_spans(row, number, "y" + suffix) for number, row in enumerate(rows)]
-        documents = read_documents(texts, self.unit_)
+        documents = read_documents(texts)
         return documents, *spans_to_tags(documents, texts, spans)
 
     def _documents(self, texts: list[str]) -> Documents:
-        return read_documents(texts, self.unit_, self.tagger_[-2].tokenizer_)
+        return read_documents(texts, self.tagger_[-2]._cut if self.from_tokens_ else scan)
 
     def _token_spans(self, sentences: Any) -> Iterator[tuple[np.ndarray, np.ndarray, list[str], np.ndarray]]:
         for _, step in self.tagger_.steps[:-1]:

@@ -14,7 +14,7 @@ from sknlp.report.page import render
 from sknlp.spans import Entity, as_spans
 from sknlp.tables import format_table
 from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
-from sknlp.text.inputs import as_rows, as_texts, holds_texts
+from sknlp.text.inputs import as_rows, holds_texts
 from sknlp.text.ragged import bounds_of, lengths, row_numbers
 from sknlp.text.tokens import space_out
 
@@ -56,7 +56,7 @@ class Evaluation:
 
 
 def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
-    """Score a fitted model: on texts and labels, on token lists and tags, or on texts and spans.
+    """Score a fitted model: on labels of texts or token lists, on tags of token lists, or on spans of texts.
 
     `print` the result, or call its `to_dict()` or `to_html()`.
     """
@@ -65,7 +65,7 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
         raise ValueError(f"X has {len(X)} rows and y has {len(y)}; evaluating needs as many of each, and some.")
     recognizer = as_recognizer(model)
     if recognizer is None:
-        return _evaluate_classifier(model, as_texts(X), y)
+        return _evaluate_classifier(model, X, y)
     if holds_texts(X):
         true, predicted = [as_spans(row, number) for number, row in enumerate(y)], list(recognizer.predict(X))
     else:
@@ -75,11 +75,11 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     return Evaluation(model, X, true, predicted, ("Entity F1", scores["micro avg"]["f1-score"]), scores, confusion)
 
 
-def _evaluate_classifier(model: Any, texts: list[str], y: list) -> Evaluation:
+def _evaluate_classifier(model: Any, X: list, y: list) -> Evaluation:
     # A file whose labels are all numbers gives ints, where the training file may have given strings.
     classes = {label: str(label) for label in model.classes_.tolist()}
     true = [classes.get(label, str(label)) for label in y]
-    predicted = [classes[label] for label in model.predict(texts).tolist()]
+    predicted = [classes[label] for label in model.predict(X).tolist()]
     if set(true).isdisjoint(classes.values()):
         raise ValueError(f"The labels {sorted(set(true))[:5]} are none of the model's: {list(classes)[:10]}.")
     present = {*true, *predicted}
@@ -92,6 +92,7 @@ def _evaluate_classifier(model: Any, texts: list[str], y: list) -> Evaluation:
         *([name, *(counts[name, other] for other in names)] for name in names),
     ]
     accuracy = sum(counts[name, name] for name in names) / len(y)
+    texts = X if holds_texts(X) else ["".join(space_out(tokens))[1:] for tokens in X]
     return Evaluation(model, texts, true, predicted, ("Accuracy", accuracy), scores, confusion)
 
 

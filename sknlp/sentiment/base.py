@@ -47,6 +47,8 @@ class Classifier(ClassifierMixin, Head):
         """The validation data, without rows of classes that training lacks."""
         from sknlp.nn.data import Examples
 
+        if not len(inputs):
+            raise ValueError("X_val is empty.")
         number_of = {label: number for number, label in enumerate(self.classes_.tolist())}
         numbers = np.array([number_of.get(label, -1) for label in _as_labels(y_val, len(inputs), "y_val").tolist()])
         if not (numbers >= 0).any():
@@ -94,7 +96,7 @@ def _as_labels(y: Any, n_samples: int, name: str) -> np.ndarray:
     if len(labels) != n_samples:
         raise ValueError(f"There are {n_samples} samples but {len(labels)} labels in {name}.")
     # numpy would turn NaN, or a number, among strings into one more string.
-    values = list(y) if isinstance(y, list | tuple) and np.ndim(y[0]) == 0 else labels.tolist()
+    values = list(y) if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 0 else labels.tolist()
     if not set(map(type, values)) <= {str} and not set(map(type, values)) <= {int}:
         for row, label in enumerate(values):
             if label is None or (str(label) in ("nan", "<NA>", "inf", "-inf") and not isinstance(label, str)):

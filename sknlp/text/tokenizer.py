@@ -15,7 +15,7 @@ from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_co
 from sknlp.text.hashing import EMPTY_STRING, FOLDED, extend, slot_of
 from sknlp.text.inputs import as_texts
 from sknlp.text.ragged import lengths
-from sknlp.text.tokens import Strings, scan
+from sknlp.text.tokens import Strings, merge, scan
 
 
 @public
@@ -103,10 +103,7 @@ class JiebaTokenizer(BaseEstimator):
     def _words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
         """Like `scan`, with whole words for tokens."""
         tokens, bounds = scan(texts)
-        joins = self._joins(tokens, has_han(tokens.codes, character_table()))
-        edges = np.flatnonzero(np.append(~joins, True))
-        words = Strings(tokens.codes, tokens.starts[edges[:-1]], tokens.ends[edges[1:] - 1])
-        return words, edges.searchsorted(bounds)
+        return merge(tokens, bounds, self._joins(tokens, has_han(tokens.codes, character_table())))
 
 
 def loaded_copy(tokenizer: JiebaTokenizer | None) -> JiebaTokenizer:

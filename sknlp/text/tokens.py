@@ -95,6 +95,12 @@ def scan(texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
     return Strings(codes, starts, ends), bounds
 
 
+def merge(tokens: Strings, bounds: np.ndarray, joins: np.ndarray) -> tuple[Strings, np.ndarray]:
+    """Longer tokens and their sentence bounds, given which tokens continue the one before."""
+    edges = np.flatnonzero(np.append(~joins, True))
+    return Strings(tokens.codes, tokens.starts[edges[:-1]], tokens.ends[edges[1:] - 1]), edges.searchsorted(bounds)
+
+
 def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
     """Ready-made token lists in the form that `scan` returns."""
     sizes = lengths(sentences)

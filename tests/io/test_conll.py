@@ -57,6 +57,12 @@ def test_a_bad_row_names_file_and_line(write, row):
         read_conll(write(f"{CLEAN}\n{row}\n", "ner.txt"))
 
 
+@pytest.mark.parametrize("header", ["sentence_id\tword\ttag", "Sentence #,Word,POS,Tag", '"sent";"token";"ner"'])
+def test_numbered_sentences_are_not_read_as_one(write, header):
+    with pytest.raises(ValueError, match="line 1: a column numbers the sentences"):
+        read_conll(write(f"{header}\n1\tAda\tB-PER\n2\tRome\tB-LOC\n"))
+
+
 def test_columns_can_be_chosen(write):
     path = write("1\tAda\tB-PER\tB-ORG\n")
     with pytest.raises(ValueError, match=r"columns \[2, 3\].*tag_column="):

@@ -247,3 +247,16 @@ def test_iter_texts_runs_in_flat_memory(write):
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("评论\t情感\r\n好吃\t好评\r\n".encode("utf-16"), ["好吃"]),
+        ("id\ttext\n7\tfine\n", ["fine"]),
+        ("review,label\nfine,1\n", ["fine"]),
+        ("Review, please\nfine\n", ["Review, please", "fine"]),
+    ],
+)
+def test_a_text_file_is_a_table_if_it_has_a_header(write, content, texts):
+    assert list(iter_texts(write(content, "saved.txt"))) == texts

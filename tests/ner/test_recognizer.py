@@ -77,6 +77,9 @@ def test_partial_and_overlapping_spans_follow_the_rule_with_a_warning():
         (["我们", "喜欢", "北京", "天气"], ["O", "O", "B-X", "O"], "我们喜欢北京天气", (4, 6)),
         (list("在IBM工作"), ["O", "B-X", "M-X", "E-X", "O", "O"], "在IBM工作", (1, 4)),
         (["in", "New", "York", "'s", "zoo"], ["O", "X", "X", "O", "O"], "in New  York's zoo", (3, 12)),
+        (["George", "W.", "Bush", "won", "."], ["X", "X", "X", "O", "O"], "George W. Bush won.", (0, 14)),
+        (["by", "Ana-Maria", "-", "a", "star"], ["O", "X", "O", "O", "O"], "by Eva-Lotta - a star", (3, 12)),
+        (["在", "浦东", "新区", "工作"], ["O", "X", "O", "O"], "在浦东新区工作", (1, 3)),
     ],
 )
 def test_from_fitted_cuts_text_as_the_training_tokens_were(tokens, tags, text, span):
@@ -101,6 +104,8 @@ def test_notebook_display_escapes_the_text(recognizer):
 def test_errors():
     with pytest.raises(ValueError, match=r"Row 1 has the span \(0, 9, 'X'\), but its text ends at 2"):
         EntityRecognizer().fit(["a", "北京"], [[], [(0, 9, "X")]])
+    with pytest.raises(ValueError, match=r"EntityRecognizer\(make_ner_pipeline"):
+        EntityRecognizer().set_params(tagger__net__dropout=0.1)
     with pytest.raises(ValueError, match="2 texts but 1"):
         EntityRecognizer().fit(["a", "b"], [[]])
     with pytest.raises(NotFittedError):

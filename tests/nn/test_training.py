@@ -18,7 +18,12 @@ from sknlp import SentimentClassifier
 
 class Interrupt(Callback):
     def on_epoch_end(self, net, **kwargs):
-        signal.raise_signal(signal.SIGINT)
+        # A background job starts with this signal ignored.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            signal.raise_signal(signal.SIGINT)
+        finally:
+            signal.signal(signal.SIGINT, before)
 
 
 class Snapshots(Callback):

@@ -60,3 +60,11 @@ def test_in_a_real_browser(reviews, tmp_path):
         check=True,
     )
     assert 'data-seen="Accuracy,0,2,true,true"' in shown.stdout
+
+
+def test_a_classifier_of_token_lists_is_evaluated(reviews):
+    X, y = [text.split() for text in reviews[0]], reviews[1]
+    model = make_sentiment_pipeline(random_state=0).fit(X[:40], y[:40])
+    evaluation = evaluate(model, X, y)
+    assert evaluation.to_dict()["accuracy"] == model.score(X, y) < 1
+    assert "taken for" in evaluation.to_html()

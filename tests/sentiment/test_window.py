@@ -5,7 +5,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 
 import sknlp
-from sknlp import make_sentiment_pipeline
+from sknlp import WindowClassifier, make_sentiment_pipeline
 from sknlp.datasets import fetch_waimai
 
 TEXTS = ["awful food", "很难吃", "just okay", "一般般", "great food", "很好吃"] * 10
@@ -104,3 +104,9 @@ def test_waimai_in_either_script(corpus, script):
     chances = pipeline.predict_proba(texts[1]).max(axis=1)
     gaps = np.bincount((chances * 10).astype(int), chances - (pipeline.predict(texts[1]) == y_test))
     assert np.abs(gaps).sum() / len(y_test) < 0.03
+
+
+def test_an_empty_dev_set_is_refused(sentiment, reviews):
+    train, empty = sentiment[0].transform(reviews[0]), sentiment[0].transform([])
+    with pytest.raises(ValueError, match="X_val is empty"):
+        WindowClassifier().fit(train, reviews[1], X_val=empty, y_val=[])
