@@ -81,8 +81,14 @@ def whole_fit(fit: Callable[..., T]) -> Callable[..., T]:
         self._derived = Derived()
         try:
             return fit(self, *args, **kwargs)
-        except BaseException:
+        except BaseException as error:
             forget(self)
+            # Ctrl-C while a kernel returns its arrays comes wrapped in SystemError, which a search would swallow.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if cause is not error and isinstance(cause, KeyboardInterrupt):
+                raise cause from None
             raise
 
     return guarded

@@ -6,10 +6,11 @@ from sknlp.features.templates import spelling_keys
 from sknlp.kernel import kernel
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, character_table
 from sknlp.text.hashing import look_up
-from sknlp.text.ragged import expand
+from sknlp.text.ragged import blocks, expand, limited_bounds, row_numbers
 from sknlp.text.tokens import Strings
 
 _MOST_PIECES = 7
+_PIECES_PER_BLOCK = 10_000
 # What a token costs. Nearly every Chinese character is a known word, so that says little about a single piece.
 _KNOWN_WORD, _PIECE, _KNOWN_SHAPE, _SEGMENT = 1.0, 1.3, 1.5, 2.4
 
@@ -20,9 +21,23 @@ def join_like_corpus(pieces: Strings, segment_joins: np.ndarray, vocabulary: np.
     The cheapest cut wins. A token is a known word, such as `Corp.`; a compound of a known shape, such as
     `Djate-Taillard`; one of jieba's words; or a single piece.
     """
+    count = len(pieces.starts)
+    is_edge = np.ones(count + 1, np.bool_)
+    is_edge[1:-1] = pieces.starts[1:] != pieces.ends[:-1]
+    runs, joins = limited_bounds(is_edge, _PIECES_PER_BLOCK), np.zeros(count, np.bool_)
+    for first, last in blocks(runs, _PIECES_PER_BLOCK):
+        block = np.arange(runs[first], runs[last])
+        bounds = runs[first : last + 1] - runs[first]
+        joins[block] = _cheapest_joins(*_candidates(pieces.take(block), bounds, segment_joins[block], vocabulary))
+    return joins
+
+
+def _candidates(
+    pieces: Strings, runs: np.ndarray, segment_joins: np.ndarray, vocabulary: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The starts, ends and costs of the short ranges within each run of touching pieces."""
     table, numbers = character_table(), np.arange(len(pieces.starts))
-    gaps = np.append(np.flatnonzero(pieces.starts[1:] != pieces.ends[:-1]) + 1, len(numbers))
-    lasts, bounds = expand(numbers, np.minimum(numbers + _MOST_PIECES, gaps[gaps.searchsorted(numbers, "right")]))
+    lasts, bounds = expand(numbers, np.minimum(numbers + _MOST_PIECES, runs[row_numbers(runs) + 1]))
     firsts = np.repeat(numbers, np.diff(bounds))
     candidates = Strings(pieces.codes, pieces.starts[firsts], pieces.ends[lasts])
     is_known, has_known_shape = look_up(vocabulary, spelling_keys(candidates, table)).T > 0
@@ -37,12 +52,13 @@ def join_like_corpus(pieces: Strings, segment_joins: np.ndarray, vocabulary: np.
         [_PIECE, _KNOWN_WORD, _KNOWN_SHAPE, _SEGMENT],
         np.inf,
     )
-    return _cheapest_joins(firsts, lasts + 1, costs, len(numbers))
+    return firsts, lasts + 1, costs
 
 
 @kernel
-def _cheapest_joins(firsts: np.ndarray, ends: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
-    """Cover `count` pieces with the candidates, which are ranges in the order of their starts."""
+def _cheapest_joins(firsts: np.ndarray, ends: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Cover the pieces with the candidates, which are ranges in the order of their starts."""
+    count = ends[-1]
     totals, first_of = np.full(count + 1, np.inf), np.zeros(count + 1, np.int64)
     totals[0] = 0
     for i in range(len(firsts)):

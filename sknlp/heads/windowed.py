@@ -24,7 +24,7 @@ class WindowHead(Head):
     feature_dropout: float
 
     def _describe_encoder(self, batch: FeatureBatch) -> None:
-        """Complete `architecture_`."""
+        """Add the encoder's settings to `architecture_`."""
         if not self.architecture_["hidden_sizes"]:
             raise ValueError(f"{type(self).__name__}: hidden_sizes must hold at least one layer.")
         vector_size = batch.layout.vector_size

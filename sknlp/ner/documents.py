@@ -9,7 +9,7 @@ import numpy as np
 from sknlp.kernel import kernel
 from sknlp.spans import Span
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
-from sknlp.text.ragged import bounds_of, lengths
+from sknlp.text.ragged import bounds_of, lengths, limited_bounds
 from sknlp.text.tokens import Strings, scan
 
 # The kinds of sentence break.
@@ -32,10 +32,7 @@ class Documents(NamedTuple):
         opens[list(kinds)] = True
         is_edge = np.append(opens[self.breaks], True)
         is_edge[self.bounds] = True
-        bounds = np.flatnonzero(is_edge)
-        for long in np.flatnonzero(np.diff(bounds) > _LONGEST_SENTENCE):
-            is_edge[bounds[long] : bounds[long + 1] : _LONGEST_SENTENCE] = True
-        return np.flatnonzero(is_edge)
+        return limited_bounds(is_edge, _LONGEST_SENTENCE)
 
 
 def read_documents(texts: list[str], cut: Callable[[list[str]], tuple[Strings, np.ndarray]] = scan) -> Documents:

@@ -34,12 +34,22 @@ def zeros(*shape: int) -> nn.Parameter:
     return nn.Parameter(torch.zeros(shape, dtype=torch.float32))
 
 
-class Dense(nn.Module):
-    """A linear layer with Xavier initialisation. `torch.nn.Linear` would draw from the global generator."""
+class Matrix(nn.Module):
+    """A weight matrix with Xavier initialisation. `torch.nn.Linear` would draw from the global generator."""
 
     def __init__(self, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.weight = uniform(rng, np.sqrt(6 / (n_inputs + n_outputs)), n_inputs, n_outputs)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows @ self.weight
+
+
+class Dense(Matrix):
+    """A linear layer with a bias."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> None:
+        super().__init__(n_inputs, n_outputs, rng)
         self.bias = zeros(n_outputs)
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -7,7 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sknlp.nn.layers import ACTIVATIONS, Dense, Dropout, FeatureTable, HiddenLayers, Pool, SumRows, beside, take_rows
+from sknlp.nn.layers import (
+    ACTIVATIONS,
+    Dense,
+    Dropout,
+    FeatureTable,
+    HiddenLayers,
+    Matrix,
+    Pool,
+    SumRows,
+    beside,
+    take_rows,
+)
 from sknlp.numeric.inference import MEAN_SCALE
 from sknlp.numeric.rows import share_ids
 from sknlp.text.batch import Layout, Windows
@@ -83,7 +94,7 @@ class WindowEncoder(nn.Module):
             self.projection = Dense(vector_size, embedding_size, rng)
             self.register_buffer("vector_scale", torch.tensor(vector_scale, dtype=torch.float32))
         self.window = Dense(self.window_size * embedding_size, hidden_sizes[0], rng)
-        self.sentence = Dense(embedding_size, hidden_sizes[0], rng).weight if sentence_mean else None
+        self.sentence = Matrix(embedding_size, hidden_sizes[0], rng) if sentence_mean else None
         self.hidden = HiddenLayers(hidden_sizes, activation, self.dropout)
 
     def forward(self, X: Windows) -> Tensor:
@@ -104,7 +115,7 @@ class WindowEncoder(nn.Module):
             hidden = SumRows.apply(shares, ids, None) + self.window.bias
         if self.sentence is not None:
             means = MEAN_SCALE * Pool.apply(take_rows(embedded, centres), X.bounds)[:, 1]
-            hidden = hidden + (means @ self.sentence).repeat_interleave(beside(np.diff(X.bounds), means), 0)
+            hidden = hidden + self.sentence(means).repeat_interleave(beside(np.diff(X.bounds), means), 0)
         hidden = ACTIVATIONS[self.activation](hidden)
         return self.hidden(self.dropout(hidden)) if self.hidden.layers else hidden
 

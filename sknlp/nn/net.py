@@ -13,7 +13,7 @@ from skorch.utils import to_tensor
 
 from sknlp.nn.callbacks import Progress
 from sknlp.nn.data import Batches, Examples
-from sknlp.nn.layers import Dense, FeatureTable, host
+from sknlp.nn.layers import FeatureTable, Matrix, host
 from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
 from sknlp.text.batch import as_batch
@@ -40,7 +40,7 @@ def _one_thread() -> Iterator[None]:
 
 def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
     """Adam for the dense layers, with an L2 penalty on their weight matrices."""
-    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Dense)]
+    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Matrix)]
     others = [parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)]
     groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": l2}, {"params": others}]
     return torch.optim.Adam(groups, lr=lr, fused=True)

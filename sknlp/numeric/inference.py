@@ -61,7 +61,7 @@ def encode(
         biases, bias_rows = weights["encoder.window.bias"][None], FIRST_ROW
         if batch.layout.sentence_mean:
             means = sum_rows(embedded, centres, windows.bounds, 1.0)
-            biases = biases + MEAN_SCALE * means.dot(weights["encoder.sentence"])
+            biases = biases + MEAN_SCALE * means.dot(weights["encoder.sentence.weight"])
             bias_rows = row_numbers(windows.bounds)
         for start, table, ids in products(embedded, weights["encoder.window.weight"], windows, size):
             hidden = add_rows(table, ids, biases, bias_rows[start:], 0.0 if is_relu else -np.inf)

@@ -195,7 +195,8 @@ def test_a_fault_in_training_leaves_the_old_model(files, tmp_path, fault):
     ]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, preexec_fn=prepare) as process:
         if fault == "interrupt":
-            while process.stderr.read(1) not in (b"%", b""):
+            # The bar shows "epoch 1, loss" once numba has loaded its kernels.
+            while process.stderr.read(1) not in (b",", b""):
                 pass
             process.send_signal(signal.SIGINT)
         errors = process.stderr.read()

@@ -2,6 +2,7 @@
 
 import pickle
 import signal
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
 
-from sknlp import SentimentClassifier
+from sknlp import SentimentClassifier, make_ner_pipeline
+from sknlp.text.ragged import expand
 
 
 class Interrupt(Callback):
@@ -75,6 +77,24 @@ def test_ctrl_c_propagates_and_leaves_nothing_fitted(task):
     assert not [name for name in vars(pipeline[-1]) if name.endswith("_")]
     with pytest.raises(NotFittedError):
         pipeline.predict(X)
+
+
+def test_ctrl_c_inside_a_kernel_stays_an_interruption(tagged):
+    class InterruptKernel(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            sys.setprofile(interrupt)
+            expand(np.zeros(1, np.int64), np.ones(1, np.int64))
+
+    def interrupt(frame, event, argument):
+        if frame.f_code.co_name == "_numba_unpickle":
+            sys.setprofile(None)
+            raise KeyboardInterrupt
+
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            make_ner_pipeline().set_params(net__callbacks=[InterruptKernel()], net__max_epochs=1).fit(*tagged)
+    finally:
+        sys.setprofile(None)
 
 
 def test_divergence_raises(task):
