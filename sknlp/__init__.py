@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sknlp.classify.dense import SentimentClassifier
+    from sknlp.classify.explanation import explain
+    from sknlp.classify.window import WindowClassifier
+    from sknlp.entities.spans import Entity
     from sknlp.features.mean_vectors import W2VSentenceVectorizer
     from sknlp.features.window import WindowFeaturizer
     from sknlp.ner.recognizer import EntityRecognizer
     from sknlp.ner.tagger import NERTagger
     from sknlp.persistence import load, save
     from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
-    from sknlp.sentiment.dense import SentimentClassifier
-    from sknlp.sentiment.explanation import explain
-    from sknlp.sentiment.window import WindowClassifier
-    from sknlp.spans import Entity
     from sknlp.text.tokenizer import JiebaTokenizer
     from sknlp.vectors import ContextualVectors, WordVectors
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ContextualVectors",
     "Entity",
@@ -39,16 +39,16 @@ __all__ = [
 # Names are imported on first use, so that `sknlp --help` does not wait for scikit-learn.
 _MODULES = {
     "ContextualVectors": "vectors",
-    "Entity": "spans",
+    "Entity": "entities.spans",
     "EntityRecognizer": "ner.recognizer",
     "JiebaTokenizer": "text.tokenizer",
     "NERTagger": "ner.tagger",
-    "SentimentClassifier": "sentiment.dense",
+    "SentimentClassifier": "classify.dense",
     "W2VSentenceVectorizer": "features.mean_vectors",
-    "WindowClassifier": "sentiment.window",
+    "WindowClassifier": "classify.window",
     "WindowFeaturizer": "features.window",
     "WordVectors": "vectors",
-    "explain": "sentiment.explanation",
+    "explain": "classify.explanation",
     "load": "persistence",
     "make_ner_pipeline": "pipelines",
     "make_sentiment_pipeline": "pipelines",
@@ -62,6 +62,12 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'sknlp' has no attribute {name!r}")
     return getattr(import_module(f"sknlp.{_MODULES[name]}"), name)
+
+
+def new_instance(name: str, *fields: Any) -> Any:
+    """What pickles call to build a public class, so that they name no module that might move."""
+    cls = __getattr__(name)
+    return cls.__new__(cls, *fields)
 
 
 def __dir__() -> list[str]:

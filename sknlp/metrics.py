@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from sknlp.spans import as_spans
-from sknlp.tables import format_table
-from sknlp.tags import Spans, Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
-from sknlp.text.ragged import bounds_of, lengths
+from sknlp.base.tables import format_table
+from sknlp.entities.spans import as_spans
+from sknlp.entities.tags import Spans, Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
+from sknlp.numeric.ragged import bounds_of, lengths
 
 __all__ = [
     "entity_confusion_matrix",

@@ -1,6 +1,7 @@
 """Model files that run no code when opened: skops archives with a format version."""
 
 import copy
+import io
 import json
 import os
 import zipfile
@@ -14,11 +15,12 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 import sknlp
-from sknlp.files import StrPath, replacing
+from sknlp.base.files import StrPath, replacing
+from sknlp.base.migration import FORMAT_VERSION, check_format
+from sknlp.base.state import best_of
 from sknlp.heads.base import Head
-from sknlp.state import FORMAT_VERSION, best_of, check_format
 
-_MANIFEST = "sknlp.json"
+_MANIFEST, _SCHEMA = "sknlp.json", "schema.json"
 # Besides these, skops trusts builtins, arrays and scikit-learn's public estimators.
 _TRUSTED = [
     *(f"sknlp.{name}" for name in sknlp.__all__ if name[0].isupper()),
@@ -45,15 +47,28 @@ def save(model: Any, path: StrPath) -> None:
     model = best_of(model)
     check_is_fitted(model)
     with replacing(path) as temporary:
-        skops.io.dump(_plain(model, {}), temporary)
+        _write_archive(skops.io.dumps(_plain(model, {})), temporary)
         if unknown := _unknown_types(temporary):
             raise ValueError(
                 f"The model holds {', '.join(unknown)}, which sknlp.load would not trust. "
                 "Remove that, or use joblib.dump."
             )
-        with zipfile.ZipFile(temporary, "a") as archive:
-            archive.writestr(_MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "sknlp": sknlp.__version__}))
         load(temporary)
+
+
+def _write_archive(content: bytes, path: Path) -> None:
+    """Write skops's archive with the format version, and with our classes under their public names."""
+
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        module = node.get("__module__")
+        is_ours = isinstance(module, str) and module.startswith("sknlp.") and node["__class__"] in sknlp.__all__
+        return node | {"__module__": "sknlp"} if is_ours else node
+
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(path, "w") as archive:
+        for name in source.namelist():
+            member = source.read(name)
+            archive.writestr(name, json.dumps(json.loads(member, object_hook=rename)) if name == _SCHEMA else member)
+        archive.writestr(_MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "sknlp": sknlp.__version__}))
 
 
 def load(path: StrPath) -> Any:

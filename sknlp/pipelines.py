@@ -4,11 +4,11 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from sknlp.classify.dense import SentimentClassifier
+from sknlp.classify.window import WindowClassifier
 from sknlp.features.mean_vectors import W2VSentenceVectorizer
 from sknlp.features.window import WindowFeaturizer
 from sknlp.ner.tagger import NERTagger
-from sknlp.sentiment.dense import SentimentClassifier
-from sknlp.sentiment.window import WindowClassifier
 
 
 def make_ner_pipeline(preset: str | None = None, *, vectors: Any = None, random_state: Any = None) -> Pipeline:

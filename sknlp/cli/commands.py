@@ -10,8 +10,8 @@ import typer
 from typer import Argument, Option
 
 import sknlp
+from sknlp.base.files import replacing
 from sknlp.cli.data import Reading
-from sknlp.files import replacing
 
 app = typer.Typer(
     help="Train, evaluate and run named-entity and sentiment models, in Chinese and English.",
@@ -114,7 +114,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data."""
     from sknlp import report
-    from sknlp.models import as_recognizer
+    from sknlp.report.unwrapping import as_recognizer
 
     if html:
         _check_output(html, model, data)

@@ -9,7 +9,7 @@ from typing import Any
 from sknlp.cli import writers
 from sknlp.cli.data import Reading
 from sknlp.io import is_column_file
-from sknlp.models import as_recognizer
+from sknlp.report.unwrapping import as_recognizer
 
 _SIZE_OF_BATCH = 200_000
 

@@ -11,7 +11,7 @@ from typing import Any
 from sknlp.io import write_conll
 from sknlp.ner.documents import spans_to_tags
 from sknlp.ner.recognizer import EntityRecognizer
-from sknlp.text.ragged import split
+from sknlp.numeric.ragged import split
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 # Readers that split on every Unicode line break would cut a record at these.

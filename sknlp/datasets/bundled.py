@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+from sknlp.entities.spans import Span
 from sknlp.io import read_table
 from sknlp.ner.documents import read_documents, spans_to_tags
-from sknlp.spans import Span
-from sknlp.text.ragged import split
+from sknlp.numeric.ragged import split
 
 _ENTITY = re.compile(r"\[([^]]+)\]\((\w+)\)")
 

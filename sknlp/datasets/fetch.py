@@ -4,7 +4,7 @@ import os
 import warnings
 from pathlib import Path
 
-from sknlp.files import StrPath, replacing
+from sknlp.base.files import StrPath, replacing
 from sknlp.io import read_conll, read_table
 from sknlp.io.conll import Sentences
 

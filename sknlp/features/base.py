@@ -6,7 +6,7 @@ from typing import Any, Self
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 
-from sknlp.state import Estimator
+from sknlp.base.state import Estimator
 from sknlp.vectors import WordVectors, file_stamp, is_keyed_vectors
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from sknlp.base.kernel import kernel
 from sknlp.features.templates import spelling_keys
-from sknlp.kernel import kernel
+from sknlp.numeric.hashing import look_up
+from sknlp.numeric.ragged import blocks, expand, limited_bounds, row_numbers
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, character_table
-from sknlp.text.hashing import look_up
-from sknlp.text.ragged import blocks, expand, limited_bounds, row_numbers
-from sknlp.text.tokens import Strings
+from sknlp.text.strings import Strings
 
 _MOST_PIECES = 7
 _PIECES_PER_BLOCK = 10_000

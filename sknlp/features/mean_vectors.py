@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from sknlp.base.inputs import as_texts
+from sknlp.base.parameters import COUNT, SEED, check_parameters, private_generator
+from sknlp.base.state import public, whole_fit
 from sknlp.features.base import TextTransformer
-from sknlp.parameters import COUNT, SEED, check_parameters, private_generator
-from sknlp.state import public, whole_fit
+from sknlp.numeric.ragged import sum_rows
 from sknlp.text.folding import fold_codes
-from sknlp.text.inputs import as_texts
-from sknlp.text.ragged import sum_rows
+from sknlp.text.strings import chunks
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
-from sknlp.text.tokens import chunks
 from sknlp.vectors import ContextualVectors, WordVectors, resolve
 
 _RULES = {
@@ -95,7 +95,7 @@ class W2VSentenceVectorizer(TextTransformer):
 
     def _sentences(self, texts: list[str]) -> Iterator[list[str]]:
         for chunk in chunks(texts):
-            words, bounds = self.tokenizer_._words(chunk)
+            words, bounds = self.tokenizer_.cut_words(chunk)
             for sentence in words._replace(codes=fold_codes(words.codes)).to_rows(bounds):
                 for start in range(0, len(sentence), _LONGEST_SENTENCE):
                     yield sentence[start : start + _LONGEST_SENTENCE]
@@ -127,7 +127,7 @@ class W2VSentenceVectorizer(TextTransformer):
         means = np.empty((len(texts), self.vectors_.vector_size), np.float32)
         done = 0
         for chunk in chunks(texts):
-            words, bounds = self.tokenizer_._words(chunk)
+            words, bounds = self.tokenizer_.cut_words(chunk)
             if isinstance(self.vectors_, ContextualVectors):
                 table = self.vectors_._encode(words.to_rows(bounds)).astype(np.float32)
                 rows, known = np.arange(len(table)), np.asarray(table.any(axis=1))

@@ -5,10 +5,10 @@ Saved models hold these keys: changing a template changes the model format.
 
 import numpy as np
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
+from sknlp.numeric.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, empty_index, extend, look_up, mix, string_keys
 from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SYMBOL
-from sknlp.text.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, empty_index, extend, look_up, mix, string_keys
 
 _LONGEST_AFFIX = 4
 _WORD, _SHAPE, _LONG_SHAPE, _TAG, _FIRST_AFFIX = range(5)

@@ -7,20 +7,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from sknlp.base.inputs import as_rows, holds_texts
+from sknlp.base.parameters import COUNT, Rule, check_parameters
+from sknlp.base.state import public, whole_fit
 from sknlp.features import templates
 from sknlp.features.base import TextTransformer
+from sknlp.features.batch import PADDING, FeatureBatch, Layout, concatenate
 from sknlp.features.cutting import join_like_corpus
-from sknlp.parameters import COUNT, Rule, check_parameters
-from sknlp.state import public, whole_fit
-from sknlp.text.batch import PADDING, FeatureBatch, Layout, concatenate
+from sknlp.numeric.hashing import build_index, count_keys, look_up
+from sknlp.numeric.ragged import expand, lengths
 from sknlp.text.dictionary import name_profiles
+from sknlp.text.documents import Documents
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, has_han
-from sknlp.text.hashing import build_index, count_keys, look_up
-from sknlp.text.inputs import as_rows, holds_texts
-from sknlp.text.ragged import expand, lengths
+from sknlp.text.strings import Strings, lay_out, merge, scan, tokenize
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
-from sknlp.text.tokens import Strings, lay_out, merge, scan, tokenize
-from sknlp.vectors import ContextualVectors, resolve
+from sknlp.vectors import resolve
 
 _FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "sentence", "ngrams")
 _FOR_TEXTS = ("ngrams",)
@@ -123,8 +124,10 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         self.vectors_ = resolve(self.vectors)
         self.unit_ = _unit([tokens for tokens, _ in tokenized])
         wanted = (_FOR_TEXTS if from_text else _FOR_TOKENS) if self.features == "auto" else self.features
-        matches = self.tokenizer_._applies(any(has_han(part.codes, character_table()) for part, _ in tokenized))
+        matches = self.tokenizer_.can_match(any(has_han(part.codes, character_table()) for part, _ in tokenized))
         self.features_ = tuple(name for name in wanted if matches or name != "lexicon")
+        if self.features == "auto" and from_text and self.vectors_ is not None and self.vectors_.is_contextual:
+            self.features_ += ("embedding",)
 
         analysed = list(map(self._analyse, tokenized))
         self.word_keys_ = count_keys(np.concatenate([chunk.word_keys.ravel() for chunk in analysed]))[0]
@@ -148,8 +151,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             return Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds]
         segment_joins = np.zeros(len(pieces.starts), np.bool_)
         if self.unit_ == "word":
-            segment_joins = self.tokenizer_._joins(pieces, has_han(pieces.codes, character_table()))
-        vocabulary = self._derived.get_or_build("indexes", self._indexes)[0]
+            segment_joins = self.tokenizer_.word_joins(pieces, has_han(pieces.codes, character_table()))
+        vocabulary = self._derive("indexes", self._indexes)[0]
         return merge(pieces, bounds, join_like_corpus(pieces, segment_joins, vocabulary))
 
     def _analyse(self, tokenized: tuple[Strings, np.ndarray]) -> _Chunk:
@@ -160,10 +163,10 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         chinese = has_han(tokens.codes, table)
         # Tokens that are whole words need no segmenting.
         if self.unit_ != "word" and (lexical or "ngrams" in features):
-            joins = self.tokenizer_._joins(tokens, chinese)
+            joins = self.tokenizer_.word_joins(tokens, chinese)
         else:
             joins = np.zeros(len(token_words), np.bool_)
-        lexicon = self.tokenizer_._lexicon(chinese and lexical)
+        lexicon = self.tokenizer_.lexicon(chinese and lexical)
         word_keys = templates.word_keys(*words, "shape" in features, "affixes" in features, lexical, lexicon, table)
         if lexical and chinese:
             templates.fill_name_profiles(word_keys, *words, name_profiles(), table)
@@ -177,7 +180,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         return [build_index(keys, np.arange(len(keys)) + PADDING + 1) for keys in vocabularies]
 
     def _assemble(self, rows: list, analysed: Iterable[_Chunk], from_text: bool) -> FeatureBatch:
-        word_index, context_index = self._derived.get_or_build("indexes", self._indexes)
+        word_index, context_index = self._derive("indexes", self._indexes)
         parts = (
             FeatureBatch(
                 Layout(*self.layout_),
@@ -195,14 +198,16 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         batch = next(parts)
         if len(batch) < len(rows):
             batch = concatenate(chain([batch], parts), capacity=int(lengths(rows).sum()))
-        if isinstance(self.vectors_, ContextualVectors):
-            # Every token has a vector of its own, and so counts as a distinct word.
-            batch.words = batch.words.take(batch.token_words)
-            batch.word_features = batch.word_features[batch.token_words]
-            batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
-            batch.word_vectors = self.vectors_._encode(batch.words.to_rows(batch.bounds))
-        elif self.vectors_ is not None:
-            batch.word_vectors = self.vectors_._look_up(batch.words, fold_digits=True)[0]
+        if self.vectors_ is not None:
+            documents = Documents.of_sentences(batch.words.take(batch.token_words), batch.bounds)
+            if self.vectors_.is_contextual:
+                # Every token has a vector of its own, and so counts as a distinct word.
+                batch.words, batch.word_features = documents.tokens, batch.word_features[batch.token_words]
+                batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
+            else:
+                documents.distinct = batch.words, batch.token_words
+            embedded = self.vectors_.embed(documents, fold_digits=True, sentences="embedding" in self.features_)
+            batch.word_vectors, batch.sentence_vectors = embedded
         return batch
 
 

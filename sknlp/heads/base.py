@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from sklearn.utils import check_array
 
-from sknlp.devices import choose_device
-from sknlp.numeric.inference import ACTIVATIONS
-from sknlp.parameters import COUNT, FLAG, NON_NEGATIVE, POSITIVE, SEED, SHARE, Rule, check_parameters, one_of
-from sknlp.state import Estimator
+from sknlp.base.devices import choose_device
+from sknlp.base.parameters import COUNT, FLAG, NON_NEGATIVE, POSITIVE, SEED, SHARE, Rule, check_parameters, one_of
+from sknlp.base.state import Estimator
+from sknlp.heads.examples import Examples
+from sknlp.heads.inference import ACTIVATIONS
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-    from sknlp.nn.data import Examples
     from sknlp.nn.net import Net
 
 _SHARED_PARAMETERS = """\
@@ -149,7 +149,7 @@ class Head(Estimator):
             "dropout": float(self.dropout),
         }
 
-    def _split(self, train: "Examples", rng: np.random.Generator) -> tuple["Examples", "Examples | None"]:
+    def _split(self, train: Examples, rng: np.random.Generator) -> tuple[Examples, Examples | None]:
         """Hold out `validation_fraction` of the rows, evenly from each class and never all of one."""
         strata = np.zeros(len(train.inputs)) if train.labels_tokens else train.labels
         shuffled = rng.permutation(train.rows)
@@ -160,51 +160,37 @@ class Head(Estimator):
 
     def _train(
         self,
-        train: "Examples",
-        valid: "Examples | None",
+        train: Examples,
+        valid: Examples | None,
         names: list[str],
         rng: np.random.Generator,
         always_hold_out: bool = False,
-    ) -> tuple["Examples", "Examples | None"]:
+    ) -> tuple[Examples, Examples | None]:
         """Set `net_`, `weights_` and `history_`, and return the data trained on and the data held out.
 
         `names` are the labels' names in reports.
         """
-        from skorch.callbacks import EarlyStopping
-        from skorch.helper import predefined_split
-
-        from sknlp.nn.callbacks import EpochReport, Progress, Schedule, Scores
+        from sknlp.nn import training
 
         if valid is not None and not len(valid):
             raise ValueError("X_val is empty.")
         stop_early = valid is not None if self.early_stopping == "auto" else self.early_stopping
         if valid is None and (stop_early or always_hold_out):
             train, valid = self._split(train, rng)
-        scores = Scores(names)
-        callbacks: list = [("schedule", Schedule(self.schedule)), ("scores", scores)]
-        if self.verbose:
-            callbacks.append(("report", EpochReport(scores) if self.verbose > 1 else Progress()))
-        callbacks += self.callbacks or []
-        if valid is not None and stop_early:
-            callbacks.append(("stopping", EarlyStopping(patience=self.patience, threshold=0, load_best=True)))
-
         batch_size, epochs = self._plan(int(train.sizes(train.rows).sum()))
         self.batch_size_ = batch_size if self.batch_size == "auto" else int(self.batch_size)
         epochs = epochs if self.max_epochs == "auto" else int(self.max_epochs)
-        net = self._net(rng, choose_device(self.device), callbacks=callbacks, max_epochs=epochs)
+        net = self._net(rng, choose_device(self.device), max_epochs=epochs)
         self._prepare(net.module_, train)
-        net.train_split = None if valid is None else predefined_split(valid)
-        net.partial_fit(train)
-        net.train_split = None
+        patience = self.patience if stop_early else None
+        course = training.Course(self.schedule, patience, self.verbose, self.callbacks or [], names)
+        self.history_ = training.train(net, course, train, valid)
         self.net_, self.weights_ = net, net.weights()
         if not all(np.isfinite(array).all() for name, array in self.weights_.items() if name != "mask"):
             raise ValueError("Training diverged: some weights are not finite. Lower learning_rate.")
-        self.history_ = [
-            {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)} for row in net.history
-        ]
         return train, valid
 
-    def _prepare(self, module: "Module", train: "Examples") -> None:
+    def _prepare(self, module: "Module", train: Examples) -> None:
         """Adapt the new module, or the training data, before the first step."""
 
     def _net(self, rng: np.random.Generator, device: str, **options: Any) -> "Net":

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from sknlp.base.parameters import COUNT, SHARE
+from sknlp.features.batch import PADDING, FeatureBatch, as_batch
 from sknlp.heads.base import Head
-from sknlp.parameters import COUNT, SHARE
-from sknlp.text.batch import PADDING, FeatureBatch, as_batch
+from sknlp.heads.examples import Examples
+from sknlp.heads.noise import FeatureDropout, feature_counts
 
 if TYPE_CHECKING:
     from torch.nn import Module
-
-    from sknlp.nn.data import Examples
 
 _VECTOR_SPREAD = 0.6
 WIDE_VECTORS = 512
@@ -51,19 +51,11 @@ class WindowHead(Head):
             )
         return batch
 
-    def _prepare(self, module: "Module", train: "Examples") -> None:
-        from sknlp.nn.data import FeatureDropout
-
-        seen = train.inputs.select(train.rows)
-        word_counts = np.bincount(seen.token_words, minlength=len(seen.word_features))
-        by_word = np.repeat(word_counts, seen.word_features.shape[1])
-        counts = (
-            np.bincount(seen.word_features.ravel(), by_word, seen.layout.n_word_features),
-            np.bincount(seen.context_features.ravel(), minlength=seen.layout.n_context_features),
-        )
+    def _prepare(self, module: "Module", train: Examples) -> None:
+        counts = feature_counts(train.inputs.select(train.rows))
         # The featurizer may have seen more sentences than we do. Their features must count as unknown.
         unseen = counts[0] == 0
         unseen[PADDING] = False
         module.get_parameter("encoder.embeddings.weight").detach().numpy()[unseen] = 0
         if self.feature_dropout:
-            train.dropout = FeatureDropout(self.feature_dropout, *counts)
+            train.noise = FeatureDropout(train.inputs, self.feature_dropout, *counts)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, TextIO
 
-from sknlp.files import StrPath, replacing
+from sknlp.base.files import StrPath, replacing
 from sknlp.io.records import peek_json
 from sknlp.io.sources import SAMPLE_ROWS, Source, iter_blocks, open_source
 

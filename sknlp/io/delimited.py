@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from sknlp.io.columns import ColumnChoice
+from sknlp.io.headers import ColumnChoice
 from sknlp.io.sources import MAX_LINE_CHARACTERS, SAMPLE_ROWS
 
 NumberedRows = Iterator[tuple[int, list[str]]]

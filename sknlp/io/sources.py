@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
-from sknlp.files import StrPath, decode_chunks
+from sknlp.base.files import StrPath, decode_chunks
 
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_UNZIPPED_BYTES = 1_000_000_000

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Literal
 
-from sknlp.files import StrPath
-from sknlp.io.columns import ColumnChoice
+from sknlp.base.files import StrPath
+from sknlp.io.headers import ColumnChoice
 from sknlp.io.records import Record, flatten_task, is_task, iter_records, peek_json, task_results
 from sknlp.io.sources import SAMPLE_ROWS, open_source
 

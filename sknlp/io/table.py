@@ -9,9 +9,9 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from sknlp.files import StrPath
-from sknlp.io.columns import Column, ColumnChoice, Row, is_header_line
+from sknlp.base.files import StrPath
 from sknlp.io.delimited import iter_delimited
+from sknlp.io.headers import Column, ColumnChoice, Row, is_header_line
 from sknlp.io.records import flatten_task, iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, Source, iter_lines, open_source
 from sknlp.io.workbook import iter_sheet

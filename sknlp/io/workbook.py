@@ -7,7 +7,7 @@ from itertools import islice
 from typing import IO, Any
 from xml.parsers import expat
 
-from sknlp.io.columns import ColumnChoice
+from sknlp.io.headers import ColumnChoice
 from sknlp.io.sources import SAMPLE_ROWS, Source
 
 MAX_EMPTY_CELLS = 10_000_000

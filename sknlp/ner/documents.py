@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.kernel import kernel
-from sknlp.spans import Span
+from sknlp.base.kernel import kernel
+from sknlp.entities.spans import Span
+from sknlp.numeric.ragged import bounds_of, lengths, limited_bounds
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
-from sknlp.text.ragged import bounds_of, lengths, limited_bounds
-from sknlp.text.tokens import Strings, scan
+from sknlp.text.strings import Strings, scan
 
 # The kinds of sentence break.
 LINE, MARK, PERIOD = BREAKS = (1, 2, 3)

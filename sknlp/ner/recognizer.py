@@ -8,16 +8,16 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
+from sknlp.base.inputs import as_rows, as_texts
+from sknlp.base.state import Estimator, best_of, public, whole_fit
+from sknlp.entities.spans import Entities, Entity, as_spans
 from sknlp.features.window import WindowFeaturizer
 from sknlp.heads.base import check_sample_weight
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.documents import BREAKS, Documents, read_documents, spans_to_tags
 from sknlp.ner.tagger import NERTagger
-from sknlp.spans import Entities, Entity, as_spans
-from sknlp.state import Derived, Estimator, best_of, public, whole_fit
-from sknlp.text.inputs import as_rows, as_texts
-from sknlp.text.ragged import split
-from sknlp.text.tokens import chunks, scan
+from sknlp.numeric.ragged import split
+from sknlp.text.strings import chunks, scan
 
 
 @public
@@ -58,7 +58,7 @@ class EntityRecognizer(Estimator):
         pipeline[-1]._check_fitted()
         recognizer = cls(pipeline)
         recognizer.tagger_, recognizer.from_tokens_, recognizer.breaks_ = pipeline, True, BREAKS
-        recognizer._derived = Derived()
+        recognizer._derived = {}
         return recognizer
 
     @whole_fit

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.tags import BEGIN, END, INSIDE, OUTSIDE, SINGLE, Tagged, write_tag
+from sknlp.entities.tags import BEGIN, END, INSIDE, OUTSIDE, SINGLE, Tagged, write_tag
 
 MAX_TYPES = 250
 _N_ROLES = 5

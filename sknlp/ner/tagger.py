@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from sknlp.base.parameters import FLAG, private_generator
+from sknlp.base.state import public, whole_fit
+from sknlp.entities.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
+from sknlp.features.batch import FeatureBatch, Layout, as_batch
 from sknlp.heads.base import check_sample_weight
+from sknlp.heads.examples import Examples
+from sknlp.heads.inference import token_scores
 from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.states import States, encode_held_out, learn_states
 from sknlp.numeric import crf
-from sknlp.numeric.inference import token_scores
-from sknlp.parameters import FLAG, private_generator
-from sknlp.state import public, whole_fit
-from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
-from sknlp.text.batch import FeatureBatch, Layout, as_batch
-from sknlp.text.ragged import blocks, lengths, split
+from sknlp.numeric.ragged import blocks, lengths, split
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -106,8 +107,6 @@ class NERTagger(WindowHead):
         `sample_weight` has one weight a sentence, and `class_weight`, keyed by tag or by entity type,
         multiplies that tag's odds at each token.
         """
-        from sknlp.nn.data import Examples
-
         self._check_fit_arguments(X_val, y_val)
         batch = _of_tokens(as_batch(X))
         tagged = _read_tags(batch, y, "y")
@@ -167,7 +166,7 @@ class NERTagger(WindowHead):
         """Token scores, transitions and sentence bounds, a block of sentences at a time."""
         self._check_fitted()
         batch, weights = _of_tokens(self._as_batch(X)), self.weights_
-        transitions = self._derived.get_or_build("transitions", lambda: weights["transitions"] + weights["mask"])
+        transitions = self._derive("transitions", lambda: weights["transitions"] + weights["mask"])
         for first, last in blocks(batch.bounds, _SCORES_PER_BLOCK // len(transitions)):
             scores = token_scores(weights, self.architecture_["activation"], batch, first, last)
             bounds = batch.bounds[first : last + 1]
@@ -179,7 +178,7 @@ class NERTagger(WindowHead):
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of tags for each sentence."""
         self._check_fitted()
-        tag_of_step = self._derived.get_or_build("tags", lambda: self.classes_[States(*self.states_).class_of_step])
+        tag_of_step = self._derive("tags", lambda: self.classes_[States(*self.states_).class_of_step])
         parts = []
         for scores, transitions, bounds in self._scores(X):
             steps = crf.viterbi(scores, transitions, bounds)

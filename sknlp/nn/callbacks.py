@@ -1,15 +1,14 @@
 """skorch callbacks: the learning-rate schedule, scores for the history, and reports."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from skorch.callbacks import Callback
-from tqdm import tqdm
 
+from sknlp.base.progress import Advance
+from sknlp.base.tables import format_table
 from sknlp.nn.layers import host
-from sknlp.tables import format_table
 
 _WARM_UP = 0.05
 
@@ -87,24 +86,19 @@ class EpochReport(Callback):
 
 
 class Progress(Callback):
-    """One bar on standard error for the whole of training."""
+    """Passes on each step's share of the whole of training."""
+
+    def __init__(self, advance: Advance) -> None:
+        self.advance = advance
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-        # In a log, every refresh stays.
-        self.bar_ = tqdm(total=1.0, desc="Training", bar_format=layout, mininterval=0.1 if sys.stderr.isatty() else 1)
+        self.done_ = 0.0
 
     def on_batch_end(self, net: Any, **kwargs: Any) -> None:
-        self.bar_.update(max(min(net.progress, 0.999) - self.bar_.n, 0))
-
-    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
-        row = net.history[-1]
-        self.bar_.set_postfix_str(f"epoch {row['epoch']}, loss {row['train_loss']:.4f}", refresh=False)
+        self.advance(net.progress - self.done_)
+        self.done_ = net.progress
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
-        self.bar_.n = 1.0
-        self.close()
-
-    def close(self) -> None:
-        if bar := self.__dict__.pop("bar_", None):
-            bar.close()
+        # The bar is gone, and must not keep the net from being pickled.
+        net.callbacks = [entry for entry in net.callbacks if entry != ("report", self)]
+        net.callbacks_ = [entry for entry in net.callbacks_ if entry[1] is not self]

@@ -1,4 +1,4 @@
-"""The networks. `sknlp.numeric.inference` computes the same functions without torch."""
+"""The networks. `sknlp.heads.inference` computes the same functions without torch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sknlp.features.batch import Layout, Windows
+from sknlp.heads.inference import MEAN_SCALE
 from sknlp.nn.layers import (
     ACTIVATIONS,
     Dense,
@@ -19,9 +21,7 @@ from sknlp.nn.layers import (
     beside,
     take_rows,
 )
-from sknlp.numeric.inference import MEAN_SCALE
 from sknlp.numeric.rows import share_ids
-from sknlp.text.batch import Layout, Windows
 
 # The embeddings of context features learn this many times faster than the dense layers.
 _CONTEXT_RATE = 12.0

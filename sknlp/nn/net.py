@@ -11,12 +11,12 @@ from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping
 from skorch.utils import to_tensor
 
-from sknlp.nn.callbacks import Progress
-from sknlp.nn.data import Batches, Examples
+from sknlp.features.batch import as_batch
+from sknlp.heads.examples import Examples
+from sknlp.nn.data import Batches, Dataset
 from sknlp.nn.layers import FeatureTable, Matrix, host
-from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
-from sknlp.text.batch import as_batch
+from sknlp.nn.tagger_loss import TaggerLoss
 
 _DIVERGED = 1e4
 _USUAL_RATE = 0.005
@@ -78,17 +78,17 @@ class Net(NeuralNet):
             **kwargs,
         ).initialize()
 
-    def get_dataset(self, X: Any, y: Any = None) -> Examples:
-        if isinstance(X, Examples):
-            return X
+    def get_dataset(self, X: Any, y: Any = None) -> Dataset:
+        if isinstance(X, Dataset | Examples):
+            return X if isinstance(X, Dataset) else Dataset(X)
         inputs = np.asarray(X) if isinstance(self.module_, FeedForward) else as_batch(X)
         labels_tokens = y is not None and isinstance(self.criterion_, TaggerLoss)
         labels = np.zeros(len(inputs)) if y is None else np.hstack(y)
-        return Examples(inputs, np.arange(len(inputs)), labels, np.ones(len(inputs)), labels_tokens)
+        return Dataset(Examples(inputs, np.arange(len(inputs)), labels, np.ones(len(inputs)), labels_tokens))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any) -> "Net":
-        examples = self.get_dataset(X, y)
-        size = int(examples.sizes(examples.rows).sum())
+        dataset = self.get_dataset(X, y)
+        size = int(dataset.examples.sizes(dataset.examples.rows).sum())
         self._planned, self._done = size * self.max_epochs, 0
         self._loss_limit = 0.0
         self._tables = [table for table in self.module_.modules() if isinstance(table, FeatureTable)]
@@ -96,14 +96,11 @@ class Net(NeuralNet):
         try:
             self.notify("on_train_begin", X=X, y=y)
             with _one_thread(), torch.enable_grad(), np.errstate(all="ignore"):
-                self.fit_loop(examples)
+                self.fit_loop(dataset)
         except BaseException as error:
             # skorch's early stopping raises KeyboardInterrupt, and skorch swallows every one.
             stopped = any(isinstance(c, EarlyStopping) and c.misses_ == c.patience for c in callbacks)
             if not (isinstance(error, KeyboardInterrupt) and stopped):
-                for callback in callbacks:
-                    if isinstance(callback, Progress):
-                        callback.close()
                 raise
         self.notify("on_train_end", X=X, y=y)
         return self

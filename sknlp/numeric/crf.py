@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
 
 # No state falls further than this behind a token's best, so that a legal path never underflows to zero.
 _FLOOR = -200.0

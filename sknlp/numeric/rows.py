@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
 
 FIRST_ROW = np.zeros(0, np.int32)
 

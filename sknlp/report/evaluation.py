@@ -6,17 +6,17 @@ from typing import Any
 
 from sklearn.metrics import classification_report
 
+from sknlp.base.inputs import as_rows, holds_texts
+from sknlp.base.tables import format_table
+from sknlp.entities.spans import Entity, as_spans
+from sknlp.entities.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
 from sknlp.metrics import entity_confusion_matrix, entity_report, format_scores
-from sknlp.models import as_recognizer, last_step
 from sknlp.ner.recognizer import EntityRecognizer
+from sknlp.numeric.ragged import bounds_of, lengths, row_numbers
 from sknlp.report.mistakes import wrong_entities, wrong_labels
 from sknlp.report.page import render
-from sknlp.spans import Entity, as_spans
-from sknlp.tables import format_table
-from sknlp.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
-from sknlp.text.inputs import as_rows, holds_texts
-from sknlp.text.ragged import bounds_of, lengths, row_numbers
-from sknlp.text.tokens import space_out
+from sknlp.report.unwrapping import as_recognizer, last_step
+from sknlp.text.strings import space_out
 
 _WIDEST_TEXT_MATRIX = 14
 

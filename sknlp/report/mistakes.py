@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from sknlp.markup import effects_html, entities_html
-from sknlp.sentiment.explanation import explain
+from sknlp.base.markup import effects_html, entities_html
+from sknlp.classify.explanation import explain
 
 _SHOWN = 20
 _CONTEXT = 150

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sknlp.files import read_text
+from sknlp.base.files import read_text
+from sknlp.numeric.hashing import FOLDED, build_index, count_keys
+from sknlp.numeric.ragged import expand
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, encode, fold, fold_codes, has_han
-from sknlp.text.hashing import FOLDED, build_index, count_keys
-from sknlp.text.ragged import expand
-from sknlp.text.tokens import Strings
+from sknlp.text.strings import Strings
 
 Source = str | PathLike[str] | Iterable[str]
 

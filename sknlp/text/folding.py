@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import opencc
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
 
 # A table entry holds the folded character in its low bits and the character's kind above them.
 KIND_SHIFT = 24

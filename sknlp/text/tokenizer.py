@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sknlp.kernel import kernel
-from sknlp.state import public
+from sknlp.base.inputs import as_texts
+from sknlp.base.kernel import kernel
+from sknlp.base.state import public
+from sknlp.numeric.hashing import EMPTY_STRING, FOLDED, extend, slot_of
+from sknlp.numeric.ragged import lengths
 from sknlp.text import dictionary as dictionaries
 from sknlp.text.engines import ENGINES, segmenter
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
-from sknlp.text.hashing import EMPTY_STRING, FOLDED, extend, slot_of
-from sknlp.text.inputs import as_texts
-from sknlp.text.ragged import lengths
-from sknlp.text.tokens import Strings, merge, scan
+from sknlp.text.strings import Strings, merge, scan
 
 
 @public
@@ -52,11 +52,11 @@ class JiebaTokenizer(BaseEstimator):
 
     def __call__(self, text: str) -> list[str]:
         """The words of `text`. This makes the tokenizer usable in `TfidfVectorizer(tokenizer=...)`."""
-        return self._words(as_texts([text]))[0].tolist()
+        return self.cut_words(as_texts([text]))[0].tolist()
 
     def tokenize(self, text: str) -> list[tuple[str, int, int]]:
         """The words of `text` as `(word, start, end)`, without whitespace."""
-        words = self._words(as_texts([text]))[0]
+        words = self.cut_words(as_texts([text]))[0]
         return list(zip(words.tolist(), words.starts.tolist(), words.ends.tolist(), strict=True))
 
     def set_params(self, **params: Any) -> Self:
@@ -85,25 +85,25 @@ class JiebaTokenizer(BaseEstimator):
             self._entries = self._read()
         return self._entries
 
-    def _lexicon(self, chinese: bool) -> np.ndarray:
+    def lexicon(self, chinese: bool) -> np.ndarray:
         main, user = self._load()
         return dictionaries.lexicon((main or dictionaries.standard_entries()[0]) if chinese else "", user)
 
-    def _applies(self, chinese: bool) -> bool:
+    def can_match(self, chinese: bool) -> bool:
         """Whether the dictionaries can match anything in text with, or without, Chinese."""
         return chinese or bool(self._load()[1])
 
-    def _joins(self, tokens: Strings, chinese: bool) -> np.ndarray:
+    def word_joins(self, tokens: Strings, chinese: bool) -> np.ndarray:
         """For each token, whether it continues the word of the token before."""
-        if not self._applies(chinese):
+        if not self.can_match(chinese):
             return np.zeros(len(tokens.starts), np.bool_)
         cuts = segmenter(self.engine, *self._load())(decode(fold_codes(tokens.codes)))
-        return _join(*tokens, lengths(cuts), self._lexicon(chinese=False), character_table())
+        return _join(*tokens, lengths(cuts), self.lexicon(chinese=False), character_table())
 
-    def _words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
+    def cut_words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
         """Like `scan`, with whole words for tokens."""
         tokens, bounds = scan(texts)
-        return merge(tokens, bounds, self._joins(tokens, has_han(tokens.codes, character_table())))
+        return merge(tokens, bounds, self.word_joins(tokens, has_han(tokens.codes, character_table())))
 
 
 def loaded_copy(tokenizer: JiebaTokenizer | None) -> JiebaTokenizer:

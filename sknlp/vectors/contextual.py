@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from sknlp.parameters import COUNT, check_parameters
-from sknlp.state import public
-from sknlp.text.ragged import bounds_of, lengths
+from sknlp.base.parameters import COUNT, check_parameters
+from sknlp.base.state import public
+from sknlp.numeric.ragged import bounds_of, lengths
+from sknlp.text.documents import Documents
 from sknlp.vectors import hub
+from sknlp.vectors.embedder import TokenVectors
 from sknlp.vectors.formats import file_stamp
 
 if TYPE_CHECKING:
@@ -96,6 +98,11 @@ class ContextualVectors:
         pinned = replace(self, name=name, layer=layer, revision=revision)
         vars(pinned)["vector_size"] = width
         return pinned
+
+    is_contextual = True
+
+    def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
+        return TokenVectors(self._encode(documents.tokens.to_rows(documents.sentence_bounds)))
 
     def _encode(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """One float16 row for each token, flat."""

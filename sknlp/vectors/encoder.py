@@ -6,10 +6,10 @@ from itertools import chain
 import numpy as np
 import torch
 
-from sknlp.devices import choose_device
+from sknlp.base.devices import choose_device
+from sknlp.numeric.ragged import bounds_of, expand, lengths, sum_rows
 from sknlp.text.folding import fold
-from sknlp.text.ragged import bounds_of, expand, lengths, sum_rows
-from sknlp.text.tokens import space_out
+from sknlp.text.strings import space_out
 from sknlp.vectors import hub
 
 _PIECES_PER_BATCH = 2048

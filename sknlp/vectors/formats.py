@@ -14,7 +14,7 @@ from typing import IO
 
 import numpy as np
 
-from sknlp.files import read_text
+from sknlp.base.files import read_text
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
+from sknlp.numeric.hashing import EMPTY_STRING, mix, slot_of
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, UPPER, character_table, fold_codes
-from sknlp.text.hashing import EMPTY_STRING, mix, slot_of
 
 _LONGEST_PIECE = 24
 _SPACE = 32

@@ -10,13 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from sknlp.kernel import kernel
-from sknlp.state import public
+from sknlp.base.kernel import kernel
+from sknlp.base.state import public
+from sknlp.numeric.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
+from sknlp.numeric.ragged import bounds_of, lengths, sum_rows
+from sknlp.text.documents import Documents
 from sknlp.text.folding import character_table, decode, encode
-from sknlp.text.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
-from sknlp.text.ragged import bounds_of, lengths, sum_rows
-from sknlp.text.tokens import Strings
+from sknlp.text.strings import Strings
 from sknlp.vectors import formats, hub, pieces
+from sknlp.vectors.embedder import TokenVectors
 
 # Some vocabularies write every digit as `DG`.
 _NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
@@ -172,6 +174,11 @@ class WordVectors:
     @cached_property
     def _spelling(self) -> np.ndarray:
         return pieces.spelling_table(self._state["replacements"])
+
+    is_contextual = False
+
+    def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
+        return TokenVectors(self._look_up(documents.distinct[0], fold_digits)[0])
 
     def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A row for each word, zero where it has no vector, and which words have one."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sknlp import JiebaTokenizer, NERTagger, WindowFeaturizer, make_ner_pipeline
-from sknlp.text import tokens
+from sknlp.text import strings as tokens
 
 
 def test_items_show_windows_padded_at_sentence_edges():

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from sklearn.base import is_classifier
 
 from sknlp import NERTagger, make_ner_pipeline
+from sknlp.entities.tags import Tagged, TagSet
 from sknlp.io import read_conll
 from sknlp.metrics import entity_f1_score, entity_recall_score, flatten
 from sknlp.ner.states import learn_states
-from sknlp.tags import Tagged, TagSet
 
 TOKENS = ["Ann", "de", "Vries", "saw", "New", "York", "Rome", "and", "Bob"]
 SCHEMES = {

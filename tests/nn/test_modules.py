@@ -5,9 +5,9 @@ from sklearn.base import clone
 from skorch import NeuralNet, NeuralNetClassifier
 
 from sknlp import NERTagger, WindowFeaturizer, WordVectors
+from sknlp.heads import inference
 from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate
 from sknlp.nn.layers import FeatureTable, Pool, SumRows
-from sknlp.numeric import inference
 from sknlp.numeric.rows import dropout_mask
 
 rng = np.random.default_rng(0)

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
 
 from sknlp import SentimentClassifier, make_ner_pipeline
-from sknlp.text.ragged import expand
+from sknlp.numeric.ragged import expand
 
 
 class Interrupt(Callback):

@@ -7,8 +7,8 @@ import joblib
 import numpy as np
 
 import sknlp
+from sknlp.base.migration import FORMAT_VERSION
 from sknlp.datasets import load_reviews, load_spans
-from sknlp.state import FORMAT_VERSION
 
 folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 folder.mkdir()

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.kernel import kernel
-from sknlp.text import hashing
+from sknlp.base.inputs import refuse
+from sknlp.base.kernel import kernel
+from sknlp.numeric import hashing
+from sknlp.numeric.ragged import blocks, bounds_of, expand, lengths, split
 from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, MARK, SPACE, character_table, decode, encode
-from sknlp.text.inputs import refuse
-from sknlp.text.ragged import blocks, bounds_of, expand, lengths, split
 
 _APOSTROPHE, _COMMA, _PERIOD, _S, _LINE_BREAK = map(ord, "',.s\n")
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")

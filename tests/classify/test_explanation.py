@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sknlp import SentimentClassifier, W2VSentenceVectorizer, explain
-from sknlp.sentiment import explanation
+from sknlp.classify import explanation
 
 
 @pytest.fixture(params=["window", "mean", "svm"])

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknlp.markup import effects_html
-from sknlp.sentiment.base import per_class
-from sknlp.state import best_of
+from sknlp.base.markup import effects_html
+from sknlp.base.state import best_of
+from sknlp.classify.base import per_class
 from sknlp.text.tokenizer import JiebaTokenizer
 
 # Every stretch costs one more copy of the text.

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from sknlp.base.parameters import private_generator
+from sknlp.base.state import public, whole_fit
+from sknlp.classify.base import Classifier, per_class
+from sknlp.classify.linear import LinearPath, NgramCounts
+from sknlp.classify.mixing import fit_mixture
+from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.heads.inference import sentence_scores
 from sknlp.heads.windowed import WindowHead
-from sknlp.numeric.inference import sentence_scores
-from sknlp.parameters import private_generator
-from sknlp.sentiment.base import Classifier, per_class
-from sknlp.sentiment.linear import LinearPath, NgramCounts
-from sknlp.sentiment.mixing import fit_mixture
-from sknlp.state import public, whole_fit
-from sknlp.text.batch import FeatureBatch, as_batch
-from sknlp.text.ragged import blocks
+from sknlp.numeric.ragged import blocks
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -117,7 +117,7 @@ class WindowClassifier(Classifier, WindowHead):
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import PooledModule
-        from sknlp.nn.losses import ClassifierLoss
+        from sknlp.nn.class_loss import ClassifierLoss
 
         return PooledModule(**self.architecture_, random_state=random_state), ClassifierLoss()
 
@@ -131,8 +131,6 @@ class WindowClassifier(Classifier, WindowHead):
         return scores
 
     def _logits(self, X: Any) -> np.ndarray:
-        linear = self._derived.get_or_build(
-            "linear", lambda: LinearPath(**self.linear_path_) if self.linear_path_ else None
-        )
+        linear = self._derive("linear", lambda: LinearPath(**self.linear_path_) if self.linear_path_ else None)
         network, ngrams = self._paths(self._as_batch(X), linear)
         return self.mixture_[0] * network + self.mixture_[1] * ngrams

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknlp.text.inputs import as_rows
-from sknlp.text.ragged import bounds_of, expand, lengths
+from sknlp.base.inputs import as_rows
+from sknlp.numeric.ragged import bounds_of, expand, lengths
 
 # A token's role in its entity.
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)

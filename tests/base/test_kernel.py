@@ -4,7 +4,7 @@ import joblib
 import numpy as np
 from numba.core import caching
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
 
 
 def test_kernels_run_where_no_folder_can_hold_their_cache(monkeypatch):
@@ -21,7 +21,8 @@ def test_compiled_kernels_agree_with_the_same_code_interpreted(python, tmp_path)
     """The compiler's integer arithmetic decides the keys in saved models, so a slip there must not pass."""
     code = """
 import sys, joblib, numpy as np, sknlp
-from sknlp.text import dictionary, engines, ngrams
+from sknlp.features import ngrams
+from sknlp.text import dictionary, engines
 from sknlp.vectors import pieces
 entries = "北京 9 ns\\n王小明 5 nr\\n好吃 9 a\\n大学 9 nt\\n汤姆 2 nrt\\n"
 dictionary.standard_entries = engines.standard_entries = lambda: (entries, "")

@@ -8,11 +8,11 @@ from threading import Lock
 import numpy as np
 from scipy import sparse
 
-from sknlp.kernel import kernel
-from sknlp.text.batch import FeatureBatch
-from sknlp.text.hashing import build_index, factorize, look_up
-from sknlp.text.ngrams import ngram_keys
-from sknlp.text.ragged import blocks
+from sknlp.base.kernel import kernel
+from sknlp.features.batch import FeatureBatch
+from sknlp.features.ngrams import ngram_keys
+from sknlp.numeric.hashing import build_index, factorize, look_up
+from sknlp.numeric.ragged import blocks
 
 _LENGTH = 1.4
 _TOKENS_PER_BLOCK = 500_000

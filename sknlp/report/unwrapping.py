@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from sknlp.base.state import best_of
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.ner.tagger import NERTagger
-from sknlp.state import best_of
 
 
 def last_step(model: Any) -> Any:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sknlp.kernel import kernel
-from sknlp.text.batch import FeatureBatch
+from sknlp.base.kernel import kernel
+from sknlp.features.batch import FeatureBatch
+from sknlp.numeric.hashing import EMPTY_STRING, mix
 from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT, character_table
-from sknlp.text.hashing import EMPTY_STRING, mix
 
 # A character n-gram spans 2 to 5 units. A Chinese character or a symbol is worth more than a letter, so
 # that Chinese gets 1- to 3-grams and English 2- to 5-grams.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
 
 
 def lengths(rows: Sequence | np.ndarray) -> np.ndarray:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknlp.kernel import kernel
-from sknlp.text.hashing import AS_WRITTEN, factorize
-from sknlp.text.inputs import as_rows
-from sknlp.text.ragged import bounds_of, expand, lengths
-from sknlp.text.tokens import Strings
+from sknlp.base.inputs import as_rows
+from sknlp.base.kernel import kernel
+from sknlp.numeric.hashing import AS_WRITTEN, factorize
+from sknlp.numeric.ragged import bounds_of, expand, lengths
+from sknlp.text.strings import Strings
 
 # Feature ids that every vocabulary starts with.
 UNKNOWN, PADDING = 0, 1
@@ -70,6 +70,7 @@ class FeatureBatch(Sequence):
     words: Strings
     word_features: np.ndarray
     word_vectors: np.ndarray | None
+    sentence_vectors: np.ndarray | None = None  # a contextual encoder's own embedding of each sentence
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -95,6 +96,7 @@ class FeatureBatch(Sequence):
             token_words=self.token_words[tokens],
             context_features=self.context_features[tokens],
             joins=None if self.joins is None else self.joins[tokens],
+            sentence_vectors=None if self.sentence_vectors is None else self.sentence_vectors[sentences],
         )
 
     def windows(self, sentences: np.ndarray, start: int = 0, stop: int = 2**62) -> Windows:
@@ -153,7 +155,7 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
     first = next(parts)
     token_words, joins = np.empty(capacity, np.int32), np.empty(capacity, np.bool_)
     contexts = np.empty((capacity, first.context_features.shape[1]), np.int32)
-    sizes, words, features, vectors = [], [], [], []
+    sizes, words, features, vectors, sentence_vectors = [], [], [], [], []
     token_count = word_count = 0
     for part in chain([first], parts):
         if part.layout != first.layout:
@@ -167,6 +169,8 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
         features.append(part.word_features)
         if part.word_vectors is not None:
             vectors.append(part.word_vectors)
+        if part.sentence_vectors is not None:
+            sentence_vectors.append(part.sentence_vectors)
     whole = replace(
         first,
         bounds=bounds_of(np.concatenate(sizes)),
@@ -176,6 +180,7 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
         words=Strings.concatenate(words),
         word_features=np.concatenate(features),
         word_vectors=np.concatenate(vectors) if vectors else None,
+        sentence_vectors=np.concatenate(sentence_vectors) if sentence_vectors else None,
     )
     # Equal words may have different contextual vectors; without vectors they can share a row.
     if not vectors:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from sknlp.features.batch import FeatureBatch, Windows
 from sknlp.numeric.pooling import pool
+from sknlp.numeric.ragged import blocks, row_numbers, sum_rows
 from sknlp.numeric.rows import FIRST_ROW, add_rows, share_ids
-from sknlp.text.batch import FeatureBatch, Windows
-from sknlp.text.ragged import blocks, row_numbers, sum_rows
 
 Weights = dict[str, np.ndarray]
 # A slice's first token, a table, and for each token the rows of it that sum to its window's product.

@@ -1,7 +1,7 @@
 """What the two classifiers share: labels, weights and the way from logits to answers."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -10,9 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from sknlp.heads.base import Head, check_sample_weight
-
-if TYPE_CHECKING:
-    from sknlp.nn.data import Examples
+from sknlp.heads.examples import Examples
 
 MAX_CLASSES = 2000
 
@@ -22,10 +20,8 @@ class Classifier(ClassifierMixin, Head):
         """`(n_samples, n_classes)`, or for two classes one column that stands for the second."""
         raise NotImplementedError
 
-    def _examples(self, inputs: Any, y: Any, sample_weight: Any) -> "Examples":
+    def _examples(self, inputs: Any, y: Any, sample_weight: Any) -> Examples:
         """The training data. Sets `classes_`."""
-        from sknlp.nn.data import Examples
-
         labels = _as_labels(y, len(inputs), "y")
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         if len(self.classes_) > MAX_CLASSES:
@@ -43,10 +39,8 @@ class Classifier(ClassifierMixin, Head):
         self.architecture_["n_outputs"] = 1 if len(self.classes_) == 2 else len(self.classes_)
         return Examples(inputs, rows, numbers, weights / weights[rows].mean())
 
-    def _held_out(self, inputs: Any, y_val: Any) -> "Examples":
+    def _held_out(self, inputs: Any, y_val: Any) -> Examples:
         """The validation data, without rows of classes that training lacks."""
-        from sknlp.nn.data import Examples
-
         if not len(inputs):
             raise ValueError("X_val is empty.")
         number_of = {label: number for number, label in enumerate(self.classes_.tolist())}

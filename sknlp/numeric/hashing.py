@@ -6,7 +6,7 @@ Key 0 means "nothing".
 
 import numpy as np
 
-from sknlp.kernel import kernel
+from sknlp.base.kernel import kernel
 from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT
 
 AS_WRITTEN, FOLDED, DIGITS_FOLDED = range(3)

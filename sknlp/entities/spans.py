@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknlp.markup import entities_html
-from sknlp.state import public
+from sknlp.base.markup import entities_html
+from sknlp.base.state import public
 
 Span = tuple[int, int, str]
 

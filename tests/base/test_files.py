@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from sknlp.files import read_text, replacing
+from sknlp.base.files import read_text, replacing
 
 SIMPLIFIED = "1,送餐很快，味道不错\r\n0,等了两个小时\n"
 TRADITIONAL = "1,送餐很快～味道不錯\r\n0,等了兩個小時，花了€5\n"

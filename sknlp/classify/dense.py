@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from sknlp.numeric.inference import feed_forward
-from sknlp.parameters import FLAG, private_generator
-from sknlp.sentiment.base import Classifier
-from sknlp.state import public, whole_fit
-from sknlp.text.batch import FeatureBatch
+from sknlp.base.parameters import FLAG, private_generator
+from sknlp.base.state import public, whole_fit
+from sknlp.classify.base import Classifier
+from sknlp.features.batch import FeatureBatch
+from sknlp.heads.inference import feed_forward
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -97,7 +97,7 @@ class SentimentClassifier(Classifier):
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import FeedForward
-        from sknlp.nn.losses import ClassifierLoss
+        from sknlp.nn.class_loss import ClassifierLoss
 
         return FeedForward(**self.architecture_, random_state=random_state), ClassifierLoss()
 

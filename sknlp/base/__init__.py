@@ -1,0 +1,1 @@
+"""What every other package builds on: estimator state, checks, kernels, files and display."""

@@ -1,0 +1,93 @@
+"""What an estimator keeps: its saved form, and fits that complete or change nothing."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import sknlp
+from sknlp.base.migration import migrated, stamped
+
+T = TypeVar("T")
+
+
+def public(cls: type[T]) -> type[T]:
+    """Pickle `cls` by its name in `sknlp`, so that its module can move without breaking saved models."""
+
+    def reduce(self: Any, protocol: int) -> Any:
+        if type(self) is not cls:
+            return object.__reduce_ex__(self, protocol)
+        if isinstance(self, tuple):
+            return sknlp.new_instance, (cls.__name__, *self)
+        return sknlp.new_instance, (cls.__name__,), self.__getstate__()
+
+    cls.__reduce_ex__ = reduce  # type: ignore[method-assign, assignment]
+    return cls
+
+
+def best_of(model: Any) -> Any:
+    """The estimator that a fitted search chose; any other model as it is."""
+    return getattr(model, "best_estimator_", model)
+
+
+class Estimator(BaseEstimator):
+    """Base of every sknlp estimator."""
+
+    # Tables computed from the fitted state on first use. They are never saved, and only a fitted estimator has them.
+    _derived: dict[str, Any]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_derived" in self.__dict__
+
+    def _check_fitted(self) -> None:
+        # scikit-learn's check builds the estimator's tags, which is slow beside one short prediction.
+        if "_derived" not in self.__dict__:
+            check_is_fitted(self)
+
+    def _derive(self, name: str, build: Callable[[], T]) -> T:
+        if name not in self._derived:
+            self._derived[name] = build()
+        return self._derived[name]
+
+    def _check_state(self) -> None:
+        """Raise `ValueError` if the fitted arrays do not fit each other. Kernels index them without checks."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in self.__dict__.items() if name not in ("net_", "_derived")}
+        return stamped(state) | {"_fitted": self.__sklearn_is_fitted__()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = migrated(type(self), state)
+        is_fitted = state.pop("_fitted")
+        self.__dict__.update(state)
+        if is_fitted:
+            self._derived = {}
+            try:
+                self._check_state()
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                raise ValueError(f"The saved {type(self).__name__} is damaged: {error}") from error
+
+
+def whole_fit(fit: Callable[..., T]) -> Callable[..., T]:
+    """Make a fitting method all or nothing: if it raises, the estimator is left unfitted.
+
+    Keeping the earlier fit would be wrong in a `Pipeline`, whose first steps have been refitted by then.
+    """
+
+    def forget(estimator: Any) -> None:
+        for name in [name for name in vars(estimator) if name.endswith("_") or name == "_derived"]:
+            delattr(estimator, name)
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> T:
+        forget(self)
+        self._derived = {}
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            forget(self)
+            raise
+
+    return guarded

@@ -1,0 +1,1 @@
+"""Entities as spans and as tags."""

@@ -1,0 +1,28 @@
+"""What a transformer needs of pretrained vectors, static and contextual alike."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sknlp.text.documents import Documents
+
+
+class TokenVectors(NamedTuple):
+    """Rows of float32 or float16, which are zero where there is no vector."""
+
+    rows: np.ndarray  # for each token if the embedder is contextual, else for each of `Documents.distinct`
+    sentences: np.ndarray | None = None  # the encoder's own embedding of each sentence
+
+
+class Embedder(Protocol):
+    @property
+    def vector_size(self) -> int: ...
+
+    @property
+    def is_contextual(self) -> bool: ...
+
+    def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
+        """The vectors of the tokens, and of the `sentences` if they are wanted and the embedder has any.
+
+        With `fold_digits`, a word without a vector is tried with zeros for its digits.
+        """
