@@ -4,6 +4,8 @@ import codecs
 import os
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
@@ -13,6 +15,9 @@ StrPath = str | os.PathLike[str]
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
 _CHUNK_BYTES = 1 << 18
+_FATAL_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# The temporary files being written, each with the id of the process that writes it.
+_TEMPORARIES: dict[Path, int] = {}
 
 
 def read_text(path: StrPath, encoding: str | None = None) -> str:
@@ -92,6 +97,13 @@ def _detect_encoding(chunk: bytes) -> str:
     return "cp950" if name == "big5hkscs" else name
 
 
+def check_writable(path: StrPath) -> None:
+    """Raise now the `OSError` that `replacing(path)` would raise after the work is done. Nothing is changed."""
+    if not _is_device(path):
+        with _temporary_beside(path):
+            pass
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield an empty temporary file that takes the place of `path` if the block succeeds.
@@ -109,24 +121,66 @@ def replacing(path: StrPath) -> Iterator[Path]:
     pathlib.Path
         The file to fill.
     """
-    if Path(path).is_dir():
-        raise IsADirectoryError(f"{path} is a folder; give the name of a file.")
-    if Path(path).exists() and not Path(path).is_file():
+    if _is_device(path):
         yield Path(path)
         return
-    target = Path(os.path.realpath(path))
-    # Some writers, such as joblib and numpy, choose a format by the suffix.
-    temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
-    try:
-        temporary.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
+    with _temporary_beside(path) as (temporary, target):
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, temporary)
         temporary.replace(target)
+
+
+def _is_device(path: StrPath) -> bool:
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder; give the name of a file.")
+    return Path(path).exists() and not Path(path).is_file()
+
+
+@contextmanager
+def _temporary_beside(path: StrPath) -> Iterator[tuple[Path, Path]]:
+    """Yield a new file that does not outlive the block, and the real file that `path` stands for."""
+    target = Path(os.path.realpath(path))
+    # Some writers, such as joblib and numpy, choose a format by the suffix.
+    temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
+    with _removing_on_termination(temporary):
+        try:
+            temporary.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        try:
+            yield temporary, target
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _removing_on_termination(path: Path) -> Iterator[None]:
+    """Remove a file if a signal is about to end the process, which runs no ``finally`` block.
+
+    The process still dies by that signal. A handler of the program's own is left alone, and Python lets only the
+    main thread set one.
+    """
+
+    def remove_and_die(number: int, _: object) -> None:
+        for temporary, owner in list(_TEMPORARIES.items()):
+            # A forked worker inherits this handler, and must leave its parent's files alone.
+            if owner == os.getpid():
+                temporary.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in _FATAL_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    _TEMPORARIES[path] = os.getpid()
+    for number in taken:
+        signal.signal(number, remove_and_die)
+    try:
+        yield
     finally:
-        temporary.unlink(missing_ok=True)
+        del _TEMPORARIES[path]
+        for number in taken:
+            if signal.getsignal(number) is remove_and_die:
+                signal.signal(number, signal.SIG_DFL)

@@ -2,24 +2,19 @@
 
 import io
 import os
-import re
 import sys
 import warnings
 from typing import Any
 
 from sknlp.cli.commands import app
+from sknlp.cli.data import as_options
 
 __all__ = ["main"]
-
-# The library's errors name its parameters; here the same ones are options.
-_PARAMETER = re.compile(r"\b((?:text|label|token|tag)_column|offset_unit|encoding|sheet)=(['\w-]?)")
 
 
 def _say(kind: str, message: object) -> None:
     line = " ".join(part.strip() for part in str(message).splitlines())
-    line = _PARAMETER.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2]}".rstrip(), line)
-    line = line.replace("header=True", "--header").replace("header=False", "--no-header")
-    print(f"{kind}: {line}", file=sys.stderr)
+    print(f"{kind}: {as_options(line)}", file=sys.stderr)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import sknlp
 from sknlp.base.files import replacing
-from sknlp.cli.data import Reading
+from sknlp.cli.data import Reading, with_input_options, with_reading_options
 
 app = typer.Typer(
     help="Train, evaluate and run named-entity and sentiment models, in Chinese and English.",
@@ -34,14 +34,6 @@ class Format(StrEnum):
 
 Model = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
 Data = Annotated[Path, Argument(help="A table, a column file or an annotation export.", exists=True, dir_okay=False)]
-TextColumn = Annotated[str | None, Option(help="The texts' column: a name, or a position from 0.")]
-LabelColumn = Annotated[str | None, Option(help="The labels' column: a name, or a position from 0.")]
-TokenColumn = Annotated[int | None, Option(help="The tokens' position in a column file, from 0.")]
-TagColumn = Annotated[int | None, Option(help="The tags' position in a column file, from 0.")]
-OffsetUnit = Annotated[str | None, Option(help="What an export's offsets count: codepoint or utf16.")]
-Header = Annotated[bool | None, Option(help="Whether a table starts with a header row.", show_default=False)]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
-Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not detected.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -56,6 +48,7 @@ def start(
 
 
 @app.command()
+@with_reading_options
 def train(
     task: Task,
     data: Data,
@@ -74,21 +67,14 @@ def train(
         list[str] | None, Option(metavar="NAME=A,B", help="Cross-validate values, such as hidden_sizes=64,128.")
     ] = None,
     seed: Annotated[int, Option(help="The seed of training and of the held-out split.", min=0)] = 0,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    token_column: TokenColumn = None,
-    tag_column: TagColumn = None,
-    offset_unit: OffsetUnit = None,
-    header: Header = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Train a model, save it, and report on held-out data."""
     from sknlp.cli.training import build, run
 
     _check_output(output, data, dev, Path(vectors) if vectors else None)
-    reading = Reading(text_column, label_column, token_column, tag_column, offset_unit, header, sheet, encoding)
-    labelled, held_out = (path and reading.labelled(path, task == Task.ner) for path in (data, dev))
+    labelled, held_out = (path and reading.labelled(path, task == Task.ner)[:2] for path in (data, dev))
     assert labelled
     pipeline, choices = build(task == Task.ner, preset, vectors, contextual, settings or [], grid or [], seed)
     model, evaluation = run(pipeline, choices, labelled, held_out or None, seed)
@@ -98,19 +84,14 @@ def train(
 
 
 @app.command()
+@with_reading_options
 def evaluate(
     model: Model,
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     html: Annotated[Path | None, Option(help="Also write a report to this file.", dir_okay=False)] = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    token_column: TokenColumn = None,
-    tag_column: TagColumn = None,
-    offset_unit: OffsetUnit = None,
-    header: Header = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Score a model on labelled data."""
     from sknlp import report
@@ -119,8 +100,7 @@ def evaluate(
     if html:
         _check_output(html, model, data)
     fitted = sknlp.load(model)
-    reading = Reading(text_column, label_column, token_column, tag_column, offset_unit, header, sheet, encoding)
-    evaluation = report.evaluate(fitted, *reading.labelled(data, as_recognizer(fitted) is not None))
+    evaluation = report.evaluate(fitted, *reading.labelled(data, as_recognizer(fitted) is not None)[:2])
     if html:
         with replacing(html) as temporary:
             temporary.write_text(evaluation.to_html(), encoding="utf-8", errors="replace")
@@ -128,6 +108,7 @@ def evaluate(
 
 
 @app.command()
+@with_input_options
 def predict(
     model: Model,
     file: Annotated[
@@ -141,16 +122,12 @@ def predict(
     ] = None,
     output_format: Annotated[Format, Option("--format", help="What to write.")] = Format.jsonl,
     tokens: Annotated[bool, Option("--tokens", help="The input is a column file, with or without tags.")] = False,
-    text_column: TextColumn = None,
-    token_column: TokenColumn = None,
-    header: Header = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Write one prediction for each input row, in order."""
     from sknlp.cli.prediction import run
 
-    reading = Reading(text_column, None, token_column, None, None, header, sheet, encoding)
     run(sknlp.load(model), None if str(file) == "-" else file, reading, output_format.value, tokens)
 
 

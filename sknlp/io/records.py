@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -15,6 +16,7 @@ MAX_JSON_CHARACTERS = 200_000_000
 _JSON_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\{\s*\}|\[\s*\{\s*["}]|\[\s*\]\s*$)')
 # Fractions stay as typed, or the labels 1.1 and 1.10 would merge. NaN is how pandas writes a gap.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda name: None, strict=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 def peek_json(chunks: Iterable[str]) -> tuple[bool, Iterator[str]]:
@@ -61,6 +63,19 @@ def _as_record(value: Any, name: str, unit: str, number: int) -> Record:
     if not isinstance(value, dict):
         raise ValueError(f"{name}, {unit} {number}: expected a JSON object, got {value!r:.60}.")
     return value
+
+
+def to_json(value: Any) -> str:
+    """Write a value as one line of JSON that UTF-8 can hold, with each `Decimal` as it was read."""
+    try:
+        return _ENCODER.encode(value).encode("utf-8", "backslashreplace").decode()
+    except TypeError:
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items()) + "}"
+        if isinstance(value, list | tuple):
+            return "[" + ", ".join(map(to_json, value)) + "]"
+        # A workbook's dates become strings.
+        return str(value) if isinstance(value, Decimal) else to_json(str(value))
 
 
 def is_task(record: Record) -> bool:

@@ -1,0 +1,102 @@
+"""Write entities as pre-annotations for doccano and Label Studio."""
+
+import os
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any, Literal, Self, TextIO
+
+from sknlp.base.files import StrPath, replacing
+from sknlp.io.records import Record, to_json
+
+SpanFormat = Literal["doccano", "label-studio"]
+# `(start, end, label)`, or an `Entity`, which starts with those three.
+SpanLike = Sequence[Any]
+
+
+def write_spans(
+    path: StrPath | TextIO, X: Iterable[str], y: Iterable[Iterable[SpanLike]], format: SpanFormat = "doccano"
+) -> None:
+    """Write texts and their entities in the form that an annotation tool imports, and `read_spans` reads.
+
+    Parameters
+    ----------
+    path : str, path-like or text stream
+        A path is written as UTF-8 and replaced atomically.
+    X : iterable of str
+        The texts.
+    y : iterable of lists of Entity or of (start, end, label)
+        The entities of each text, such that ``text[start:end]`` is the entity.
+    format : {"doccano", "label-studio"}, default="doccano"
+        JSON Lines with offsets in UTF-16 units, or a JSON array of tasks with offsets in code points.
+    """
+    if isinstance(path, str | os.PathLike):
+        with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
+            write_spans(stream, X, y, format)
+        return
+    with SpanWriter(path, format) as writer:
+        writer.write(X, y)
+
+
+class SpanWriter:
+    """`write_spans`, batch by batch: call `write` inside a ``with`` block, whose end completes the file."""
+
+    def __init__(self, stream: TextIO, format: SpanFormat) -> None:
+        if format not in ("doccano", "label-studio"):
+            raise ValueError(f"format must be 'doccano' or 'label-studio', got {format!r}.")
+        self._stream, self._is_array, self._n_written = stream, format == "label-studio", 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._is_array and (self._n_written or error_type is None):
+            self._stream.write("\n]\n" if self._n_written else "[]\n")
+
+    def write(self, X: Iterable[str], y: Iterable[Iterable[SpanLike]]) -> None:
+        """Write one batch, or nothing of it if a text or a span is faulty."""
+        if isinstance(X, str):
+            raise ValueError("X is one string; expected a list of texts.")
+        X, y = list(X), list(y)
+        if len(X) != len(y):
+            raise ValueError(f"X has {len(X)} texts but y has {len(y)} lists of entities.")
+        parts = []
+        for index, (text, entities) in enumerate(zip(X, y, strict=True), self._n_written):
+            entities = _checked(index, text, entities)
+            if self._is_array:
+                parts.append((",\n" if index else "[\n") + to_json(_as_task(text, entities)))
+            else:
+                parts.append(to_json(_as_doccano(text, entities)) + "\n")
+        self._stream.write("".join(parts))
+        self._n_written += len(parts)
+
+
+def _checked(index: int, text: str, entities: Iterable[SpanLike]) -> list[SpanLike]:
+    if not isinstance(text, str):
+        raise ValueError(f"Text {index} is {text!r:.60}; expected a string. write_conll writes token lists.")
+    entities = list(entities)
+    for entity in entities:
+        is_span = isinstance(entity, Sequence) and len(entity) >= 3 and all(isinstance(n, Integral) for n in entity[:2])
+        if not (is_span and 0 <= entity[0] < entity[1] <= len(text) and str(entity[2]).strip()):
+            raise ValueError(
+                f"Text {index}: expected (start, end, label) within its {len(text)} characters, got {entity!r:.80}."
+            )
+    return entities
+
+
+def _as_doccano(text: str, entities: list[SpanLike]) -> Record:
+    def utf16(index: int) -> int:
+        return len(text[:index].encode("utf-16-le", "surrogatepass")) // 2
+
+    return {"text": text, "label": [[utf16(entity[0]), utf16(entity[1]), str(entity[2])] for entity in entities]}
+
+
+def _as_task(text: str, entities: list[SpanLike]) -> Record:
+    results = []
+    for number, entity in enumerate(entities):
+        start, end, label = int(entity[0]), int(entity[1]), str(entity[2])
+        value = {"start": start, "end": end, "text": text[start:end], "labels": [label]}
+        # These are the names in Label Studio's own template for named entities.
+        result = {"id": f"e{number}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
+        score = getattr(entity, "score", None)
+        results.append(result if score is None else {**result, "score": float(score)})
+    return {"data": {"text": text}, "predictions": [{"model_version": "sknlp", "result": results}]}
