@@ -3,4 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-FROM_FORMAT_1: dict[str, Callable[[dict[str, Any]], None]] = {}
+
+def _contextual_vectors(state: dict[str, Any]) -> None:
+    state.update(precision="float32", reads_documents=False, pooling=None, fingerprint=None)
+
+
+FROM_FORMAT_1: dict[str, Callable[[dict[str, Any]], None]] = {"ContextualVectors": _contextual_vectors}

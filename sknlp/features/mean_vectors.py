@@ -9,11 +9,11 @@ from sknlp.base.inputs import as_texts
 from sknlp.base.parameters import COUNT, SEED, check_parameters, private_generator
 from sknlp.base.state import public, whole_fit
 from sknlp.features.base import TextTransformer
-from sknlp.numeric.ragged import sum_rows
+from sknlp.text.documents import Documents
 from sknlp.text.folding import fold_codes
 from sknlp.text.strings import chunks
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
-from sknlp.vectors import ContextualVectors, WordVectors, resolve
+from sknlp.vectors import WordVectors, resolve
 
 _RULES = {
     "vector_size": COUNT,
@@ -127,15 +127,8 @@ class W2VSentenceVectorizer(TextTransformer):
         means = np.empty((len(texts), self.vectors_.vector_size), np.float32)
         done = 0
         for chunk in chunks(texts):
-            words, bounds = self.tokenizer_.cut_words(chunk)
-            if isinstance(self.vectors_, ContextualVectors):
-                table = self.vectors_._encode(words.to_rows(bounds)).astype(np.float32)
-                rows, known = np.arange(len(table)), np.asarray(table.any(axis=1))
-            else:
-                distinct, rows = words.distinct()
-                table, known = self.vectors_._look_up(distinct)
-            counted = np.flatnonzero(known[rows])
-            means[done : done + len(chunk)] = sum_rows(table, rows[counted], counted.searchsorted(bounds), 1.0)
+            documents = Documents.of_sentences(*self.tokenizer_.cut_words(chunk))
+            means[done : done + len(chunk)] = self.vectors_.sentence_means(documents)
             done += len(chunk)
         return means
 

@@ -5,11 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from sknlp.vectors.cache import uncached
 from sknlp.vectors.contextual import ContextualVectors
 from sknlp.vectors.formats import file_stamp
 from sknlp.vectors.static import WordVectors
 
-__all__ = ["ContextualVectors", "WordVectors", "file_stamp", "is_keyed_vectors", "resolve"]
+__all__ = ["ContextualVectors", "WordVectors", "file_stamp", "is_keyed_vectors", "resolve", "uncached"]
 
 
 def is_keyed_vectors(vectors: Any) -> bool:
@@ -26,7 +27,7 @@ def resolve(vectors: Any) -> WordVectors | ContextualVectors | None:
     if vectors is None or isinstance(vectors, WordVectors):
         return vectors
     if isinstance(vectors, ContextualVectors):
-        return vectors._pinned()
+        return vectors.pinned()
     if isinstance(vectors, str | os.PathLike):
         return _load(Path(vectors).absolute(), file_stamp(vectors))
     if is_keyed_vectors(vectors):

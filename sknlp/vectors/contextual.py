@@ -1,54 +1,41 @@
-"""A vector for each token in its sentence, from a frozen transformer."""
+"""A vector for each token in its context, from a frozen transformer."""
 
 import os
-from collections import OrderedDict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from pathlib import Path
-from threading import RLock
-from typing import TYPE_CHECKING, Any, Self
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from sknlp.base.parameters import COUNT, check_parameters
+from sknlp.base.migration import migrated, stamped
+from sknlp.base.parameters import COUNT, check_parameters, one_of
 from sknlp.base.state import public
-from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
-from sknlp.vectors import hub
-from sknlp.vectors.embedder import TokenVectors
-from sknlp.vectors.formats import file_stamp
+from sknlp.vectors import cache, hub
+from sknlp.vectors.alignment import Passage, passages_of
+from sknlp.vectors.embedder import TokenVectors, mean_of_known
+from sknlp.vectors.formats import Stamp
+from sknlp.vectors.streaming import in_groups
 
 if TYPE_CHECKING:
-    from sknlp.vectors.encoder import Encoder
+    from sknlp.vectors.encoder import Encoded, Encoder
 
-CACHE_BYTES = 2 << 30
-_BYTES_PER_ENTRY = 400
-_SENTENCES_PER_CALL = 2000
-
-
-class _Cache(OrderedDict):
-    """Encoded sentences; the least recently used go once they take more than `CACHE_BYTES`."""
-
-    size = 0
-
-    def add(self, key: object, vectors: np.ndarray) -> None:
-        self[key] = vectors
-        self.size += vectors.nbytes + _BYTES_PER_ENTRY
-        while self.size > CACHE_BYTES:
-            self.size -= self.popitem(last=False)[1].nbytes + _BYTES_PER_ENTRY
+PRECISION = one_of("auto", "float32")
+# torch shares one model's work among the cores, so threads gain nothing by encoding at once.
+_encoding = Lock()
 
 
-_cache = _Cache()
-_encoding = RLock()
+class _Setup(NamedTuple):
+    """All that a passage's vectors depend on."""
 
-
-@lru_cache(maxsize=2)
-def _load_encoder(name: str, revision: str | None, layer: int, stamp: object, device: str) -> "Encoder":
-    hub.require("transformers")
-    from sknlp.vectors.encoder import Encoder
-
-    return Encoder(name, revision, layer, device)
+    name: str
+    revision: str | None
+    fingerprint: str | None
+    layer: int
+    pooling: str | None
+    device: str
+    precision: str
 
 
 @public
@@ -56,83 +43,131 @@ def _load_encoder(name: str, revision: str | None, layer: int, stamp: object, de
 class ContextualVectors:
     """A frozen Hugging Face encoder, for `WindowFeaturizer(vectors=...)`.
 
-    The model is loaded on first use, and none of its own code is run. A saved pipeline stores the name
-    and the revision, not the weights. Each process keeps up to 2 GiB of encoded sentences, so that a
-    search encodes each sentence once.
+    The model is loaded on first use, and none of its own code is run. A saved pipeline stores the name and
+    the revision, or a folder's path and a digest of its files, but not the weights. Each process keeps up to
+    2 GiB of encoded text, so that a search encodes each text once.
 
     Parameters
     ----------
     name : str or path
         A model on the hub, or a folder.
     layer : int, default=None
-        The layer to read, from 1; later layers are not run. By default, two thirds of the way up.
+        The layer to read, from 1. By default, two thirds of the way up. Later layers run only for the
+        sentence embedding of a sentence-transformers model.
     device : str, default="auto"
         `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one. A saved pipeline asks for no GPU.
     revision : str, default=None
         A branch or commit on the hub. Fitting pins the commit.
+    precision : {"auto", "float32"}, default="auto"
+        `"auto"` is the fastest arithmetic on this machine that keeps the vectors.
     """
 
     name: str | os.PathLike[str]
     layer: int | None = None
     device: str = "auto"
     revision: str | None = None
+    precision: str = "auto"
+    # What `pinned` finds out.
     vector_size: int = field(default=0, init=False, repr=False, compare=False)
+    pooling: str | None = field(default=None, init=False, repr=False, compare=False)
+    fingerprint: str | None = field(default=None, init=False, repr=False, compare=False)
+    # Models from format 1 were trained on single sentences, spaced out like token lists.
+    reads_documents: bool = field(default=True, init=False, repr=False, compare=False)
+
+    is_contextual = True
 
     def __sklearn_clone__(self) -> Self:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"name": os.fspath(self.name), "device": "cpu" if self.device == "cpu" else "auto"}
+        return stamped(vars(self) | {"name": os.fspath(self.name), "device": "cpu" if self.device == "cpu" else "auto"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(migrated(type(self), state))
 
-    def _pinned(self) -> Self:
-        """A copy that names exactly one model and layer."""
-        check_parameters(self, {"layer": COUNT.or_else(None)})
-        name = os.fspath(Path(self.name).resolve() if Path(self.name).is_dir() else self.name)
-        revision, depth, width = _describe(name, self.revision, file_stamp(name))
+    def pinned(self) -> Self:
+        """The copy that a fitted model keeps, which stands for exactly one model and layer."""
+        check_parameters(self, {"layer": COUNT.or_else(None), "precision": PRECISION})
+        name = hub.locate(self.name)
+        stamp = hub.folder_stamp(name)
+        revision, depth, width, pooling = _describe(name, self.revision, stamp)
         layer = int(self.layer or max(1, round(2 * depth / 3)))
         if layer > depth:
             raise ValueError(f"layer must be from 1 to {depth} for {name}, got {layer}.")
         pinned = replace(self, name=name, layer=layer, revision=revision)
-        vars(pinned)["vector_size"] = width
+        vars(pinned).update(vector_size=width, pooling=pooling, fingerprint=hub.fingerprint(stamp))
         return pinned
 
-    is_contextual = True
-
     def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
-        return TokenVectors(self._encode(documents.tokens.to_rows(documents.sentence_bounds)))
+        """A float16 row for each token, read with its whole document.
 
-    def _encode(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-        """One float16 row for each token, flat."""
-        model = (os.fspath(self.name), self.revision, self.layer, file_stamp(self.name))
-        places: dict[tuple[str, ...], list[int]] = {}
-        bounds = bounds_of(lengths(sentences))
-        for start, sentence in zip(bounds.tolist(), sentences, strict=False):
-            places.setdefault(tuple(sentence), []).append(start)
-        places.pop((), None)
-        flat = np.empty((bounds[-1], self.vector_size), np.float16)
+        With `sentences`, each sentence is read alone, and also gets a float32 row of length 1.
+        """
+        if not self.vector_size:
+            return self.pinned().embed(documents, sentences=sentences)
+        if not self.reads_documents:
+            documents = Documents.of_sentences(documents.tokens, documents.sentence_bounds)
+        bounds = documents.sentence_bounds if sentences else documents.token_bounds
+        places: dict[Passage, list[int]] = {}
+        for number, passage in enumerate(passages_of(documents, bounds)):
+            if passage.tokens:
+                places.setdefault(passage, []).append(number)
 
-        def place(sentence: tuple[str, ...], vectors: np.ndarray) -> None:
-            for start in places.pop(sentence):
-                flat[start : start + len(sentence)] = vectors
+        rows = np.empty((bounds[-1], self.vector_size), np.float16)
+        wholes = np.zeros((len(bounds) - 1, self.vector_size), np.float32) if sentences else None
+        setup = self._setup(sentences)
+        missing = []
+
+        def place(passage: Passage, encoded: "Encoded") -> None:
+            for number in places[passage]:
+                rows[bounds[number] : bounds[number + 1]] = encoded.tokens
+                if wholes is not None:
+                    wholes[number] = encoded.whole
 
         with _encoding:
-            for sentence in [sentence for sentence in places if (model, sentence) in _cache]:
-                _cache.move_to_end((model, sentence))
-                place(sentence, _cache[model, sentence])
-            missing = sorted(places, key=len)
-            for first in range(0, len(missing), _SENTENCES_PER_CALL):
-                group = missing[first : first + _SENTENCES_PER_CALL]
-                encoded = _load_encoder(*model, self.device).encode(group)
-                for sentence, vectors in zip(group, encoded, strict=True):
-                    _cache.add((model, sentence), vectors)
-                    place(sentence, vectors)
-        return flat
+            for passage in places:
+                if encoded := cache.recall((setup, passage)):
+                    place(passage, encoded)
+                else:
+                    missing.append(passage)
+            with in_groups("Encoding", [len(passage.tokens) for passage in missing]) as groups:
+                for numbers, advance in groups:
+                    group = [missing[number] for number in numbers]
+                    for passage, encoded in zip(group, _load_encoder(setup).encode(group, advance), strict=True):
+                        cache.remember((setup, passage), encoded)
+                        place(passage, encoded)
+        return TokenVectors(rows, wholes)
+
+    def sentence_means(self, documents: Documents) -> np.ndarray:
+        rows = self.embed(documents).rows.astype(np.float32)
+        return mean_of_known(rows, np.asarray(rows.any(axis=1)), np.arange(len(rows)), documents.sentence_bounds)
+
+    def _setup(self, sentences: bool) -> _Setup:
+        name, pooling = os.fspath(self.name), self.pooling if sentences else None
+        fingerprint = hub.fingerprint(hub.folder_stamp(name))
+        if self.fingerprint and not fingerprint:
+            raise FileNotFoundError(f"This model needs the encoder that was in {name}: put that folder back.")
+        if self.fingerprint and fingerprint != self.fingerprint:
+            raise ValueError(
+                f"The encoder in {name} has changed since this model was fitted on it. "
+                "Put the earlier files back, or fit the model again."
+            )
+        assert self.layer is not None
+        return _Setup(name, self.revision, fingerprint, self.layer, pooling, self.device, self.precision)
 
 
 @lru_cache(maxsize=16)
-def _describe(name: str, revision: str | None, stamp: object) -> tuple[str | None, int, int]:
-    config = hub.load_config(name, revision)
-    return hub.commit_of(name, revision), config.num_hidden_layers, config.hidden_size
+def _describe(name: str, revision: str | None, stamp: Stamp) -> tuple[str | None, int, int, str | None]:
+    """A model's commit, depth, width and pooling."""
+    config, commit = hub.load_config(name, revision), hub.commit_of(name, revision)
+    if not (hasattr(config, "num_hidden_layers") and hasattr(config, "hidden_size")):
+        raise ValueError(f"{name!r} is a {config.model_type} model, not a text encoder with one stack of layers.")
+    return commit, config.num_hidden_layers, config.hidden_size, hub.pooling_of(name, commit)
+
+
+@lru_cache(maxsize=2)
+def _load_encoder(setup: _Setup) -> "Encoder":
+    hub.require("transformers")
+    from sknlp.vectors.encoder import Encoder
+
+    return Encoder(setup.name, setup.revision, setup.layer, setup.pooling, setup.device, setup.precision)

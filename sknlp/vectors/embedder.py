@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from sknlp.numeric.ragged import sum_rows
 from sknlp.text.documents import Documents
 
 
@@ -26,3 +27,12 @@ class Embedder(Protocol):
 
         With `fold_digits`, a word without a vector is tried with zeros for its digits.
         """
+
+    def sentence_means(self, documents: Documents) -> np.ndarray:
+        """For each sentence, the float32 mean of the tokens that have a vector, or zeros if none has."""
+
+
+def mean_of_known(table: np.ndarray, is_known: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """For each run of `rows`, the mean of those rows of `table` that are known."""
+    counted = np.flatnonzero(is_known[rows])
+    return sum_rows(table, rows[counted], counted.searchsorted(bounds), 1.0)

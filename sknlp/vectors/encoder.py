@@ -1,102 +1,69 @@
-"""Running a transformer over token lists, and aligning its pieces with the tokens."""
+"""From a transformer's hidden states to vectors for tokens and for whole passages."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from sknlp.base.devices import choose_device
-from sknlp.numeric.ragged import bounds_of, expand, lengths, sum_rows
-from sknlp.text.folding import fold
-from sknlp.text.strings import space_out
+from sknlp.base.progress import Advance
+from sknlp.numeric.ragged import expand, sum_rows
 from sknlp.vectors import hub
+from sknlp.vectors.alignment import Passage, align
+from sknlp.vectors.runner import Runner
 
-_PIECES_PER_BATCH = 2048
-_LONGEST_WINDOW = 512
+# By the names that sentence-transformers gives them. Their scale is lost when the result is normalised.
+_POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "mean": lambda states: states.mean(axis=0),
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(axis=0),
+    "lasttoken": lambda states: states[-1],
+    "weightedmean": lambda states: np.average(states, axis=0, weights=np.arange(len(states)) + 1),
+}
+
+
+class Encoded(NamedTuple):
+    """A passage's float16 vectors, each of length 1."""
+
+    tokens: np.ndarray
+    whole: np.ndarray
 
 
 class Encoder:
-    def __init__(self, name: str, revision: str | None, layer: int, device: str) -> None:
-        self.device = choose_device(device)
-        model, self.tokenizer, limit = hub.load_model(name, revision, layer)
-        self.model = model.to(self.device)
-        # Special tokens include the unknown piece, and none of them stands for text.
-        self.special = {id_ for id_, token in self.tokenizer.get_added_tokens_decoder().items() if token.special}
-        probe = self.tokenizer.encode("a")
-        inner = [i for i, sequence in enumerate(probe.sequence_ids) if sequence is not None] or [1]
-        self.opening, self.closing = probe.ids[: inner[0]], probe.ids[inner[-1] + 1 :]
-        # RoBERTa's positions start at 2.
-        positions = getattr(model.config, "max_position_embeddings", _LONGEST_WINDOW) - 2
-        self.window = min(limit, positions, _LONGEST_WINDOW) - len(self.opening) - len(self.closing)
+    """Reads tokens at `layer`. A passage is the `pooling` of the last layer, or without one the mean of `layer`."""
 
-    def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        """For each sentence, a layer-normed float16 row for each token: the sum of its pieces."""
-        spelling = {word: self._spell(word) for word in set(chain.from_iterable(sentences))}
-        aligned = [self._align([spelling[word] for word in sentence]) for sentence in sentences]
-        states = [np.empty((len(ids), self.model.config.hidden_size), np.float32) for ids, _, _ in aligned]
-        jobs = [
-            (ids[start : start + self.window], states[number][kept], kept.start - start)
-            for number, (ids, _, _) in enumerate(aligned)
-            for start, kept in self._windows(len(ids))
-        ]
-        jobs.sort(key=lambda job: -len(job[0]))
-        first = 0
-        while first < len(jobs):
-            batch = jobs[first : first + max(1, _PIECES_PER_BATCH // len(jobs[first][0]))]
-            for (_, out, skip), hidden in zip(batch, self._run([job[0] for job in batch]), strict=True):
-                out[:] = hidden[len(self.opening) + skip :][: len(out)]
-            first += len(batch)
-        return [
-            _layer_norm(sum_rows(hidden, pieces, bounds, 0.0))
-            for hidden, (_, pieces, bounds) in zip(states, aligned, strict=True)
-        ]
+    def __init__(
+        self, name: str, revision: str | None, layer: int, pooling: str | None, device: str, precision: str
+    ) -> None:
+        self._runner = Runner(hub.load_encoder(name, revision, None if pooling else layer), device, precision)
+        self._layer, self._runs_on = layer, pooling is not None
+        self._pool = _POOLINGS.get(pooling or "mean", _POOLINGS["mean"])
 
-    def _spell(self, word: str) -> str:
-        """The word as written, unless the model knows its folded form or, for capitals, its title case better."""
+    def encode(self, passages: Sequence[Passage], advance: Advance) -> list[Encoded]:
+        """A token is the sum of its pieces, layer-normed. `advance` gets shares of the work."""
+        aligned, width = align(self._runner.tokenizer, passages), self._runner.config.hidden_size
+        sequences = [pieces.ids for pieces in aligned]
+        states = [np.empty((len(ids), width), np.float32) for ids in sequences]
+        wholes = np.zeros((len(passages), width), np.float32)
+        windows = self._runner.run(sequences, self._read, advance, output_hidden_states=self._runs_on)
+        for window, layers in windows:
+            states[window.sequence][window.kept] = layers[0][window.kept_here]
+            wholes[window.sequence] += window.n_kept * self._pool(layers[-1][: len(window.ids)])
 
-        def cost(form: str) -> tuple[bool, int]:
-            ids = self.tokenizer.encode(" " + form, add_special_tokens=False).ids
-            return not self.special.isdisjoint(ids), len(ids)
+        encoded = []
+        for pieces, piece_states, whole in zip(aligned, states, wholes, strict=True):
+            tokens = sum_rows(piece_states, *expand(pieces.starts, pieces.ends), 0.0)
+            tokens -= tokens.mean(axis=1, keepdims=True)
+            encoded.append(Encoded(_unit_length(tokens), _unit_length(whole)))
+        return encoded
 
-        word = word.encode(errors="replace").decode()
-        if cost(word)[0]:
-            return min(word, fold(word), key=cost)
-        return min(word, word.title(), key=cost) if word.isupper() else word
-
-    def _align(self, tokens: list[str]) -> tuple[list[int], np.ndarray, np.ndarray]:
-        """The sentence's piece ids, and as a ragged array the pieces that overlap each token."""
-        spaced = space_out(tokens)
-        ends = bounds_of(lengths(spaced))[1:]
-        encoding = self.tokenizer.encode("".join(spaced), add_special_tokens=False)
-        offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)
-        firsts = offsets[:, 1].searchsorted(ends - lengths(tokens), "right")
-        lasts = np.where(lengths(tokens), offsets[:, 0].searchsorted(ends, "left"), 0)
-        return encoding.ids, *expand(firsts, np.maximum(firsts, lasts))
-
-    def _windows(self, length: int) -> Iterator[tuple[int, slice]]:
-        """Overlapping windows: where each starts, and the pieces far enough from its cut ends to keep."""
-        margin, done = self.window // 8, 0
-        while done < length:
-            start = max(0, min(done - margin, length - self.window))
-            end = length if start + self.window >= length else start + self.window - margin
-            yield start, slice(done, end)
-            done = end
-
-    def _run(self, windows: list[list[int]]) -> np.ndarray:
-        rows = [self.opening + ids + self.closing for ids in windows]
-        mask = np.arange(len(rows[0])) < lengths(rows)[:, None]
-        ids = np.full(mask.shape, getattr(self.model.config, "pad_token_id", None) or 0)
-        ids[mask] = list(chain.from_iterable(rows))
-        with torch.inference_mode():
-            output = self.model(
-                input_ids=torch.as_tensor(ids, dtype=torch.long, device=self.device),
-                attention_mask=torch.as_tensor(mask, dtype=torch.long, device=self.device),
-            )
-        return output.last_hidden_state.cpu().numpy()
+    def _read(self, output: Any) -> list[torch.Tensor]:
+        """The layer for tokens, and last the layer for pooling."""
+        if self._runs_on:
+            return [output.hidden_states[self._layer], output.last_hidden_state]
+        return [output.last_hidden_state]
 
 
-def _layer_norm(rows: np.ndarray) -> np.ndarray:
-    """Rows of mean 0 and length 1. A token without pieces keeps its row of zeros."""
-    rows -= rows.mean(axis=1, keepdims=True)
-    return (rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)).astype(np.float16)
+def _unit_length(rows: np.ndarray) -> np.ndarray:
+    """What has no pieces keeps its row of zeros."""
+    return (rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)).astype(np.float16)

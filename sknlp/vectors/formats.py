@@ -23,14 +23,19 @@ _BOM = b"\xef\xbb\xbf"
 _MAX_LINE = 1 << 20
 
 Table = tuple[list[str], np.ndarray]
+Stamp = tuple[tuple[str, int, int, int], ...]
 
 
-def file_stamp(path: str | os.PathLike[str]) -> tuple[tuple[str, int, int], ...]:
-    """A value that changes when the file, its side files or the folder's files do."""
+def stamp_of(paths: Iterable[Path]) -> Stamp:
+    """A value that changes when one of the files does."""
+    files = [(str(path), path.stat()) for path in paths if path.is_file()]
+    return tuple((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for path, status in files)
+
+
+def file_stamp(path: str | os.PathLike[str]) -> Stamp:
+    """The stamp of a vector file, and of the side files in which gensim keeps large arrays."""
     path = Path(path)
-    files = path.glob("*") if path.is_dir() else path.parent.glob(f"{glob.escape(path.name)}.*.npy")
-    found = [file for file in (path, *sorted(files)) if file.is_file()]
-    return tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in found)
+    return stamp_of([path, *sorted(path.parent.glob(f"{glob.escape(path.name)}.*.npy"))])
 
 
 def _open(path: Path) -> IO[bytes]:

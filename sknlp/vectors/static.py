@@ -18,7 +18,7 @@ from sknlp.text.documents import Documents
 from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.strings import Strings
 from sknlp.vectors import formats, hub, pieces
-from sknlp.vectors.embedder import TokenVectors
+from sknlp.vectors.embedder import TokenVectors, mean_of_known
 
 # Some vocabularies write every digit as `DG`.
 _NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
@@ -100,7 +100,7 @@ class WordVectors:
         The table's rows are normalised, centred and cut to 256 principal components; a word is the sum of
         its `n` pieces over the root of `n`. Using the result needs no hub package.
         """
-        model, tokenizer, _ = hub.load_model(os.fspath(name), revision, layers=1)
+        model, tokenizer, _ = hub.load_encoder(os.fspath(name), revision, layers=1)
         table = model.get_input_embeddings().weight.detach().numpy().astype(np.float64)
         table /= np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12)
         table -= table.mean(axis=0)
@@ -179,6 +179,10 @@ class WordVectors:
 
     def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
         return TokenVectors(self._look_up(documents.distinct[0], fold_digits)[0])
+
+    def sentence_means(self, documents: Documents) -> np.ndarray:
+        words, token_words = documents.distinct
+        return mean_of_known(*self._look_up(words), token_words, documents.sentence_bounds)
 
     def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A row for each word, zero where it has no vector, and which words have one."""

@@ -2,6 +2,7 @@ import os
 import pickle
 import sys
 
+import cachetools
 import joblib
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from sklearn.model_selection import GridSearchCV
 import sknlp
 from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
 from sknlp.metrics import flatten
-from sknlp.vectors import contextual
+from sknlp.vectors import cache
+from sknlp.vectors.alignment import Passage
 from sknlp.vectors.encoder import Encoder
 from sknlp.vectors.pieces import read_vocabulary
 
@@ -85,8 +87,8 @@ def test_no_token_is_cut_off_and_one_without_pieces_gets_a_row(folder):
 def test_a_search_encodes_each_sentence_once(models, task, monkeypatch):
     pipeline, X, y = task
     encoded, encode = [], Encoder.encode
-    monkeypatch.setattr(contextual, "_cache", contextual._Cache())
-    monkeypatch.setattr(Encoder, "encode", lambda self, group: encoded.extend(group) or encode(self, group))
+    cache._passages.clear()
+    monkeypatch.setattr(Encoder, "encode", lambda self, some, bar: encoded.extend(some) or encode(self, some, bar))
     pipeline.set_params(features__vectors=ContextualVectors(models["wordpiece"]))
     search = GridSearchCV(pipeline, {"net__dropout": [0, 0.1]}, cv=2, error_score="raise").fit(X, y)
     assert len(encoded) == len(set(encoded)) == len(X)
@@ -94,10 +96,9 @@ def test_a_search_encodes_each_sentence_once(models, task, monkeypatch):
 
 
 def test_the_cache_is_bounded(models, monkeypatch):
-    monkeypatch.setattr(contextual, "_cache", contextual._Cache())
-    monkeypatch.setattr(contextual, "CACHE_BYTES", 2000)
+    monkeypatch.setattr(cache, "_passages", cachetools.LRUCache(2000, cache._size))
     assert token_vectors(ContextualVectors(models["wordpiece"]), [["good"] * n for n in range(1, 12)]).all(axis=1).all()
-    assert 0 < len(contextual._cache) < 5
+    assert 0 < len(cache._passages) < 5
 
 
 def test_static_vectors_for_any_word_predict_without_torch(folder, reviews, python, tmp_path):
