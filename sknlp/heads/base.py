@@ -1,7 +1,6 @@
 """The training parameters, and the steps from checked data to fitted weights."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -149,15 +148,6 @@ class Head(Estimator):
             "dropout": float(self.dropout),
         }
 
-    def _split(self, train: Examples, rng: np.random.Generator) -> tuple[Examples, Examples | None]:
-        """Hold out `validation_fraction` of the rows, evenly from each class and never all of one."""
-        strata = np.zeros(len(train.inputs)) if train.labels_tokens else train.labels
-        shuffled = rng.permutation(train.rows)
-        rows = shuffled[np.argsort(strata[shuffled], kind="stable")]
-        steps = np.floor(np.arange(len(rows) + 1) * self.validation_fraction + 0.5)
-        held = (np.diff(steps) > 0) & (np.diff(strata[rows], prepend=-1) == 0)
-        return replace(train, rows=rows[~held]), replace(train, rows=rows[held]) if held.any() else None
-
     def _train(
         self,
         train: Examples,
@@ -176,7 +166,7 @@ class Head(Estimator):
             raise ValueError("X_val is empty.")
         stop_early = valid is not None if self.early_stopping == "auto" else self.early_stopping
         if valid is None and (stop_early or always_hold_out):
-            train, valid = self._split(train, rng)
+            train, valid = train.split(self.validation_fraction, rng)
         batch_size, epochs = self._plan(int(train.sizes(train.rows).sum()))
         self.batch_size_ = batch_size if self.batch_size == "auto" else int(self.batch_size)
         epochs = epochs if self.max_epochs == "auto" else int(self.max_epochs)

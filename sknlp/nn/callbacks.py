@@ -35,7 +35,8 @@ class Schedule(Callback):
 class Scores(Callback):
     """Records each epoch's learning rate and accuracies, and keeps its confusion matrix on held-out data.
 
-    `names` gives each of the module's labels a name; labels of one name count as one.
+    `names` gives each of the module's labels a name; labels of one name count as one. Unknown labels, which are
+    negative or beyond the names, are skipped. With several labels a row, each counts as a yes or a no.
     """
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -49,7 +50,9 @@ class Scores(Callback):
         self.pairs_: dict[bool, list[np.ndarray]] = {True: [], False: []}
 
     def on_batch_end(self, net: Any, batch: Any = None, training: bool = False, **step: Any) -> None:
-        self.pairs_[training].append(self.groups_[[host(batch[1]), net.criterion_.decode(step["y_pred"])]])
+        pairs = np.array([host(batch[1]).ravel(), net.criterion_.decode(step["y_pred"]).ravel()], np.int32)
+        is_known = ((pairs >= 0) & (pairs < len(self.groups_))).all(axis=0)
+        self.pairs_[training].append(self.groups_[pairs[:, is_known]])
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         net.history.record("lr", float(net.optimizer_.param_groups[0]["lr"]))

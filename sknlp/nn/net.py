@@ -1,6 +1,7 @@
 """The one place that drives skorch."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock
 from typing import Any
@@ -22,20 +23,28 @@ _DIVERGED = 1e4
 _USUAL_RATE = 0.005
 
 _threads_lock = Lock()
-_threads_before: list[int] = []
+
+
+def _set_own_threads(count: int) -> int:
+    """Set torch's thread count for the calling thread only, and return what it was.
+
+    torch also makes it the count that new threads start with, so a new thread reads that and puts it back.
+    """
+    with _threads_lock, ThreadPoolExecutor(1) as newcomer:
+        own, for_new_threads = torch.get_num_threads(), newcomer.submit(torch.get_num_threads).result()
+        torch.set_num_threads(count)
+        newcomer.submit(torch.set_num_threads, for_new_threads).result()
+    return own
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """Sums depend on the number of threads, and so would the model. Matrices this small gain little."""
-    with _threads_lock:
-        _threads_before.append(_threads_before[0] if _threads_before else torch.get_num_threads())
-        torch.set_num_threads(1)
+    before = _set_own_threads(1)
     try:
         yield
     finally:
-        with _threads_lock:
-            torch.set_num_threads(_threads_before.pop())
+        _set_own_threads(before)
 
 
 def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
@@ -49,8 +58,8 @@ def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.
 class Net(NeuralNet):
     """A skorch net with sample weights, sparse row updates and flat batches, which Ctrl-C interrupts.
 
-    It takes features as its estimator does, and labels as numbers: a class for each row, or a state for
-    each token. `predict` returns them alike.
+    It takes features as its estimator does, and labels as numbers: a class or a row of 0 and 1 for each
+    row, or a state for each token. `predict` returns them alike.
     """
 
     progress = 0.0
@@ -83,7 +92,7 @@ class Net(NeuralNet):
             return X if isinstance(X, Dataset) else Dataset(X)
         inputs = np.asarray(X) if isinstance(self.module_, FeedForward) else as_batch(X)
         labels_tokens = y is not None and isinstance(self.criterion_, TaggerLoss)
-        labels = np.zeros(len(inputs)) if y is None else np.hstack(y)
+        labels = np.zeros(len(inputs)) if y is None else np.hstack(y) if labels_tokens else np.asarray(y)
         return Dataset(Examples(inputs, np.arange(len(inputs)), labels, np.ones(len(inputs)), labels_tokens))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any) -> "Net":

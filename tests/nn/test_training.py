@@ -4,7 +4,9 @@ import pickle
 import signal
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +16,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
 
-from sknlp import SentimentClassifier, make_ner_pipeline
+from sknlp import SentimentClassifier, WindowFeaturizer, make_ner_pipeline
+from sknlp.heads.examples import Examples
+from sknlp.nn.callbacks import Scores
 from sknlp.numeric.ragged import expand
 
 
@@ -109,10 +113,13 @@ def test_early_stopping_on_a_dev_set_restores_the_best_weights(task):
     pipeline.set_params(net__max_epochs=200, net__patience=2, net__schedule="constant", net__callbacks=[snapshots])
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline.set_params(transform_input=["X_val"]).fit(X[:60], y[:60], X_val=X[60:], y_val=y[60:])
-        assert 0 <= pipeline.score(X, y) <= 1
+        predicted = pipeline.predict(X[60:])
     best = np.argmin([row["valid_loss"] for row in pipeline[-1].history_])
     assert len(pipeline[-1].history_) == best + 3
     np.testing.assert_equal(pipeline[-1].weights_, snapshots.weights[best])
+    assert not np.array_equal(snapshots.weights[best]["output.weight"], snapshots.weights[-1]["output.weight"])
+    true, commonest = np.hstack(y[60:]), Counter(np.hstack(y[:60])).most_common(1)[0][0]
+    assert np.mean(np.hstack(predicted) == true) > np.mean(commonest == true)
 
 
 def test_early_stopping_on_a_held_out_share(task):
@@ -167,6 +174,46 @@ def test_batches_are_shuffled(sorted_blobs):
     seen = []
     SentimentClassifier(max_epochs=1, callbacks=[Mixed()], random_state=0).fit(*sorted_blobs)
     assert 0.2 < min(seen) < max(seen) < 0.8
+
+
+def test_a_thread_that_first_uses_torch_during_a_fit_is_unaffected(sorted_blobs):
+    def count_in_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    class Ask(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            counts.extend([torch.get_num_threads(), count_in_a_new_thread()])
+
+    counts, before = [], torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        SentimentClassifier(max_epochs=1, callbacks=[Ask()]).fit(*sorted_blobs)
+        assert counts == [1, 3] and torch.get_num_threads() == count_in_a_new_thread() == 3
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_unknown_labels_are_not_scored():
+    scores = Scores(["a", "b"]).initialize()
+    net = SimpleNamespace(criterion_=SimpleNamespace(decode=np.array))
+    scores.on_epoch_begin(net)
+    scores.on_batch_end(net, (None, torch.tensor([0, -1, 1, 2, -100])), y_pred=[0, 1, 0, 1, 0])
+    assert scores.confusion().tolist() == [[1, 0], [1, 0]]
+
+
+@pytest.mark.parametrize("kind", ["dense", "texts", "tokens"])
+def test_equal_rows_stay_on_one_side_of_a_split(kind):
+    rng = np.random.default_rng(0)
+    numbers = rng.permutation(np.repeat(np.arange(200), 3))
+    inputs = numbers[:, None] / np.array([3, 7], np.float32)
+    if kind != "dense":
+        inputs = WindowFeaturizer().fit_transform([[rng.choice(["Row", "row"]), str(n)] for n in numbers])
+    labels = rng.integers(2, size=1200 if kind == "tokens" else 600)
+    examples = Examples(inputs, np.arange(600), labels, np.ones(600), labels_tokens=kind == "tokens")
+    train, held_out = examples.split(0.2, rng)
+    assert len(train) + len(held_out) == 600 and len(held_out) == pytest.approx(120, abs=3)
+    assert not set(numbers[train.rows]) & set(numbers[held_out.rows])
 
 
 def test_skorchs_own_callbacks_work(sorted_blobs):
