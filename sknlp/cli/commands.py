@@ -1,20 +1,20 @@
 """The commands and their options. The library is imported only when one runs, so that help is quick."""
 
-import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import sknlp
-from sknlp.base.files import replacing
+from sknlp.base.files import check_writable, replacing
 from sknlp.cli.data import Reading, with_input_options, with_reading_options
+from sknlp.io.records import to_json
 
 app = typer.Typer(
-    help="Train, evaluate and run named-entity and sentiment models, in Chinese and English.",
+    help="Train, check, evaluate and run named-entity and sentiment models, in Chinese and English.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -30,10 +30,23 @@ class Format(StrEnum):
     jsonl = "jsonl"
     csv = "csv"
     conll = "conll"
+    doccano = "doccano"
+    label_studio = "label-studio"
 
 
 Model = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
-Data = Annotated[Path, Argument(help="A table, a column file or an annotation export.", exists=True, dir_okay=False)]
+_FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
+_KINDS_OF_DATA = "a table, a column file or an annotation export"
+Data = Annotated[list[Path], Argument(help=f"One or more files, each {_KINDS_OF_DATA}.", **_FILE)]
+ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.", dir_okay=False)]
+Vectors = Annotated[str | None, Option(help="A vector file, or a hub model's name or folder.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter, such as dropout=0.5.")
+]
+Seed = Annotated[int, Option(help="The seed of training and of the splits.", min=0)]
+PatternFile = Annotated[
+    Path | None, Option(help="For ner: names and /expressions/ that always match, under [LABEL] lines.", **_FILE)
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -52,59 +65,64 @@ def start(
 def train(
     task: Task,
     data: Data,
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.", dir_okay=False)],
+    output: ModelOutput,
     dev: Annotated[
-        Path | None,
-        Option(help="Data to stop early and report on. By default a fifth is held out.", exists=True, dir_okay=False),
+        Path | None, Option(help="Data to stop early and report on. By default a fifth is held out.", **_FILE)
     ] = None,
     preset: Annotated[str | None, Option(help="cs224d for ner, or jospon for sentiment.")] = None,
-    vectors: Annotated[str | None, Option(help="A vector file, or a hub model's name or folder.")] = None,
+    vectors: Vectors = None,
     contextual: Annotated[bool, Option("--contextual", help="Run the --vectors model as an encoder.")] = False,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter, such as dropout=0.5.")
-    ] = None,
+    patterns: PatternFile = None,
+    settings: Settings = None,
     grid: Annotated[
         list[str] | None, Option(metavar="NAME=A,B", help="Cross-validate values, such as hidden_sizes=64,128.")
     ] = None,
-    seed: Annotated[int, Option(help="The seed of training and of the held-out split.", min=0)] = 0,
+    seed: Seed = 0,
     *,
     reading: Reading,
 ) -> None:
     """Train a model, save it, and report on held-out data."""
-    from sknlp.cli.training import build, run
+    _check_output(output, *data, dev, patterns, vectors)
+    if patterns and task != Task.ner:
+        raise ValueError("--patterns is for ner.")
+    from sknlp.cli.patterns import read_patterns
+    from sknlp.cli.samples import count_labels, name_files, read_samples
+    from sknlp.cli.training import build, read_grid, run
 
-    _check_output(output, data, dev, Path(vectors) if vectors else None)
-    labelled, held_out = (path and reading.labelled(path, task == Task.ner)[:2] for path in (data, dev))
-    assert labelled
-    pipeline, choices = build(task == Task.ner, preset, vectors, contextual, settings or [], grid or [], seed)
-    model, evaluation = run(pipeline, choices, labelled, held_out or None, seed)
-    sknlp.save(model, output)
-    print(f"Saved {output}", file=sys.stderr)
-    print(evaluation)
+    always = read_patterns(patterns) if patterns else None
+    labelled, held_out = read_samples(reading, task == Task.ner, data, dev)
+    counts = count_labels(labelled, task == Task.ner)
+    pipeline = build(task == Task.ner, seed, settings, vectors, contextual, preset)
+    model, evaluation = run(pipeline, read_grid(pipeline, grid), labelled, held_out, always, seed)
+    _save(model, output)
+    evaluation.model_name, evaluation.data_name = str(output), str(dev or f"{name_files(data)}, held out")
+    print(f"{evaluation}\n\n{counts}")
 
 
 @app.command()
 @with_reading_options
 def evaluate(
     model: Model,
-    data: Data,
+    data: Annotated[Path, Argument(help=f"{_KINDS_OF_DATA.capitalize()}.", **_FILE)],
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     html: Annotated[Path | None, Option(help="Also write a report to this file.", dir_okay=False)] = None,
+    patterns: PatternFile = None,
     *,
     reading: Reading,
 ) -> None:
     """Score a model on labelled data."""
-    from sknlp import report
-    from sknlp.report.unwrapping import as_recognizer
-
     if html:
-        _check_output(html, model, data)
-    fitted = sknlp.load(model)
-    evaluation = report.evaluate(fitted, *reading.labelled(data, as_recognizer(fitted) is not None)[:2])
+        _check_output(html, model, data, patterns)
+    from sknlp import report
+    from sknlp.report.unwrapping import finds_entities
+
+    fitted = _load(model, patterns)
+    X, y, _ = reading.labelled(data, finds_entities(fitted))
+    evaluation = report.evaluate(fitted, X, y, model_name=str(model), data_name=str(data))
     if html:
         with replacing(html) as temporary:
             temporary.write_text(evaluation.to_html(), encoding="utf-8", errors="replace")
-    print(json.dumps(evaluation.to_dict(), ensure_ascii=False) if as_json else evaluation)
+    print(to_json(evaluation.to_dict()) if as_json else evaluation)
 
 
 @app.command()
@@ -115,25 +133,83 @@ def predict(
         Path | None,
         Argument(
             help="Lines of text, a table or a column file. By default standard input, or a prompt.",
-            exists=True,
-            dir_okay=False,
             allow_dash=True,
+            **_FILE,
         ),
     ] = None,
-    output_format: Annotated[Format, Option("--format", help="What to write.")] = Format.jsonl,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", help="Write your table, with predictions added, as .csv, .xlsx or .jsonl.", dir_okay=False
+        ),
+    ] = None,
+    output_format: Annotated[Format | None, Option("--format", help="What to write; by default jsonl.")] = None,
+    below: Annotated[
+        float | None, Option(metavar="P", help="Keep only rows with a confidence under this.", min=0, max=1)
+    ] = None,
+    whole: Annotated[bool, Option("--whole", help="The input is one document.")] = False,
     tokens: Annotated[bool, Option("--tokens", help="The input is a column file, with or without tags.")] = False,
+    patterns: PatternFile = None,
     *,
     reading: Reading,
 ) -> None:
     """Write one prediction for each input row, in order."""
-    from sknlp.cli.prediction import run
+    file = None if str(file) == "-" else file
+    if output:
+        _check_output(output, model, file or "/dev/stdin", patterns)
+    from sknlp.cli.prediction import Request, choose_format, run
 
-    run(sknlp.load(model), None if str(file) == "-" else file, reading, output_format.value, tokens)
+    request = Request(file, reading, output, choose_format(output_format, output), tokens, whole, below)
+    run(_load(model, patterns), request)
 
 
-def _check_output(output: Path, *inputs: Path | None) -> None:
+@app.command()
+@with_reading_options
+def check(
+    task: Task,
+    data: Data,
+    as_json: Annotated[bool, Option("--json", help="Print one line of JSON for each doubted row.")] = False,
+    top: Annotated[int | None, Option(help="How many rows to list; by default 20, or all as JSON.", min=1)] = None,
+    vectors: Vectors = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """List the rows whose labels are most likely wrong, by cross-validation."""
+    from sknlp import report
+    from sknlp.cli.samples import read_samples
+    from sknlp.cli.training import build
+    from sknlp.cli.writers import write_json_lines
+
+    (X, y, places), _ = read_samples(reading, task == Task.ner, data)
+    findings = report.check(build(task == Task.ner, seed, settings, vectors), X, y, places=places, random_state=seed)
+    if not as_json:
+        print(findings.to_text(top) if top else findings)
+        return
+    records = [
+        doubt._asdict() | {"place": places[doubt.row]} | ({} if isinstance(X[0], str) else {"tokens": X[doubt.row]})
+        for doubt in findings.doubts[:top]
+    ]
+    write_json_lines(sys.stdout, list(map(to_json, records)))
+
+
+def _load(path: Path, patterns: Path | None) -> Any:
+    from sknlp.cli.patterns import read_patterns, with_patterns
+
+    always = read_patterns(patterns) if patterns else None
+    return with_patterns(sknlp.load(path), always)
+
+
+def _save(model: Any, path: Path) -> None:
+    sknlp.save(model, path)
+    print(f"Saved {path}", file=sys.stderr)
+
+
+def _check_output(output: Path, *inputs: Path | str | None) -> None:
     """Fail before the work is done, not after."""
     if not output.absolute().parent.is_dir():
         raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+    if output.is_file() and any(path and Path(path).exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is also an input, and would be overwritten. Choose another name.")
+    check_writable(output)

@@ -2,47 +2,54 @@
 
 import ast
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 import sklearn
-from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from sknlp import ContextualVectors, EntityRecognizer, JiebaTokenizer, WordVectors
+from sknlp.cli.patterns import Patterns, with_patterns
+from sknlp.cli.samples import hold_out
+from sknlp.io.labelled import Labelled
 from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
 from sknlp.report import Evaluation, evaluate
+from sknlp.report.splits import splits
+from sknlp.report.unwrapping import steps_of, suited_to
 
-Labelled = tuple[list, list]
 _FOLDS = 3
-_FEWEST_SAMPLES = 5
 
 
 def build(
     entities: bool,
-    preset: str | None,
-    vectors: str | None,
-    contextual: bool,
-    settings: list[str],
-    grid: list[str],
     seed: int,
-) -> tuple[Pipeline, dict[str, list]]:
-    """The pipeline that the options describe, and the values to search."""
+    settings: Sequence[str] | None = None,
+    vectors: str | None = None,
+    contextual: bool = False,
+    preset: str | None = None,
+) -> Pipeline:
+    """The pipeline that the options describe."""
     pipeline = (make_ner_pipeline if entities else make_sentiment_pipeline)(preset, random_state=seed)
     pipeline.set_params(features__tokenizer=JiebaTokenizer(), net__verbose=pipeline["net"].verbose or 1)
-    for setting in settings:
+    for setting in settings or ():
         name, value = _parse(pipeline, setting)
         pipeline.set_params(**{name: _literal(value)})
-    choices = {name: _alternatives(values) for name, values in (_parse(pipeline, entry) for entry in grid)}
     if contextual and not vectors:
         raise ValueError("--contextual needs --vectors, with a hub model's name or folder.")
     if vectors:
         is_file = Path(vectors).is_file() or Path(vectors).suffix in (".txt", ".vec", ".bin", ".kv", ".model", ".gz")
         load = ContextualVectors if contextual else WordVectors.load if is_file else WordVectors.from_pretrained
         pipeline.set_params(features__vectors=load(vectors))
-    return pipeline, choices
+    return pipeline
+
+
+def read_grid(pipeline: Pipeline, grid: Sequence[str] | None) -> dict[str, list]:
+    """The values to search, by each parameter's full name."""
+    return {name: _alternatives(values) for name, values in (_parse(pipeline, entry) for entry in grid or ())}
 
 
 def _parse(pipeline: Pipeline, entry: str) -> tuple[str, str]:
@@ -71,59 +78,62 @@ def _alternatives(text: str) -> list:
 
 
 def run(
-    pipeline: Pipeline, choices: dict[str, list], data: Labelled, dev: Labelled | None, seed: int
+    pipeline: Pipeline,
+    choices: dict[str, list],
+    data: Labelled,
+    dev: Labelled | None,
+    patterns: Patterns | None,
+    seed: int,
 ) -> tuple[Any, Evaluation]:
     """The model to save, and the scores on held-out data."""
-    if len(data[0]) < _FEWEST_SAMPLES:
-        raise ValueError(f"The data has {len(data[0])} samples; training needs at least {_FEWEST_SAMPLES}.")
-    if dev and isinstance(dev[0][0], str) != isinstance(data[0][0], str):
-        raise ValueError("--dev must be of the training data's kind: both column files, or both span exports.")
-    has_spans = not is_classifier(pipeline) and isinstance(data[0][0], str)
-    model = EntityRecognizer(pipeline) if has_spans else pipeline
-    prefix = "tagger__" if has_spans else ""
-    silence = {f"{prefix}net__verbose": 0}
-    train, held_out = (data, dev) if dev else _split(data, is_classifier(model), seed)
-
+    train, held_out = (data, dev) if dev else hold_out(data, seed)
+    # Reports of epochs and of the search are no results.
     with redirect_stdout(sys.stderr):
         if choices:
-            quiet = clone(model).set_params(**silence)
-            folds = StratifiedKFold if is_classifier(model) else KFold
-            search = GridSearchCV(
-                quiet,
-                {prefix + name: values for name, values in choices.items()},
-                cv=folds(_FOLDS, shuffle=True, random_state=seed),
-                refit=False,
-                error_score="raise",
-                verbose=3,
-            ).fit(*train)
-            print(f"Best: {search.best_params_}, scoring {search.best_score_:.4f} in cross-validation")
-            model.set_params(**search.best_params_)
-        print(f"Training on {len(train[0])} samples; {len(held_out[0])} are held out")
-        _fit(model, train, dev)
-        evaluation = evaluate(model, *held_out)
+            pipeline.set_params(**_search(pipeline, choices, train, seed))
+        print(f"Training on {len(train.X)} samples; {len(held_out.X)} are held out")
+        model = with_patterns(fit(pipeline, train, dev), patterns)
+        evaluation = evaluate(model, held_out.X, held_out.y)
         if not dev:
-            print(f"Training on all {len(data[0])} samples, for the model to save")
-            model = clone(model).fit(*data)
-    return model.set_params(**silence), evaluation
+            print(f"Training on all {len(data.X)} samples, for the model to save")
+            model = with_patterns(fit(pipeline, data), patterns)
+    return model, evaluation
 
 
-def _split(data: Labelled, stratify: bool, seed: int) -> tuple[Labelled, Labelled]:
-    try:
-        parts = train_test_split(*data, test_size=0.2, random_state=seed, stratify=data[1] if stratify else None)
-    except ValueError:
-        # Some class is too small to stratify.
-        parts = train_test_split(*data, test_size=0.2, random_state=seed)
-    return (parts[0], parts[2]), (parts[1], parts[3])
+def _search(pipeline: Pipeline, choices: dict[str, list], train: Labelled, seed: int) -> dict[str, Any]:
+    model = suited_to(clone(pipeline).set_params(net__verbose=0), train.X)
+    prefix = "tagger__" if isinstance(model, EntityRecognizer) else ""
+    search = GridSearchCV(
+        model,
+        {prefix + name: values for name, values in choices.items()},
+        cv=list(splits(train.X, train.y, _FOLDS, seed)),
+        refit=False,
+        error_score="raise",
+        verbose=3,
+    ).fit(train.X, train.y)
+    print(f"Best: {search.best_params_}, scoring {search.best_score_:.4f} in cross-validation")
+    return {name.removeprefix(prefix): value for name, value in search.best_params_.items()}
 
 
-def _fit(model: Any, train: Labelled, dev: Labelled | None) -> None:
+def fit(pipeline: Pipeline, train: Labelled, dev: Labelled | None = None) -> Any:
+    """A fitted copy of the pipeline, inside a recognizer if the data has spans."""
+    model = suited_to(clone(pipeline), train.X)
     if dev is None:
-        model.fit(*train)
+        model.fit(train.X, train.y)
     elif isinstance(model, EntityRecognizer):
-        model.fit(*train, X_val=dev[0], y_val=dev[1])
+        model.fit(train.X, train.y, X_val=dev.X, y_val=dev.y)
     else:
         usual = model.transform_input
         with sklearn.config_context(enable_metadata_routing=True):
-            model.set_params(transform_input=["X_val"]).fit(*train, X_val=dev[0], y_val=dev[1])
+            model.set_params(transform_input=["X_val"]).fit(train.X, train.y, X_val=dev.X, y_val=dev.y)
         # Left set, it would break a plain `fit` of the saved pipeline.
         model.set_params(transform_input=usual)
+    return silenced(model)
+
+
+def silenced(model: Any) -> Any:
+    """The model without the command's progress reports, which a program that refits it would not expect."""
+    for step in (*steps_of(model), *steps_of(getattr(model, "tagger", None))):
+        if hasattr(step, "verbose"):
+            step.verbose = 0
+    return model

@@ -1,119 +1,137 @@
-"""Predictions as JSON Lines, CSV or CoNLL, a batch at a time."""
+"""Predictions as a stream of JSON Lines, CSV, CoNLL or pre-annotations, a batch at a time."""
 
 import csv
-import json
-import sys
-from collections.abc import Callable, Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from json.encoder import encode_basestring
-from typing import Any
+from itertools import chain, pairwise, repeat
+from typing import Any, TextIO
 
+from sknlp.cli.predictors import Classified, Entities, Labels, Predictor, Tags, as_tags
 from sknlp.io import write_conll
-from sknlp.ner.documents import spans_to_tags
-from sknlp.ner.recognizer import EntityRecognizer
-from sknlp.numeric.ragged import split
+from sknlp.io.records import to_json
+from sknlp.io.span_writer import SpanWriter
+from sknlp.report.comparison import as_sentences, tokenize
 
+# Takes a batch of rows and their answers.
+Write = Callable[[list, list], None]
+
+# Without it, Excel garbles Chinese.
+BYTE_ORDER_MARK = "\ufeff"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 # Readers that split on every Unicode line break would cut a record at these.
 _LINE_BREAKS = {"\x85": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029"}
 
 
-def choose(model: Any, output_format: str, tokens: bool) -> Callable[[list], None]:
-    """The function that predicts a batch of rows and writes the answers. A CSV header is written now."""
-    if output_format == "conll":
-        return partial(_conll_of_tokens if tokens else _conll_of_texts, model)
-    if not isinstance(model, EntityRecognizer):
-        header, as_json, as_cells = ["text", "label", "probability"], _labels_as_json, _labels_as_cells
-    elif tokens:
-        header, as_json, as_cells = ["tokens", "tags"], _tags_as_json, _tags_as_cells
-    else:
-        header, as_json, as_cells = ["text", "entities"], _entities_as_json, _entities_as_cells
+def open_writer(stream: TextIO, output_format: str, predictor: Predictor) -> AbstractContextManager[Write]:
     if output_format == "jsonl":
-        return lambda rows: _write_lines(as_json(model, rows))
-    table = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    # Without the byte-order mark, Excel garbles Chinese.
-    print("\ufeff" + ",".join(header))
-    return lambda rows: table.writerows(as_cells(model, rows))
+        return nullcontext(lambda rows, answers: write_json_lines(stream, predictor.json_lines(rows, answers)))
+    if output_format == "csv":
+        return _csv(stream, predictor)
+    if output_format == "conll":
+        assert not isinstance(predictor, Labels)
+        return nullcontext(partial(_write_conll, stream, predictor))
+    if isinstance(predictor, Labels):
+        return _classes_for_tool(stream, output_format, predictor)
+    return _entities_for_tool(stream, output_format, predictor)
 
 
-def _write_lines(lines: Iterable[str]) -> None:
-    text = "\n".join(lines)
+def write_json_lines(stream: TextIO, lines: list[str]) -> None:
+    text = "".join(f"{line}\n" for line in lines)
     for character, escaped in _LINE_BREAKS.items():
         text = text.replace(character, escaped)
-    print(text)
+    stream.write(text)
 
 
-def _cell(value: Any) -> Any:
+def kept_as_text(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running the text as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
 
-def classify(model: Any, texts: list[str]) -> tuple[list[int], list]:
-    """Each text's class number, and that class's probability if the model has any."""
-    classes = model.classes_.tolist()
-    if not hasattr(model, "predict_proba"):
-        return list(map(classes.index, model.predict(texts).tolist())), [None] * len(texts)
-    probabilities = model.predict_proba(texts)
-    # A tuned threshold need not choose the likeliest class.
-    if hasattr(model, "steps"):
-        numbers = probabilities.argmax(axis=1).tolist()
-    else:
-        numbers = list(map(classes.index, model.predict(texts).tolist()))
-    return numbers, probabilities[range(len(texts)), numbers].astype(float).round(4).tolist()
+def csv_writer(stream: TextIO, delimiter: str = ",") -> Any:
+    # All text is quoted, so that a spreadsheet which expects another delimiter finds no formula inside it.
+    return csv.writer(stream, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
 
 
-def _labels_as_json(model: Any, texts: list[str], /) -> Iterable[str]:
-    # Several times faster than json.dumps on each row, which would cost as much as predicting.
-    labels = [json.dumps(label, ensure_ascii=False) for label in model.classes_.tolist()]
-    return [
-        f'{{"text": {encode_basestring(text)}, "label": {labels[number]}, "probability": {chance or "null"}}}'
-        for text, number, chance in zip(texts, *classify(model, texts), strict=True)
+@contextmanager
+def _csv(stream: TextIO, predictor: Predictor) -> Iterator[Write]:
+    table = csv_writer(stream)
+    stream.write(f"{BYTE_ORDER_MARK}{','.join(predictor.columns)}\n")
+
+    def write(rows: list, answers: list) -> None:
+        texts = map(" ".join, rows) if isinstance(predictor, Tags) else rows
+        pairs = zip(texts, answers, strict=True)
+        table.writerows(map(kept_as_text, (text, *predictor.cells(answer))) for text, answer in pairs)
+
+    yield write
+
+
+def _write_conll(stream: TextIO, predictor: Entities | Tags, rows: list, answers: list) -> None:
+    if isinstance(predictor, Tags):
+        write_conll(stream, rows, map(predictor.tags, answers))
+        return
+    sentences, tag_lists = [], []
+    for tokens, entities in zip(tokenize(predictor.model, rows), answers, strict=True):
+        if tokens:
+            words, spans = _in_tokens(entities.text, tokens, entities)
+            sentences.append(words)
+            tag_lists.append(as_tags(spans, len(words)))
+    write_conll(stream, sentences, tag_lists)
+
+
+def _in_tokens(text: str, tokens: list[tuple[str, int, int]], entities: list) -> tuple[list[str], list]:
+    """A text's tokens, and its entities as ranges of them. A token is cut where a pattern's match ends inside it."""
+    edges = sorted({edge for entity in entities for edge in entity[:2]})
+    ranges = [
+        piece
+        for _, start, end in tokens
+        for piece in pairwise([start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end])
     ]
-
-
-def _labels_as_cells(model: Any, texts: list[str], /) -> Iterable[Iterable]:
-    labels = list(map(_cell, model.classes_.tolist()))
-    numbers, probabilities = classify(model, texts)
-    return zip(map(_cell, texts), map(labels.__getitem__, numbers), probabilities, strict=True)
-
-
-def _entity_list(entities: list) -> str:
-    items = [
-        f'{{"start": {start}, "end": {end}, "label": {encode_basestring(label)}, '
-        f'"text": {encode_basestring(text)}, "score": {score:.4f}}}'
-        for start, end, label, text, score in entities
+    starts = [start for start, _ in ranges]
+    placed = [
+        entity._replace(start=bisect_left(starts, entity.start), end=bisect_left(starts, entity.end))
+        for entity in entities
     ]
-    return f"[{', '.join(items)}]"
+    return [text[start:end] for start, end in ranges], [entity for entity in placed if entity.start < entity.end]
 
 
-def _entities_as_json(model: Any, texts: list[str], /) -> Iterable[str]:
-    return [
-        f'{{"text": {encode_basestring(row.text)}, "entities": {_entity_list(row)}}}' for row in model.predict(texts)
-    ]
+@contextmanager
+def _entities_for_tool(stream: TextIO, tool: Any, predictor: Entities | Tags) -> Iterator[Write]:
+    def write_tokens(rows: list, answers: list) -> None:
+        sentences = as_sentences(rows)
+        entities = [list(map(sentence.entity, found)) for sentence, found in zip(sentences, answers, strict=True)]
+        writer.write([sentence.text for sentence in sentences], entities)
+
+    with SpanWriter(stream, tool) as writer:
+        yield write_tokens if isinstance(predictor, Tags) else writer.write
 
 
-def _entities_as_cells(model: Any, texts: list[str], /) -> Iterable[Iterable]:
-    return [(_cell(row.text), _entity_list(row)) for row in model.predict(texts)]
+@contextmanager
+def _classes_for_tool(stream: TextIO, tool: str, predictor: Labels) -> Iterator[Write]:
+    def names(answer: Classified) -> list[str]:
+        return list(map(str, answer.label if predictor.multilabel else [answer.label]))
 
+    def write_doccano(texts: list[str], answers: list[Classified]) -> None:
+        pairs = zip(texts, answers, strict=True)
+        write_json_lines(stream, [to_json({"text": text, "label": names(answer)}) for text, answer in pairs])
 
-def _tags_as_json(model: Any, sentences: list, /) -> Iterable[str]:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    pairs = zip(sentences, model.tagger_.predict(sentences), strict=True)
-    return [encode({"tokens": tokens, "tags": tags}) for tokens, tags in pairs]
+    def write_tasks(texts: list[str], answers: list[Classified]) -> None:
+        for text, answer in zip(texts, answers, strict=True):
+            # These are the names in Label Studio's own template for text classification.
+            result = {
+                "from_name": "sentiment",
+                "to_name": "text",
+                "type": "choices",
+                "value": {"choices": names(answer)},
+            }
+            prediction = {"model_version": "sknlp", "score": answer.confidence, "result": [result]}
+            stream.write(next(separators) + to_json({"data": {"text": text}, "predictions": [prediction]}))
 
-
-def _tags_as_cells(model: Any, sentences: list, /) -> Iterable[Iterable]:
-    pairs = zip(sentences, model.tagger_.predict(sentences), strict=True)
-    return [(_cell(" ".join(tokens)), _cell(" ".join(tags))) for tokens, tags in pairs]
-
-
-def _conll_of_tokens(model: Any, sentences: list) -> None:
-    write_conll(sys.stdout, sentences, model.tagger_.predict(sentences))
-
-
-def _conll_of_texts(model: Any, texts: list[str]) -> None:
-    """One sentence for each text that has tokens, in IOB2."""
-    documents = model._documents(texts)
-    tags, _ = spans_to_tags(documents, texts, [[entity[:3] for entity in row] for row in model.predict(texts)])
-    sentences, tag_lists = documents.tokens.to_rows(documents.bounds), split(tags, documents.bounds)
-    write_conll(sys.stdout, filter(None, sentences), filter(None, tag_lists))
+    if tool == "doccano":
+        yield write_doccano
+        return
+    separators = chain(["\n"], repeat(",\n"))
+    stream.write("[")
+    yield write_tasks
+    stream.write("\n]\n")

@@ -1,5 +1,7 @@
-"""A model's scores on labelled data, as text, as a dict and as one HTML page."""
+"""A model's scores on labelled data, as text, as a dict and as one HTML page; and the labels that look wrong."""
 
+from sknlp.report.checking import check
 from sknlp.report.evaluation import Evaluation, evaluate
+from sknlp.report.findings import Findings
 
-__all__ = ["Evaluation", "evaluate"]
+__all__ = ["Evaluation", "Findings", "check", "evaluate"]

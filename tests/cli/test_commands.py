@@ -2,50 +2,21 @@ import csv
 import io
 import json
 import os
+import random
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 from sklearn.pipeline import Pipeline
 
 import sknlp
-from sknlp.cli import main
-from sknlp.io import read_conll, write_conll
+from sknlp.io import read_conll
 
 COMMAND = [sys.executable, "-m", "sknlp"]
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Run the command in this process, in a folder of its own; returns its output and error text."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, stdin=b"", status=0):
-        monkeypatch.setattr(sys, "argv", ["sknlp", *map(str, arguments)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert (stop.value.code or 0) == status, printed.err
-        return printed
-
-    return call
-
-
-@pytest.fixture(scope="module")
-def files(tmp_path_factory, reviews, tagged, spanned, sentiment, ner):
-    folder = tmp_path_factory.mktemp("files")
-    with (folder / "reviews.csv").open("w", encoding="gb18030", newline="") as file:
-        labels = ["好评" if label == "positive" else "差评" for label in reviews[1]]
-        csv.writer(file).writerows([("评论", "label"), *zip(reviews[0], labels, strict=True)])
-    write_conll(folder / "tagged", *tagged)
-    records = [json.dumps({"text": text, "label": spans}) for text, spans in zip(*spanned, strict=True)]
-    (folder / "doccano.jsonl").write_text("\n".join(records), encoding="utf-8")
-    sknlp.save(sentiment, folder / "sentiment")
-    sknlp.save(ner, folder / "ner")
-    return folder
 
 
 def round_trip(run, task, train, test, *options):
@@ -82,6 +53,53 @@ def test_round_trip(run, files, task, name, key, with_dev):
 )
 def test_round_trip_on_real_data(run, corpus, task, train, test):
     assert round_trip(run, task, corpus(train), corpus(test), "--set", "net__max_epochs=2")[1] > 0.85
+
+
+def test_several_files_are_one_corpus_whose_classes_are_counted(run, reviews, tmp_path):
+    lines = [f"{text}\t{int(label == 'positive')}" for text, label in zip(*reviews, strict=True)]
+    (tmp_path / "a.tsv").write_text("\n".join(["text\tlabel", *lines[:40]]), encoding="utf-8")
+    (tmp_path / "b.tsv").write_text("\n".join(["text\tlabel", *lines[40:60], "so so\tmixed"]), encoding="utf-8")
+    report = run("train", "sentiment", "a.tsv", "b.tsv", "-o", "model").out
+    counts = dict(line.split() for line in report.split("\n\n")[-1].splitlines()[1:])
+    assert counts == {"1": str(n := reviews[1][:60].count("positive")), "0": str(60 - n), "mixed": "1"}
+    assert sknlp.load("model").classes_.tolist() == ["0", "1", "mixed"] and "a.tsv, b.tsv" in report
+
+
+def test_repeated_rows_do_not_leak_into_the_report_or_the_search(run, tmp_path):
+    # The labels are noise, so only a text that was learned can be right more often than by chance.
+    generator = random.Random(0)
+    rows = [f"{''.join(generator.choices('abcdefgh', k=9))},{generator.choice('xy')}" for _ in range(150)]
+    (tmp_path / "noise.csv").write_text("\n".join(["text,label", *rows * 4]), encoding="utf-8")
+    printed = run("train", "sentiment", "noise.csv", "-o", "model", "--grid", "max_epochs=5")
+    assert float(re.search(r"Accuracy ([\d.]+),", printed.out)[1]) < 0.75
+    assert float(re.search(r"scoring ([\d.]+)", printed.err)[1]) < 0.75
+    assert not re.search("[\r\x1b━]", printed.err + printed.out)
+
+
+@pytest.mark.parametrize("command", ["train sentiment {0}/reviews.csv -o", "predict {0}/sentiment --format csv -o"])
+def test_an_unwritable_output_is_found_first(run, files, command):
+    # Unlike a folder's mode, a name that is too long stops root too.
+    if hasattr(os, "geteuid") and os.geteuid():
+        Path("locked").mkdir(mode=0o500)
+        output = "locked/model"
+    else:
+        output = "model." + "x" * 245
+    (error,) = run(*command.format(files).split(), output, status=1).err.splitlines()
+    assert error.startswith(f"Error: {output}: ")
+
+
+def test_check(run, files, tmp_path):
+    lines = (files / "tagged").read_text(encoding="utf-8").split("\n\n")[:200]
+    (tmp_path / "tagged").write_text("\n\n".join([*lines, "in\tO\nLondon\tB-LCO\n"]), encoding="utf-8")
+    doubts = list(map(json.loads, run("check", "ner", "tagged", "--json").out.splitlines()))
+    (typo,) = [doubt for doubt in doubts if doubt["text"] == "in London"]
+    assert (typo["tokens"], typo["label"], typo["suggested"]) == (["in", "London"], ["O", "B-LCO"], ["O", "B-LOC"])
+    assert typo["place"].startswith("tagged, ")
+
+    rows = [f"good {number},yes\nbad {number},no" for number in range(20)]
+    (tmp_path / "a.csv").write_text("\n".join(["text,label", *rows, "good 1,no"]), encoding="utf-8")
+    worst = run("check", "sentiment", "a.csv", "--top", "1").out.splitlines()[1:3]
+    assert worst[0].endswith("a.csv, line 42  no → yes") and worst[1].strip() == "good 1"
 
 
 def test_presets_and_vectors(run, files, tmp_path):
@@ -132,6 +150,7 @@ def test_conll_output(run, files, tmp_path, ner, tagged):
         ("evaluate {0}/reviews.csv {0}/reviews.csv", "not a model file"),
         ("evaluate {0}/sentiment {0}/reviews.csv", "none of the model's"),
         ("predict {}/sentiment --format conll", "classifier"),
+        ("train ner {0}/tagged {0}/doccano.jsonl -o model", "of one kind"),
         ("frobnicate", "No such command"),
     ],
 )
@@ -192,12 +211,13 @@ def test_a_fault_in_training_leaves_the_old_model(files, tmp_path, fault):
         tmp_path / "model",
         "--set",
         f"max_epochs={epochs}",
+        "--set",
+        "net__verbose=2",
     ]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, preexec_fn=prepare) as process:
         if fault == "interrupt":
-            # The bar shows "epoch 1, loss" once numba has loaded its kernels.
-            while process.stderr.read(1) not in (b",", b""):
-                pass
+            while not (line := process.stderr.readline()).startswith(b"Epoch"):
+                assert line
             process.send_signal(signal.SIGINT)
         errors = process.stderr.read()
     assert process.returncode == (130 if fault == "interrupt" else 1) and b"Traceback" not in errors

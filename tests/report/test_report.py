@@ -4,9 +4,11 @@ import shutil
 import subprocess
 
 import pytest
+from sklearn.metrics import f1_score
 
 from sknlp import make_sentiment_pipeline
 from sknlp.report import evaluate
+from sknlp.report.comparison import as_sentences
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 
@@ -26,6 +28,50 @@ def test_confusion_matrix_has_true_classes_in_rows(sentiment):
     figures = evaluate(sentiment, ["很好吃"] * 3, ["negative", "positive", "other"]).to_dict()
     assert figures["confusion_matrix"]["rows"] == ["negative", "positive", "other"]
     assert figures["confusion_matrix"]["counts"] == [[0, 1, 0]] * 3
+
+
+def test_a_report_leads_with_macro_f1_the_baseline_and_the_names(sentiment, reviews):
+    X, y = reviews[0][:40], ["negative"] * 30 + reviews[1][30:40]
+    evaluation = evaluate(sentiment, X, y, model_name="<m>.sknlp", data_name="may.csv")
+    figures, macro = evaluation.to_dict(), f1_score(y, sentiment.predict(X), average="macro")
+    assert figures["macro_f1"] == pytest.approx(macro) and figures["majority_baseline"] == y.count("negative") / 40
+    assert (figures["model"], figures["data"]) == ("<m>.sknlp", "may.csv")
+    assert str(evaluation).splitlines()[:2] == [
+        f"Accuracy {figures['accuracy']:.4f}, macro F1 {macro:.4f}, majority baseline {y.count('negative') / 40:.4f}",
+        "<m>.sknlp on 40 samples of may.csv",
+    ]
+    assert "<h1>&lt;m&gt;.sknlp on 40 samples of may.csv</h1>" in evaluation.to_html()
+
+
+def test_a_repeated_mistake_is_shown_once(sentiment, ner):
+    classes = evaluate(sentiment, ["很好吃"] * 3, ["negative"] * 3).to_html()
+    entities = evaluate(ner, [["in", "London"], ["to", "London"], ["at", "London"]], [["O", "B-ORG"]] * 3).to_html()
+    assert classes.count("<article>") == entities.count("<article>") == 1
+    assert "made 3 times" in classes and "made 3 times" in entities and "London: ORG → LOC" in entities
+    assert re.findall(r'class="key"[^>]*>(\w+)', entities) == ["LOC", "ORG"]
+
+
+def test_text_cut_by_character_is_not_spaced_out():
+    (sentence,) = as_sentences([list("2005年在IBM")])
+    assert sentence.text == "2005年在IBM" and sentence.span(6, 9, "ORG") == (6, 9, "ORG")
+    assert [each.text for each in as_sentences([["won", "by"], ["2", "1"], []])] == ["won by", "2 1", ""]
+
+
+@pytest.mark.parametrize(
+    ("tags", "right", "wanted", "found"),
+    [
+        ([None, None, None, None, "B-LOC"], 1, 1, 1),
+        (["B-PER", None, None, None, None], 1, 1, 1),
+        ([None, "I-PER", "O", None, "B-ORG"], 1, 2, 2),
+        ([None, "O", None, "B-PER", None], 0, 1, 1),
+    ],
+)
+def test_unknown_tags_count_neither_way(ner, tagged, tags, right, wanted, found):
+    name = next(X[:2] for X, y in zip(*tagged, strict=True) if y[:3] == ["B-PER", "I-PER", "O"] and X[0].isascii())
+    tokens = [*name, "lives", "in", "London"]
+    assert ner.predict([tokens])[0] == ["B-PER", "I-PER", "O", "O", "B-LOC"]
+    micro = evaluate(ner, [tokens], [tags]).scores["micro avg"]
+    assert (micro["support"], micro["recall"], micro["precision"]) == (wanted, right / wanted, right / found)
 
 
 def test_in_a_real_browser(reviews, tmp_path):
