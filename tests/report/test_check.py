@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from sklearn.svm import LinearSVC
 
 from sknlp import make_ner_pipeline, make_sentiment_pipeline
 from sknlp.report import check
+from sknlp.report.comparison import given_entities
 from sknlp.report.findings import find_rare_labels
 from sknlp.report.splits import splits, text_key
 
@@ -17,40 +20,38 @@ def bag_of_words():
     return make_pipeline(CountVectorizer(analyzer="char", ngram_range=(1, 4)), LogisticRegression())
 
 
-def test_changed_classes_come_first(reviews):
-    X, y, changed = reviews[0], list(reviews[1]), range(0, 600, 50)
+def opinions():
+    words = {"great": "positive", "lovely": "positive", "awful": "negative", "bland": "negative"}
+    rows = list(product(["soup", "rice", "tea", "fish", "cake"], ["is", "was", "looks", "smells", "tastes"], words))
+    return [" ".join(row) for row in rows], [words[row[-1]] for row in rows]
+
+
+def test_changed_classes_come_first():
+    (X, y), clean, changed = opinions(), opinions()[1], [3, 41, 78]
     for row in changed:
         y[row] = "negative" if y[row] == "positive" else "positive"
     doubts = check(make_sentiment_pipeline(random_state=0), X, y, folds=3).doubts
-    found = [doubt for doubt in doubts[: len(changed)] if doubt.row in changed]
-    assert len(found) >= 9 and all(doubt[1:4] == (X[doubt.row], y[doubt.row], reviews[1][doubt.row]) for doubt in found)
+    assert sorted(doubt[:4] for doubt in doubts[:3]) == [(row, X[row], y[row], clean[row]) for row in changed]
     assert [doubt.confidence for doubt in doubts] == sorted((doubt.confidence for doubt in doubts), reverse=True)
 
 
-@pytest.mark.parametrize("form", ["tagged", "spanned"])
-def test_retyped_dropped_and_invented_entities_come_first(request, form):
-    X, clean = request.getfixturevalue(form)
-    y, rows = [list(row) for row in clean], [row for row in range(len(X)) if "LOC" in str(clean[row])][:6]
-    for row in rows[:3]:
-        y[row] = [
-            label.replace("LOC", "PER") if form == "tagged" else (*label[:2], label[2].replace("LOC", "PER"))
-            for label in y[row]
-        ]
-    for row in rows[3:]:
-        y[row] = ["O"] * len(y[row]) if form == "tagged" else []
-    X = [*X, ["in", "the", "London"] if form == "tagged" else "in the London"]
-    y.append(["B-PER", "O", "B-LOC"] if form == "tagged" else [(0, 2, "PER"), (7, 13, "LOC")])
-    doubts = {doubt.row: doubt for doubt in check(make_ner_pipeline(random_state=0), X, y, folds=3).doubts[:12]}
-    found = doubts.keys() & rows
-    assert len(found) >= 5 and all(doubts[row].suggested == list(clean[row]) for row in found)
-    assert doubts[len(X) - 1].change == "in: PER → no entity"
+@pytest.mark.parametrize("as_texts", [False, True])
+def test_retyped_dropped_and_invented_entities_come_first(as_texts):
+    names, places = ["Ana", "Bo", "Eva", "Ian", "Li", "Max"], ["Oslo", "Rome", "Lima", "Bern", "Riga"]
+    X = list(map(list, product(names, ["left", "saw", "likes", "toured"], places)))
+    clean = [["B-PER", "O", "B-LOC"]] * len(X)
+    y = [*clean]
+    y[0], y[47], y[118] = ["B-PER", "O", "B-PER"], ["O", "O", "B-LOC"], ["B-PER", "B-LOC", "B-LOC"]
+    if as_texts:
+        clean, (X, y) = given_entities(X, clean)[1], given_entities(X, y)
+    doubts = sorted(check(make_ner_pipeline(random_state=0), X, y, folds=3).doubts[:3])
+    assert [(doubt.row, doubt.suggested) for doubt in doubts] == [(row, clean[row]) for row in (0, 47, 118)]
+    assert [doubt.change for doubt in doubts] == ["Oslo: PER → LOC", "Eva: no entity → PER", "toured: LOC → no entity"]
 
 
-def test_conflicts_and_typos_follow_the_doubts(reviews):
-    X, y = (
-        [*reviews[0][:100], "so\nso", "so\nso", "really great"],
-        [*reviews[1][:100], "positive", "negative", "postive"],
-    )
+def test_conflicts_and_typos_follow_the_doubts():
+    X, y = opinions()
+    X, y = [*X, "so\nso", "so\nso", "really great"], [*y, "positive", "negative", "postive"]
     findings = check(bag_of_words(), X, y, places=[f"line {row + 2}" for row in range(len(X))])
     assert findings.doubts[0][:4] == (102, "really great", "postive", "positive")
     assert findings.conflicts == [("so\nso", {"positive": [100], "negative": [101]})]
