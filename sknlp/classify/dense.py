@@ -1,6 +1,9 @@
 """The classifier for dense features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -8,14 +11,19 @@ from sklearn.utils.validation import validate_data
 
 from sknlp.base.parameters import FLAG, private_generator
 from sknlp.base.state import public, whole_fit
-from sknlp.classify.base import Classifier
+from sknlp.base.threads import map_parts
+from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier, check_floats
 from sknlp.features.batch import FeatureBatch
+from sknlp.heads.examples import Examples
 from sknlp.heads.inference import feed_forward
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
 _ROWS_PER_BLOCK = 4096
+_TEMPERATURE_SPREAD = 1.0
+_NARROWEST_VECTORS, _PRIOR_ROWS = 16, 10
+_FEWEST_STEPS = 120
 
 
 @public
@@ -83,8 +91,35 @@ class SentimentClassifier(Classifier):
             spread = seen.std(axis=0, dtype=np.float64)
             self.architecture_["center"] = seen.mean(axis=0, dtype=np.float64).astype(np.float32)
             self.architecture_["scale"] = np.where(spread > 1e-7, spread, 1).astype(np.float32)
-        self._train(train, valid, list(map(str, self.classes_)), private_generator(self.random_state))
+        # A threshold needs held-out scores, and so does a class weight: a network that fits every row ignores it.
+        calibrates = bool(self.multilabel_) or self.class_weight is not None
+        rng, hold_out = private_generator(self.random_state), calibrates and len(train) >= FEWEST_TO_HOLD_OUT
+        _, valid = self._train(train, valid, self._label_names(), rng, always_hold_out=hold_out)
+        self.temperature_, self.blank_logits_ = 1.0, self._blank_logits(train)
+        if calibrates and valid is not None:
+            self._calibrate(valid)
         return self
+
+    def _calibrate(self, valid: Examples) -> None:
+        truth, scores = self._truth([valid]), self._network_scores(valid.inputs[valid.rows])[None]
+        mixture = truth.mixture(scores, np.ones(1), [_TEMPERATURE_SPREAD])
+        self.temperature_ = float(1 / mixture.factors[0])
+        self.offsets_ += mixture.offsets
+        if self.multilabel_:
+            self.threshold_ = truth.threshold(mixture.logits(scores))
+
+    def _blank_logits(self, train: Examples) -> np.ndarray | None:
+        """The answer for a row of zeros, if that stands for a text with no known word, and is no ordinary point."""
+        rows = train.inputs[train.rows]
+        filled = rows.any(axis=1)
+        are_vectors = rows.shape[1] >= _NARROWEST_VECTORS and rows[filled].all(axis=1).sum() > len(rows) / 2
+        if not are_vectors:
+            return None
+        # Training's own blank rows count, beside a few rows' worth of the class shares.
+        blanks, shares = self._truth([replace(train, rows=train.rows[~filled])]), self._truth([train]).shares()
+        weight = train.weights[train.rows[~filled]].sum()
+        own = weight / (weight + _PRIOR_ROWS)
+        return blanks.logits_of((1 - own) * shares + own * blanks.shares())
 
     def _matrix(self, X: Any, reset: bool = False) -> np.ndarray:
         if isinstance(X, FeatureBatch):
@@ -93,15 +128,38 @@ class SentimentClassifier(Classifier):
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 20, 16, 128))
-        return batch_size, int(np.clip(2000 * batch_size // size, 5, 40))
+        epochs = int(np.clip(2000 * batch_size // size, 5, 40))
+        return batch_size, max(epochs, _FEWEST_STEPS // -(-size // batch_size))
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import FeedForward
-        from sknlp.nn.class_loss import ClassifierLoss
 
-        return FeedForward(**self.architecture_, random_state=random_state), ClassifierLoss()
+        return FeedForward(**self.architecture_, random_state=random_state), self._criterion()
+
+    def _network_scores(self, matrix: np.ndarray) -> np.ndarray:
+        score = partial(feed_forward, self.weights_, self.architecture_["activation"])
+        parts = [matrix[start : start + _ROWS_PER_BLOCK] for start in range(0, len(matrix), _ROWS_PER_BLOCK)]
+        return np.concatenate(list(map_parts(score, parts)))
 
     def _logits(self, X: Any) -> np.ndarray:
-        matrix, activation = self._matrix(X), self.architecture_["activation"]
-        parts = (matrix[start : start + _ROWS_PER_BLOCK] for start in range(0, len(matrix), _ROWS_PER_BLOCK))
-        return np.concatenate([feed_forward(self.weights_, activation, part) for part in parts])
+        matrix = self._matrix(X)
+        logits = self._network_scores(matrix) / self.temperature_ + self.offsets_
+        if self.blank_logits_ is not None:
+            logits[~matrix.any(axis=1)] = self.blank_logits_
+        return logits
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        sizes = [self.n_features_in_, *self.architecture_["hidden_sizes"], len(self.prior_)]
+        layers = [*(f"hidden.layers.{depth}" for depth in range(len(sizes) - 2)), "output"]
+        shapes = dict.fromkeys(("center", "scale"), (sizes[0],) if "center" in self.architecture_ else ())
+        for layer, (n_in, n_out) in zip(layers, pairwise(sizes), strict=True):
+            shapes |= {f"{layer}.weight": (n_in, n_out), f"{layer}.bias": (n_out,)}
+        if shapes.keys() != self.weights_.keys():
+            raise ValueError(f"its weights are {sorted(self.weights_)}, but {sorted(shapes)} are expected.")
+        for name, shape in shapes.items():
+            check_floats(name, self.weights_[name], shape)
+        if not (0 < self.temperature_ < np.inf and self.weights_["scale"].all()):
+            raise ValueError("temperature_ and scale must be positive.")
+        if self.blank_logits_ is not None:
+            check_floats("blank_logits_", self.blank_logits_, self.prior_.shape)

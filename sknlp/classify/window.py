@@ -1,17 +1,22 @@
 """The classifying head of the window encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sknlp.base.parameters import private_generator
 from sknlp.base.state import public, whole_fit
-from sknlp.classify.base import Classifier, per_class
-from sknlp.classify.linear import LinearPath, NgramCounts
-from sknlp.classify.mixing import fit_mixture
+from sknlp.base.threads import map_parts
+from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier, check_floats
+from sknlp.classify.embedding_path import EmbeddingModel
+from sknlp.classify.evidence import readable, temper
+from sknlp.classify.linear import LinearPaths, further_folds
+from sknlp.classify.ngram_table import NgramTable
 from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.heads.examples import Examples
 from sknlp.heads.inference import sentence_scores
 from sknlp.heads.windowed import WindowHead
 from sknlp.numeric.ragged import blocks
@@ -19,7 +24,8 @@ from sknlp.numeric.ragged import blocks
 if TYPE_CHECKING:
     from torch.nn import Module
 
-_TOKENS_PER_BLOCK = 30_000
+_TOKENS_PER_BLOCK = 8000
+K = dict(usual=(0.3, 0.8), spreads=(0.5, 0.2), enough=0.4)
 
 
 @public
@@ -93,44 +99,106 @@ class WindowClassifier(Classifier, WindowHead):
             # With one label for a whole text, fast embeddings would memorise it before the vectors could help.
             self.architecture_["embedding_rate"] = 2.0
         valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
-        train, valid = self._train(everything, valid, list(map(str, self.classes_)), rng, always_hold_out=True)
+        can_spare = len(everything) >= FEWEST_TO_HOLD_OUT
+        train, valid = self._train(everything, valid, self._label_names(), rng, always_hold_out=can_spare)
 
-        counts = None if batch.joins is None else NgramCounts(batch)
-        seed = int(rng.integers(2**31))
-
-        def fit_linear(rows: np.ndarray) -> LinearPath | None:
-            return None if counts is None else counts.fit(rows, train.labels, train.weights, len(self.classes_), seed)
-
-        linear, held_out = fit_linear(train.rows), valid or replace(train, rows=train.rows[:0])
-        paths = self._paths(held_out.inputs.select(held_out.rows), linear)
-        labels, weights = held_out.labels[held_out.rows], held_out.weights[held_out.rows]
-        self.mixture_ = fit_mixture(np.array(list(map(per_class, paths))), labels, weights, linear is not None)
-        if len(train) < len(everything):
-            linear = fit_linear(everything.rows)
-        self.linear_path_: dict[str, np.ndarray] = {} if linear is None else linear.state()
+        is_softmax = not self.multilabel_ and len(self.classes_) > 2
+        paths = LinearPaths(batch, self._outputs(), is_softmax, int(rng.integers(2**31)))
+        folds = [] if valid is None else [(train, valid)]
+        if X_val is None and can_spare:
+            folds += further_folds(everything, train, rng)
+        self._fit_linear_paths(
+            paths, everything, self._calibrate(paths, folds, valid or replace(train, rows=train.rows[:0]))
+        )
         return self
+
+    def _calibrate(self, paths: LinearPaths, folds: list[tuple[Examples, Examples]], valid: Examples) -> np.ndarray:
+        """Set `mixture_`, `offsets_` and `threshold_`, and return the factors for the linear models.
+
+        The linear models are cheap, so they are weighed first, on all `folds`. Their sum is then weighed against
+        the network on `valid`, the first fold, which is all that the network has not seen.
+        """
+        none = np.zeros((3, 0, len(self.prior_)), np.float32)
+        scores = np.hstack([none, *(paths.held_out_scores(*fold) for fold in folds)])
+        linear = paths.mixture(scores, self._truth([held_out for _, held_out in folds] or [valid]))
+
+        batch, truth = valid.inputs.select(valid.rows), self._truth([valid])
+        network = self._by_blocks(self._network_scores, batch)
+        both = np.array([network, linear.logits(scores[:, : len(valid)])])
+        whole = truth.mixture(both, np.array(K["usual"] if paths.usual.any() else (1, 1)), K["spreads"])
+        if self.multilabel_:
+            self.threshold_ = truth.threshold(whole.logits(both))
+        factors = whole.factors[1] * linear.factors
+        self.mixture_ = np.array([whole.factors[0], factors[0], factors[2]][: 2 + paths.has_embeddings], float)
+        self.offsets_ += whole.offsets + whole.factors[1] * linear.offsets
+        return factors
+
+    def _fit_linear_paths(self, paths: LinearPaths, everything: Examples, factors: np.ndarray) -> None:
+        self.linear_path_: dict[str, np.ndarray] = {}
+        self.embedding_path_: dict[str, np.ndarray] = {}
+        self.enough_evidence_ = 1.0
+        if paths.has_embeddings:
+            self.embedding_path_ = (
+                EmbeddingModel.fit(everything, paths.outputs, paths.seed).scaled(factors[2])._asdict()
+            )
+        if paths.ngrams is not None:
+            self.linear_path_, intercepts = paths.ngrams.fit(everything, factors)
+            self.offsets_ += intercepts
+            sample = everything.inputs.select(everything.rows[:: len(everything) // 1000 + 1])
+            unused = np.zeros((len(sample), len(self.prior_)), np.float32)
+            evidence = NgramTable.of(**self.linear_path_).add_scores(sample, 0, len(sample), unused)
+            self.enough_evidence_ = K["enough"] * float(np.median(evidence))
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 2000))
-        passes = (8 if "vector_scale" in self.architecture_ else 6) * np.log2(len(self.classes_)) ** 0.4
+        passes = (8 if "vector_scale" in self.architecture_ else 6) * np.log2(max(len(self.classes_), 2)) ** 0.4
         return batch_size, int(np.clip(round(passes * (200_000 / size) ** 0.4), 2, 20))
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import PooledModule
-        from sknlp.nn.class_loss import ClassifierLoss
 
-        return PooledModule(**self.architecture_, random_state=random_state), ClassifierLoss()
-
-    def _paths(self, batch: FeatureBatch, linear: LinearPath | None) -> np.ndarray:
-        """The network's logits and the linear path's scores."""
-        scores = np.zeros((2, len(batch), self.architecture_["n_outputs"]), np.float32)
-        for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
-            scores[0, first:last] = sentence_scores(self.weights_, self.architecture_["activation"], batch, first, last)
-            if linear is not None:
-                scores[1, first:last] = linear.scores(batch, first, last)
-        return scores
+        return PooledModule(**self.architecture_, random_state=random_state), self._criterion()
 
     def _logits(self, X: Any) -> np.ndarray:
-        linear = self._derive("linear", lambda: LinearPath(**self.linear_path_) if self.linear_path_ else None)
-        network, ngrams = self._paths(self._as_batch(X), linear)
-        return self.mixture_[0] * network + self.mixture_[1] * ngrams
+        table = self._derive("ngrams", self._ngram_table)
+        return self._by_blocks(partial(self._block_logits, table), self._as_batch(X))
+
+    def _ngram_table(self) -> NgramTable | None:
+        return NgramTable.of(**self.linear_path_) if self.linear_path_ else None
+
+    def _by_blocks(self, score: Callable[[FeatureBatch, int, int], np.ndarray], batch: FeatureBatch) -> np.ndarray:
+        if len(batch) == 1:
+            return score(batch, 0, 1)
+        parts = map_parts(lambda block: score(batch, *block), list(blocks(batch.bounds, _TOKENS_PER_BLOCK)))
+        return np.concatenate([np.zeros((0, len(self.prior_)), np.float32), *parts])
+
+    def _network_scores(self, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
+        return sentence_scores(self.weights_, self.architecture_["activation"], batch, first, last)
+
+    def _block_logits(self, table: NgramTable | None, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
+        logits = self._network_scores(batch, first, last)
+        logits *= np.float32(self.mixture_[0])
+        evidence = np.zeros(last - first, np.float32) if table is None else table.add_scores(batch, first, last, logits)
+        if table is None or batch.word_vectors is not None:
+            evidence[readable(batch, first, last)] = np.inf
+        if self.embedding_path_:
+            logits += EmbeddingModel(**self.embedding_path_).scores(batch.sentence_vectors[first:last])
+        temper(logits, self.offsets_, evidence, self.enough_evidence_, self.prior_)
+        return logits
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        n_outputs = len(self.prior_)
+        check_floats("mixture_", self.mixture_, (3 if self.embedding_path_ else 2,))
+        check_floats("enough_evidence_", np.asarray(self.enough_evidence_), ())
+        if path := self.linear_path_:
+            keys = path["keys"]
+            if keys.ndim != 1 or keys.dtype != np.int64:
+                raise ValueError(f"the n-grams' keys are {keys.dtype} in shape {keys.shape}.")
+            check_floats("the n-grams' rarity", path["rarity"], (len(keys) + 1,))
+            check_floats("the n-grams' table", path["coefficients"], (len(keys) + 1, n_outputs))
+        if self.embedding_path_:
+            center, coefficients, intercepts = EmbeddingModel(**self.embedding_path_)
+            check_floats("the embeddings' center", center, (center.size,))
+            check_floats("the embeddings' table", coefficients, (center.size, n_outputs))
+            check_floats("the embeddings' intercepts", intercepts, (n_outputs,))

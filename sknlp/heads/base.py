@@ -174,7 +174,7 @@ class Head(Estimator):
         self._prepare(net.module_, train)
         patience = self.patience if stop_early else None
         course = training.Course(self.schedule, patience, self.verbose, self.callbacks or [], names)
-        self.history_ = training.train(net, course, train, valid)
+        self.history_ = training.train(net, course, self._as_trained(train), valid)
         self.net_, self.weights_ = net, net.weights()
         if not all(np.isfinite(array).all() for name, array in self.weights_.items() if name != "mask"):
             raise ValueError("Training diverged: some weights are not finite. Lower learning_rate.")
@@ -182,6 +182,10 @@ class Head(Estimator):
 
     def _prepare(self, module: "Module", train: Examples) -> None:
         """Adapt the new module, or the training data, before the first step."""
+
+    def _as_trained(self, train: Examples) -> Examples:
+        """The rows of one epoch."""
+        return train
 
     def _net(self, rng: np.random.Generator, device: str, **options: Any) -> "Net":
         from sknlp.nn.net import Net

@@ -42,10 +42,26 @@ def test_the_other_class_gets_opposite_effects(sentiment):
         explain(sentiment, "a", label="neutral")
 
 
-def test_long_and_empty_texts(sentiment, monkeypatch):
-    monkeypatch.setattr(explanation, "_CHARACTERS_IN_ALL", 5000)
-    stretches = explain(sentiment, "good food " * 49)
-    assert len(stretches) == 10 and (stretches[0].start, stretches[-1].end) == (0, 489)
+@pytest.mark.parametrize("pipeline", ["window", "svm"], indirect=True)
+def test_a_long_text_gets_an_effect_for_each_word_at_a_small_cost(pipeline, reviews, monkeypatch):
+    class Counting:
+        classes_, predict, characters = pipeline.classes_, pipeline.predict, 0
+
+        def decision_function(self, texts):
+            self.characters += sum(map(len, texts))
+            return pipeline.decision_function(texts)
+
+    text, quick, full = " ".join(reviews[0])[:2000], Counting(), Counting()
+    stretches = explain(quick, text)
+    monkeypatch.setattr(explanation, "_CHARACTERS_IN_COPIES", 10**9)
+    exact = explain(full, text)
+    assert [s[:3] for s in stretches] == [s[:3] for s in exact] and quick.characters < full.characters / 5
+    effects, exact_effects = (np.array([s.effect for s in found]) for found in (stretches, exact))
+    assert np.corrcoef(effects, exact_effects)[0, 1] > 0.7
+    assert effects.max() == pytest.approx(exact_effects[effects.argmax()], abs=1e-4)
+
+
+def test_an_empty_text(sentiment):
     assert explain(sentiment, " ") == []
 
 

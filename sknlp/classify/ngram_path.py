@@ -1,0 +1,151 @@
+"""Fitting the n-gram path: a support-vector machine and naive Bayes on weighted word and character n-grams.
+
+Both are linear, so their mixture is one table.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from sknlp.base.kernel import kernel
+from sknlp.classify import svm
+from sknlp.classify.labels import one_hot
+from sknlp.classify.ngram_table import NgramTable, weigh
+from sknlp.features.batch import FeatureBatch
+from sknlp.features.ngrams import count_ngrams
+from sknlp.heads.examples import Examples
+from sknlp.numeric.hashing import factorize
+from sknlp.numeric.ragged import blocks
+
+_TOKENS_PER_BLOCK = 500_000
+# An n-gram that only one text has is worth its row only in a small corpus.
+_FEW_TEXTS, _FEW_NGRAMS = 2500, 300_000
+# With very many classes, only the commonest n-grams get a row, so that the table stays within 400 MB.
+_MOST_CELLS = 100_000_000
+K = dict(C2=0.3, CK=0.5, idf2=0.4, idfK=1.0, unk=1.0, emph=0.5, sm=1.0, prop=1, alpha=0.6)
+
+
+class NgramPath:
+    """Fits tables to parts of one training batch, whose n-grams it counts once."""
+
+    def __init__(self, batch: FeatureBatch, outputs: np.ndarray, seed: int) -> None:
+        self.outputs, self.seed = outputs, seed
+        self.keys = np.zeros(0, np.int64)
+        parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
+            keys, counts, bounds = count_ngrams(batch, first, last)
+            known, keys = len(self.keys), np.concatenate([self.keys, keys])
+            numbers, firsts = factorize(keys)
+            self.keys = keys[firsts]
+            parts.append((numbers[known:].copy(), counts, bounds))
+        width = len(self.keys)
+        matrices = [sparse.csr_matrix((values, ids, bounds), (len(bounds) - 1, width)) for ids, values, bounds in parts]
+        self.counts = sparse.vstack(matrices, format="csr")
+
+    def held_out_scores(self, train: Examples, held_out: FeatureBatch) -> np.ndarray:
+        """The SVM's scores and those of naive Bayes, as `(2, n_texts, n_outputs)`."""
+        keys, rarity, matrix = self._vectorize(train)
+        scores = np.empty((2, len(held_out), len(self.outputs)), np.float32)
+        for columns, by_svm, intercepts, by_bayes in self._models(train, matrix):
+            both = np.zeros((len(held_out), 2 * len(intercepts)), np.float32)
+            NgramTable.of(keys, rarity, np.hstack([by_svm, by_bayes])).add_scores(held_out, 0, len(held_out), both)
+            scores[:, :, columns] = np.hsplit(both, 2)
+            scores[0, :, columns] += intercepts
+        return scores
+
+    def fit(self, train: Examples, factors: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """What `NgramTable.of` takes, and the intercepts, for the two models mixed by `factors`."""
+        keys, rarity, matrix = self._vectorize(train)
+        coefficients = np.empty((len(rarity), len(self.outputs)), np.float32)
+        all_intercepts = np.empty(len(self.outputs), np.float32)
+        for columns, by_svm, intercepts, by_bayes in self._models(train, matrix):
+            coefficients[:, columns] = factors[0] * by_svm + factors[1] * by_bayes
+            all_intercepts[columns] = factors[0] * intercepts
+        return {"keys": keys, "rarity": rarity, "coefficients": coefficients}, all_intercepts
+
+    def _vectorize(self, train: Examples) -> tuple[np.ndarray, np.ndarray, sparse.csr_matrix]:
+        """The keys of the n-grams worth keeping, their rarity, and the rows' TF-IDF values."""
+        counts = self.counts
+        texts = train.rows[factorize(train.text_keys())[1]]
+        texts_with = _texts_with(counts.indices, counts.indptr, texts, len(self.keys))
+        is_small = len(texts) <= _FEW_TEXTS and np.count_nonzero(texts_with) <= _FEW_NGRAMS
+        kept = np.flatnonzero(texts_with >= (1 if is_small else 2))
+        kept = np.sort(kept[np.argsort(-texts_with[kept], kind="stable")[: _MOST_CELLS // len(self.outputs)]])
+        rarity = np.log((1 + len(texts)) / (1 + np.append(0, texts_with[kept]))) + 1
+        # With two classes, naive-Bayes weights do most of the work of inverse document frequency.
+        rarity = (rarity ** (K["idf2"] if len(self.outputs) == 1 else K["idfK"])).astype(np.float32)
+        rarity[0] *= K["unk"]
+        new_ids = np.zeros(len(self.keys), np.int32)
+        new_ids[kept] = np.arange(1, len(kept) + 1)
+        arrays = _weighed_rows(counts.indices, counts.data, counts.indptr, train.rows, new_ids, rarity)
+        return self.keys[kept], rarity, sparse.csr_matrix(arrays, (len(train), len(rarity)))
+
+    def _models(
+        self, train: Examples, matrix: sparse.csr_matrix
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """For each block of outputs: the SVM's coefficients and intercepts, and the coefficients of naive Bayes."""
+        labels, weights = train.labels[train.rows], train.weights[train.rows].astype(np.float32)
+        totals = matrix.T @ weights[:, None]
+        for columns in svm.column_blocks(len(self.outputs)):
+            truth = one_hot(labels, self.outputs[columns])
+            if len(self.outputs) == 1:
+                leaning = _leaning(matrix, truth[:, 0], weights)
+                emphasis = np.abs(leaning) ** K["emph"]
+                emphasis /= np.sqrt(np.square(emphasis)[matrix.indices].mean() if matrix.nnz else 0) or 1
+                matrix.data *= emphasis[matrix.indices]
+                by_svm, intercepts = svm.solve(matrix, truth, K["C2"] * weights, self.seed)
+                by_svm *= emphasis[:, None]
+                by_bayes = leaning[:, None] * np.float32(0.1)
+            else:
+                by_svm, intercepts = svm.solve(matrix, truth, K["CK"] * weights, self.seed)
+                inside = (sparse.csr_matrix(truth.T * weights) @ matrix).T.toarray(order="C")
+                outside = np.maximum(totals - inside, 0)
+                by_bayes = _log_shares(totals + K["alpha"]) - _log_shares(outside + K["alpha"])
+            by_bayes[0] = 0
+            yield columns, by_svm, intercepts, by_bayes
+
+
+def _log_shares(counts: np.ndarray) -> np.ndarray:
+    return np.log(counts / counts.sum(axis=0, dtype=np.float64).astype(np.float32))
+
+
+def _leaning(matrix: sparse.csr_matrix, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The log of how much commoner each n-gram is in the second class than in the first."""
+    present = sparse.csr_matrix((np.ones_like(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+    counts = present.T @ (np.column_stack([~truth, truth]) * weights[:, None])
+    sizes = counts.sum(axis=0, dtype=np.float64) + 1
+    smoothing = (2 * sizes / sizes.sum()) ** K["prop"] * K["sm"]
+    shares = _log_shares(counts + smoothing.astype(np.float32))
+    return shares[:, 1] - shares[:, 0]
+
+
+@kernel
+def _texts_with(ids: np.ndarray, bounds: np.ndarray, rows: np.ndarray, n_ids: int) -> np.ndarray:
+    counts = np.zeros(n_ids, np.int32)
+    for row in rows:
+        for position in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
+            counts[np.uint32(ids[position])] += 1
+    return counts
+
+
+@kernel
+def _weighed_rows(
+    ids: np.ndarray, counts: np.ndarray, bounds: np.ndarray, rows: np.ndarray, new_ids: np.ndarray, rarity: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The TF-IDF values of some `rows` of counts, as a CSR matrix. N-grams whose new id is 0 count as unknown."""
+    capacity = (bounds[rows + 1] - bounds[rows]).sum()
+    kept, values = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+    new_bounds, size = np.zeros(len(rows) + 1, np.int64), np.uint64(0)
+    for i, row in enumerate(rows):
+        first = end = size
+        for position in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
+            kept[end], values[end] = new_ids[np.uint32(ids[position])], counts[position]
+            end += np.uint64(1)
+        weigh(kept, values, np.int64(first), np.int64(end), rarity)
+        # The unknown n-grams have had their say in the text's length.
+        for position in range(first, end):
+            kept[size], values[size] = kept[position], values[position]
+            size += np.uint64(kept[position] != 0)
+        new_bounds[i + 1] = size
+    return values[:size], kept[:size], new_bounds
