@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -60,6 +60,7 @@ def run(model: Any, request: Request) -> None:
     with ExitStack() as stack:
         path = stack.enter_context(replacing(request.output)) if request.output else None
         rows: Iterable
+        writer: AbstractContextManager[Write]
         if path and request.output_format in _TABLE_FORMATS:
             is_table = not request.whole and not isinstance(predictor, Tags)
             table = (

@@ -38,13 +38,16 @@ class Labels:
 
     def predict(self, texts: list[str]) -> list:
         answers = classify(self.model, texts)
-        unknown = [None] * len(texts)
-        confidences = unknown if answers.probabilities is None else answers.support_for(answers.chosen).tolist()
+        confidences: list = [None] * len(texts)
+        rounded = confidences
+        if answers.probabilities is not None:
+            support = answers.support_for(answers.chosen)
+            confidences, rounded = support.tolist(), support.round(_DIGITS).tolist()
         if self.multilabel:
+            labels = answers.labels()
             rounded = [[p and round(p, _DIGITS) for p in row] for row in answers.label_probabilities()]
-            return list(map(Classified, answers.labels(), rounded, confidences))
-        labels = np.array(answers.classes, object)[answers.chosen.argmax(axis=1)].tolist()
-        rounded = unknown if answers.probabilities is None else np.round(confidences, _DIGITS).tolist()
+        else:
+            labels = np.array(answers.classes, object)[answers.chosen.argmax(axis=1)].tolist()
         return list(map(Classified._make, zip(labels, rounded, confidences, strict=True)))
 
     def confidence(self, answer: Classified) -> float | None:

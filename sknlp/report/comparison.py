@@ -157,12 +157,12 @@ class Difference(NamedTuple):
         return (self.predicted or self.given[0])[:2]
 
     def describe(self, text: str) -> str:
-        """Such as `Oslo: LOC → ORG`."""
-        words = text[slice(*self.range)]
-        given = [
-            label if (start, end) == self.range else f"{text[start:end]} {label}" for start, end, label in self.given
-        ]
-        return f"{words}: {', '.join(given) or 'no entity'} → {self.predicted.label if self.predicted else 'no entity'}"
+        """Such as `Oslo: LOC → ORG`, or `York LOC → New York LOC` where the boundaries differ."""
+        sides = self.given, [self.predicted[:3]] if self.predicted else []
+        if all(span[:2] == self.range for span in self.given):
+            before, after = (", ".join(label for _, _, label in side) or "no entity" for side in sides)
+            return f"{text[slice(*self.range)]}: {before} → {after}"
+        return " → ".join(", ".join(f"{text[start:end]} {label}" for start, end, label in side) for side in sides)
 
 
 def differences(given: list[Span], predicted: list[Entity]) -> list[Difference]:

@@ -14,7 +14,7 @@ from sknlp.report.answers import Answers, indicator
 from sknlp.report.comparison import Comparison, differences
 
 _SHOWN = 20
-_CONTEXT = 150
+_CONTEXT = 80
 _LONGEST_EXPLAINED = 1500
 
 
@@ -62,7 +62,7 @@ def wrong_entities(comparison: Comparison) -> Mistakes:
     texts, given, predicted = comparison
     found = [(row, each) for row in range(len(texts)) for each in differences(given[row], predicted[row])]
     found.sort(key=lambda pair: -(pair[1].predicted.score if pair[1].predicted else 0))
-    colours = type_colours(span[2] for spans in (*given, *predicted) for span in spans)
+    colours = type_colours(span[2] for rows in comparison[1:] for spans in rows for span in spans)
 
     shown: list[Mistake] = []
     windows: list[tuple[int, int, int]] = []
