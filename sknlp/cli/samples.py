@@ -8,7 +8,7 @@ from sknlp.base.inputs import holds_texts
 from sknlp.base.tables import format_table
 from sknlp.cli.data import Reading
 from sknlp.io.labelled import Labelled
-from sknlp.report.answers import has_several_labels, label_lists
+from sknlp.report.answers import label_lists
 from sknlp.report.comparison import given_entities
 from sknlp.report.splits import splits, take
 
@@ -38,7 +38,7 @@ def _with_alike_labels(parts: list[Labelled]) -> list[Labelled]:
     lists = [[row if isinstance(row, list) else [row] for row in part.y] for part in parts]
     if len({type(label) for rows in lists for row in rows for label in row}) > 1:
         lists = [[list(map(str, row)) for row in rows] for rows in lists]
-    several = any(has_several_labels(part.y) for part in parts)
+    several = any(isinstance(row, list) for part in parts for row in part.y)
     return [
         part._replace(y=rows if several else [row[0] for row in rows]) for part, rows in zip(parts, lists, strict=True)
     ]

@@ -13,7 +13,7 @@ from sknlp.base.progress import progress
 from sknlp.entities.spans import Span
 from sknlp.entities.spelling import is_outside
 from sknlp.ner.recognizer import EntityRecognizer
-from sknlp.report.answers import as_samples, classify, has_several_labels, indicator, is_matrix, label_lists
+from sknlp.report.answers import as_samples, classify, indicator, label_lists
 from sknlp.report.comparison import (
     as_sentences,
     compare,
@@ -89,14 +89,12 @@ def _spans_in_words(text: str, spans: list[Span]) -> str:
 
 def _doubted_labels(model: Any, X: list, y: list) -> Iterator[Doubt]:
     answers = classify(model, X)
-    given = label_lists(y, answers.classes)
+    given, known = label_lists(y, model), set(answers.classes)
     support = answers.support_for(indicator(given, answers.classes)).tolist()
-    known, as_matrix, as_lists = set(answers.classes), is_matrix(y, len(answers.classes)), has_several_labels(y)
-    for row, (labels, predicted) in enumerate(zip(given, answers.labels(), strict=True)):
+    for row, (labels, predicted, suggested) in enumerate(
+        zip(given, answers.labels(), model.predict(X).tolist(), strict=True)
+    ):
         if set(labels) != set(predicted):
-            suggested = (
-                answers.chosen[row].astype(int).tolist() if as_matrix else predicted if as_lists else predicted[0]
-            )
             confidence = 1 - support[row] if known.issuperset(labels) else 1.0
             change = f"{_labels_in_words(labels)} → {_labels_in_words(predicted)}"
             yield Doubt(row, "", y[row], suggested, confidence, change)

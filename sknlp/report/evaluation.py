@@ -85,7 +85,9 @@ def evaluate(model: Any, X: Any, y: Any, *, model_name: str | None = None, data_
         What the report calls them.
     """
     recognizer = as_recognizer(model)
-    X, y = as_samples(X, y)
+    X, rows = as_samples(X, y)
+    # The columns of a data frame name its labels.
+    y = y if recognizer is None and hasattr(y, "columns") and y.shape[1] > 1 else rows
     evaluation = _evaluate_classifier(model, X, y) if recognizer is None else _evaluate_recognizer(recognizer, X, y)
     evaluation.model_name, evaluation.data_name = model_name or describe(model), data_name
     return evaluation
@@ -99,9 +101,9 @@ def _evaluate_recognizer(recognizer: EntityRecognizer, X: list, y: list) -> Eval
     return Evaluation(recognizer, len(X), figures, scores, confusion, partial(wrong_entities, comparison))
 
 
-def _evaluate_classifier(model: Any, X: list, y: list) -> Evaluation:
+def _evaluate_classifier(model: Any, X: list, y: Any) -> Evaluation:
     answers = classify(model, X)
-    given = label_lists(y, answers.classes)
+    given = label_lists(y, model)
     for row, labels in enumerate([] if answers.multilabel else given):
         if len(labels) != 1:
             raise ValueError(f"Row {row} has the labels {labels}, but this model gives each row exactly one.")
