@@ -21,7 +21,6 @@ from sknlp.vectors.streaming import in_groups
 if TYPE_CHECKING:
     from sknlp.vectors.encoder import Encoded, Encoder
 
-PRECISION = one_of("auto", "float32")
 # torch shares one model's work among the cores, so threads gain nothing by encoding at once.
 _encoding = Lock()
 
@@ -87,7 +86,7 @@ class ContextualVectors:
 
     def pinned(self) -> Self:
         """The copy that a fitted model keeps, which stands for exactly one model and layer."""
-        check_parameters(self, {"layer": COUNT.or_else(None), "precision": PRECISION})
+        check_parameters(self, {"layer": COUNT.or_else(None), "precision": one_of(*hub.PRECISIONS)})
         name = hub.locate(self.name)
         stamp = hub.folder_stamp(name)
         revision, depth, width, pooling = _describe(name, self.revision, stamp)

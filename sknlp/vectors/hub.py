@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
     from transformers import PretrainedConfig, PreTrainedModel
 
+PRECISIONS = ("auto", "float32")
 # The files of a folder that decide what its model computes.
 _MODEL_FILES = (
     *("config.json", "model*.safetensors*", "pytorch_model*.bin*", "modules.json", "*Pooling/config.json"),
@@ -55,7 +56,7 @@ def _quietly(name: str) -> Iterator[Any]:
         log.disable_progress_bar()
         try:
             yield transformers
-        except OSError as error:
+        except (OSError, require("safetensors").SafetensorError) as error:
             raise OSError(f"Cannot load the model {name!r} from a folder or the hub: {error}") from error
         finally:
             log.set_verbosity(verbosity)

@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import sys
 
 import cachetools
@@ -9,52 +10,15 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from sklearn.model_selection import GridSearchCV
 
 import sknlp
 from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
 from sknlp.metrics import flatten
-from sknlp.vectors import cache
-from sknlp.vectors.alignment import Passage
+from sknlp.vectors import cache, uncached
 from sknlp.vectors.encoder import Encoder
 from sknlp.vectors.pieces import read_vocabulary
-
-
-def build_model(folder, kind, texts):
-    """A random three-layer encoder of 24 positions, with a tokenizer trained on `texts`."""
-    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
-    options = {"vocab_size": 900, "special_tokens": special, "show_progress": False}
-    if kind == "wordpiece":
-        tokenizer = tokenizers.BertWordPieceTokenizer(lowercase=False)
-    elif kind == "byte-level":
-        tokenizer = tokenizers.ByteLevelBPETokenizer()
-    else:
-        tokenizer, options = tokenizers.SentencePieceUnigramTokenizer(), options | {"unk_token": "[UNK]"}
-    tokenizer.train_from_iterator(texts, **options)
-    tokenizer = tokenizers.Tokenizer.from_str(tokenizer.to_str())
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
-        "[CLS] $A [SEP]", special_tokens=[("[CLS]", 2), ("[SEP]", 3)]
-    )
-    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="[UNK]").save_pretrained(folder)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 3}
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        config = transformers.BertConfig(vocab_size=tokenizer.get_vocab_size(), max_position_embeddings=24, **sizes)
-        transformers.BertModel(config).save_pretrained(folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def models(tmp_path_factory, reviews):
-    return {
-        kind: build_model(tmp_path_factory.mktemp(kind), kind, reviews[0])
-        for kind in ("wordpiece", "byte-level", "sentencepiece")
-    }
-
-
-@pytest.fixture(params=["wordpiece", "byte-level", "sentencepiece"])
-def folder(request, models):
-    return models[request.param]
 
 
 def token_vectors(vectors, sentences):
@@ -158,10 +122,77 @@ def test_a_saved_encoder_asks_for_no_gpu():
     assert pickle.loads(pickle.dumps(ContextualVectors("name", device="cuda"))).device == "auto"
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_encoding_on_a_gpu(models):
-    on_cpu, on_gpu = (Encoder(str(models["wordpiece"]), None, 2, device) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(*(encoder.encode([["good", "food"]])[0] for encoder in (on_cpu, on_gpu)), atol=1e-2)
+def test_a_folder_that_changed_is_an_error_and_a_copy_of_it_is_not(build_model, models, tmp_path):
+    folder = shutil.copytree(models["wordpiece"], tmp_path / "encoder")
+    saved = pickle.dumps(fitted := WindowFeaturizer(vectors=ContextualVectors(folder)).fit([["good"]]))
+    before = fitted.transform([["good"]]).word_vectors
+
+    shutil.rmtree(folder)
+    with pytest.raises(FileNotFoundError, match="put that folder back"):
+        fitted.transform([["good"]])
+    shutil.copytree(models["wordpiece"], folder, copy_function=shutil.copyfile)
+    (folder / "notes.txt").write_text("not part of the model")
+    np.testing.assert_array_equal(pickle.loads(saved).transform([["good"]]).word_vectors, before)
+
+    shutil.copyfile(build_model(seed=1) / "model.safetensors", folder / "model.safetensors")
+    for model in fitted, pickle.loads(saved):
+        with pytest.raises(ValueError, match="has changed since this model was fitted"):
+            model.transform([["good"]])
+    assert not np.allclose(fitted.fit([["good"]]).transform([["good"]]).word_vectors, before, atol=0.01)
+
+
+@pytest.mark.parametrize("load", [WordVectors.from_pretrained, ContextualVectors])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda weights: {"wrapper." + name: weight for name, weight in weights.items()},
+        lambda weights: {name: weight for name, weight in weights.items() if "layer.0.output" not in name},
+        lambda weights: weights | {"embeddings.word_embeddings.weight": torch.ones(5, 16)},
+    ],
+)
+def test_weights_are_never_left_random(models, load, damage, tmp_path):
+    folder = shutil.copytree(models["wordpiece"], tmp_path / "encoder")
+    save_file(damage(load_file(models["wordpiece"] / "model.safetensors")), folder / "model.safetensors")
+    with pytest.raises(ValueError, match=r"lacks \d+ of the weights"):
+        token_vectors(load(folder), [["good"]])
+
+
+def test_a_folder_without_a_tokenizer_or_with_cut_weights_is_an_error(models, tmp_path):
+    bare = shutil.copytree(models["wordpiece"], tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    with pytest.raises((ValueError, OSError), match="tokenizer"):
+        token_vectors(ContextualVectors(bare), [["good"]])
+    cut = shutil.copytree(models["wordpiece"], tmp_path / "cut")
+    os.truncate(cut / "model.safetensors", 5000)
+    with pytest.raises(OSError, match=r"Cannot load the model .*cut"):
+        token_vectors(ContextualVectors(cut), [["good"]])
+
+
+T5 = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 3, "num_heads": 2}
+BART = {"decoder_layers": 1, "decoder_attention_heads": 2, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings"),
+    [
+        ("BertForMaskedLM", {}),
+        ("XLNetModel", {"d_model": 16, "d_inner": 16, "n_head": 2, "d_head": 8, "n_layer": 3}),
+        ("LongformerModel", {"attention_window": [4, 4, 4], "max_position_embeddings": 26, "pad_token_id": 0}),
+        ("LongformerModel", {"attention_window": 8, "max_position_embeddings": 66, "pad_token_id": 1}),
+        ("T5EncoderModel", T5),
+        ("T5ForConditionalGeneration", T5),
+        ("BartModel", BART),
+        ("GPT2Model", {"bos_token_id": 2, "eos_token_id": 3}),
+        ("ModernBertModel", {"pad_token_id": 0}),
+    ],
+)
+def test_other_architectures(build_model, architecture, settings):
+    vectors = ContextualVectors(build_model(architecture=architecture, **settings))
+    sentences = [["good", "food"], ["bad", "food", "again"], ["the", "food"] * 300]
+    with uncached():
+        together, alone = token_vectors(vectors, sentences), token_vectors(vectors, sentences[:1])
+    np.testing.assert_allclose(np.linalg.norm(together, axis=1), np.ones(605), atol=1e-2)
+    np.testing.assert_allclose(together[:2], alone, atol=2e-3)
+    assert not np.array_equal(together[1], together[3])
 
 
 @pytest.mark.skipif(not os.environ.get("SKNLP_TEST_HUB"), reason="downloads a model; set SKNLP_TEST_HUB=1")

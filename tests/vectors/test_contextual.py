@@ -1,0 +1,138 @@
+"""What an encoder reads, and the embedding that it gives for a whole sentence."""
+
+import io
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from sknlp import ContextualVectors
+from sknlp.base import progress
+from sknlp.numeric.ragged import bounds_of, lengths
+from sknlp.text.documents import Documents
+from sknlp.text.strings import scan
+from sknlp.vectors import cache, uncached
+from sknlp.vectors.runner import Runner
+
+TEXTS = ["The food was good, really.", "", "很好吃，送得快", "cold"]
+
+
+def documents_of(texts):
+    """Raw texts, in which a full stop ends a sentence."""
+    tokens, bounds = scan(texts)
+    shifts = np.repeat(bounds_of(lengths(texts) + 1)[:-1], np.diff(bounds))
+    sentence_bounds = np.union1d(bounds, np.flatnonzero(np.array(tokens.tolist()) == ".") + 1)
+    return Documents(
+        tokens,
+        sentence_bounds,
+        sentence_bounds.searchsorted(bounds),
+        None,
+        tokens.starts - shifts,
+        tokens.ends - shifts,
+    )
+
+
+def hidden_states(folder, text):
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")
+    with torch.no_grad():
+        output = transformers.AutoModel.from_pretrained(folder)(**inputs, output_hidden_states=True)
+    return [layer[0].numpy() for layer in output.hidden_states]
+
+
+def unit(vector):
+    return vector / np.linalg.norm(vector)
+
+
+@pytest.fixture
+def given_ids(monkeypatch):
+    """Each window that a model is given, from here on."""
+    seen, inputs = [], Runner._inputs
+    monkeypatch.setattr(Runner, "_inputs", lambda self, rows: seen.extend(rows) or inputs(self, rows))
+    cache._passages.clear()
+    return seen
+
+
+def test_a_document_is_read_whole_with_its_own_spacing(models, given_ids):
+    text, folder = "Good food. Cold, too.", models["byte-level"]
+    rows = ContextualVectors(folder, precision="float32").embed(documents_of([text])).rows
+    assert given_ids[-1] == transformers.AutoTokenizer.from_pretrained(folder)(" " + text).input_ids
+    last = hidden_states(folder, " " + text)[2][-2]
+    np.testing.assert_allclose(rows[-1], unit(last - last.mean()), atol=2e-3)
+
+
+def test_a_document_does_not_depend_on_its_neighbours(folder):
+    texts, vectors = ["good food. " * 20, "Bad. Cold."], ContextualVectors(folder)
+    with uncached():
+        together = vectors.embed(documents_of(texts)).rows
+        alone = np.concatenate([vectors.embed(documents_of([text])).rows for text in texts])
+    np.testing.assert_allclose(together, alone, atol=2e-3)
+
+
+def test_an_encoder_from_format_1_reads_as_it_did(models):
+    state = {"name": str(models["byte-level"]), "layer": 2, "device": "auto", "revision": None, "vector_size": 16}
+    old = ContextualVectors.__new__(ContextualVectors)
+    old.__setstate__(state)
+    assert old.precision == "float32"
+    sentences = Documents.of_token_lists([["Good", "food", "."], ["Cold", ",", "too", "."]])
+    expected = ContextualVectors(models["byte-level"]).embed(sentences).rows
+    np.testing.assert_array_equal(old.embed(documents_of(["Good food. Cold, too."])).rows, expected)
+
+
+@pytest.mark.parametrize(
+    ("settings", "pool"),
+    [
+        (None, lambda layers: layers[2].mean(axis=0)),
+        ({"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}, lambda layers: layers[3].mean(axis=0)),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda layers: layers[3][0]),
+        ({"pooling_mode": "max"}, lambda layers: layers[3].max(axis=0)),
+    ],
+)
+def test_the_sentence_embedding_is_the_models_own(build_model, settings, pool):
+    folder = build_model(initializer_range=0.3)
+    if settings:
+        (folder / "1_Pooling").mkdir()
+        (folder / "1_Pooling/config.json").write_text(json.dumps(settings))
+        modules = [{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}]
+        (folder / "modules.json").write_text(json.dumps(modules))
+    vectors, documents = ContextualVectors(folder), Documents.of_sentences(*scan(TEXTS))
+    embedded = vectors.embed(documents, sentences=True)
+    expected = [unit(pool(hidden_states(folder, text))) * bool(text) for text in TEXTS]
+    np.testing.assert_allclose(embedded.sentences, expected, atol=2e-3)
+    np.testing.assert_allclose(embedded.rows, vectors.embed(documents).rows, atol=2e-3)
+    assert vectors.embed(documents).sentences is None
+
+
+def test_uncached_reads_the_cache_and_adds_nothing(models, given_ids):
+    vectors = ContextualVectors(models["wordpiece"])
+    vectors.embed(Documents.of_token_lists([["good"]]))
+    given_ids.clear()
+    with uncached():
+        vectors.embed(Documents.of_token_lists([["good"], ["bad"]]))
+    assert len(given_ids) == len(cache._passages) == 1
+
+
+def test_a_terminal_shows_progress(models, monkeypatch, tmp_path):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(progress, "_SECONDS_BEFORE_SHOWING", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    vectors = ContextualVectors(shutil.copytree(models["wordpiece"], tmp_path / "encoder"))
+    vectors.embed(Documents.of_token_lists([["good"] * n for n in range(30)]))
+    assert "Encoding" in sys.stderr.getvalue() and "100%" in sys.stderr.getvalue()
+
+
+def test_an_interrupted_encoding_can_be_taken_up_again(models, monkeypatch):
+    def interrupt(self, rows):
+        raise KeyboardInterrupt
+
+    vectors, documents = ContextualVectors(models["wordpiece"]), Documents.of_token_lists([["not", "seen", "yet"]])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Runner, "_inputs", interrupt)
+        vectors.embed(documents)
+    assert vectors.embed(documents).rows.any(axis=1).all()
