@@ -2,7 +2,8 @@
 
 Every `entity_*` function takes tag lists in any scheme, or lists of `(start, end, label)` spans such as
 `EntityRecognizer` predicts. An entity is right when its boundaries and its type are. Ill-formed tags are
-read as conlleval reads them; with `strict=True` they make no entity.
+read as conlleval reads them; with `strict=True` they make no entity. Where a true tag is `None`, the prediction
+is taken as right, and entities that lie wholly on such tokens do not count.
 """
 
 from itertools import chain
@@ -12,8 +13,8 @@ import numpy as np
 from sklearn.metrics import make_scorer
 
 from sknlp.base.tables import format_table
-from sknlp.entities.spans import as_spans
-from sknlp.entities.tags import Spans, Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
+from sknlp.entities.spans import Spans, as_spans, span_arrays
+from sknlp.entities.tags import Tagged, as_tag_lists, check_lengths, distinct_tags
 from sknlp.numeric.ragged import bounds_of, lengths
 
 __all__ = [
@@ -53,29 +54,31 @@ class _Pair(NamedTuple):
 
 def _read(y_true: Any, y_pred: Any, strict: bool) -> _Pair:
     true, predicted = as_tag_lists(y_true, "y_true"), as_tag_lists(y_pred, "y_pred")
-    if not isinstance(next(chain.from_iterable(chain(true, predicted)), None), str):
+    if not isinstance(next(chain.from_iterable(chain(true, predicted)), ()), str | None):
         return _read_spans(true, predicted)
     check_lengths(lengths(true), lengths(predicted), "true tags", "predicted tags")
-    tag_set = TagSet(distinct_tags(true) | distinct_tags(predicted))
-    gold, guess = Tagged(true, tag_set), Tagged(predicted, tag_set)
-    if not strict:
-        return _Pair(gold.spans, guess.spans, tag_set.types, gold.bounds)
-    return _Pair(gold.well_formed(gold.scheme), guess.well_formed(gold.scheme), tag_set.types, gold.bounds)
+    all_tags = distinct_tags(true) | distinct_tags(predicted)
+    gold, guess = Tagged(true, all_tags), Tagged(predicted, all_tags)
+    notation, known_before = gold.notation, np.append(0, np.cumsum(~gold.unknown))
+    if gold.unknown.any():
+        pairs = zip(true, predicted, strict=True)
+        gold = Tagged([[tag or other for tag, other in zip(*pair, strict=True)] for pair in pairs], all_tags)
+    sides = (side.well_formed(notation) if strict else side.spans for side in (gold, guess))
+    true_spans, found = (spans.take(known_before[spans.ends] > known_before[spans.starts]) for spans in sides)
+    return _Pair(true_spans, found, gold.type_names, gold.bounds)
 
 
 def _read_spans(true: list, predicted: list) -> _Pair:
     if len(true) != len(predicted):
         raise ValueError(f"y_true has {len(true)} rows but y_pred has {len(predicted)}.")
     sides = [
-        [(number, *span) for number, row in enumerate(rows) for span in as_spans(row, number, name)]
+        [as_spans(row, number, name) for number, row in enumerate(rows)]
         for rows, name in ((true, "y_true"), (predicted, "y_pred"))
     ]
-    types = sorted({span[3] for span in chain(*sides)})
-    numbers = {name: number for number, name in enumerate(types)}
-    bounds = bounds_of(np.full(len(true), max((span[2] for span in chain(*sides)), default=1)))
-    arrays = [np.array([(*span[:3], numbers[span[3]]) for span in side], np.int64).reshape(-1, 4).T for side in sides]
-    gold, guess = (Spans(bounds[rows] + starts, bounds[rows] + ends, kinds) for rows, starts, ends, kinds in arrays)
-    return _Pair(gold, guess, types, bounds)
+    everything = list(chain.from_iterable(chain(*sides)))
+    types = sorted({label for _, _, label in everything})
+    bounds = bounds_of(np.full(len(true), max((end for _, end, _ in everything), default=1)))
+    return _Pair(span_arrays(sides[0], bounds, types), span_arrays(sides[1], bounds, types), types, bounds)
 
 
 def _partners(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -209,8 +212,7 @@ def entity_confusion_matrix(y_true: Any, y_pred: Any, *, strict: bool = False) -
         np.add.at(matrix, (rest[0].types[pairs[0]], rest[1].types[pairs[1]]), 1)
         rest = [Spans(*np.delete(side, paired, axis=1)) for side, paired in zip(rest, pairs, strict=True)]
     for side, other, counts in ((rest[0], predicted, matrix), (rest[1], true, matrix.T)):
-        begun = np.sort(other.starts).searchsorted(side.ends, "left")
-        overlaps = begun > np.sort(other.ends).searchsorted(side.starts, "right")
+        overlaps = side.overlap(other.starts, other.ends)
         np.add.at(counts, (side.types, np.where(overlaps, -2, -1)), 1)
     return EntityConfusion(matrix, [*types, "wrong boundary", "missed / spurious"])
 

@@ -83,7 +83,7 @@ def load(path: StrPath) -> Any:
             # `save` does not compress, so a file that unpacks to much more is not one of ours.
             unpacked = sum(member.file_size for member in archive.infolist())
             is_ours = _MANIFEST in archive.namelist() and unpacked <= 2 * Path(path).stat().st_size
-            version = int(json.loads(archive.read(_MANIFEST))["format_version"]) if is_ours else 0
+            version = format_version(path) if is_ours else 0
         unknown = _unknown_types(path) if 0 < version <= FORMAT_VERSION else None
         if unknown == []:
             import skops.io
@@ -97,6 +97,12 @@ def load(path: StrPath) -> Any:
     if unknown:
         raise ValueError(f"{path} holds types that sknlp does not trust: {', '.join(unknown)}.")
     raise ValueError(f"{path} is not a model file from sknlp.save.")
+
+
+def format_version(path: StrPath) -> int:
+    """The format version of a file that `load` opens."""
+    with zipfile.ZipFile(path) as archive:
+        return int(json.loads(archive.read(_MANIFEST))["format_version"])
 
 
 def _unknown_types(path: StrPath) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,6 +31,16 @@ def public(cls: type[T]) -> type[T]:
 def best_of(model: Any) -> Any:
     """The estimator that a fitted search chose; any other model as it is."""
     return getattr(model, "best_estimator_", model)
+
+
+def check_array(name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type) -> None:
+    """For `Estimator._check_state`: raise unless a fitted array has this shape and type, and is finite."""
+    if array.shape != shape or not np.issubdtype(array.dtype, dtype):
+        raise ValueError(
+            f"{name} is {array.dtype} of shape {array.shape}, but {dtype.__name__} of {shape} is expected."
+        )
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinity.")
 
 
 class Estimator(BaseEstimator):

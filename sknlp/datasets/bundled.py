@@ -3,11 +3,15 @@
 import re
 from pathlib import Path
 
-from sknlp.entities.spans import Span
-from sknlp.io import read_table
-from sknlp.ner.documents import read_documents, spans_to_tags
-from sknlp.numeric.ragged import split
+import numpy as np
 
+from sknlp.entities.spans import Span, span_arrays
+from sknlp.entities.tags import tags_of
+from sknlp.io import read_table
+from sknlp.numeric.ragged import bounds_of, lengths, split
+from sknlp.text.strings import scan
+
+_TYPES = ("LOC", "ORG", "PER")
 _ENTITY = re.compile(r"\[([^]]+)\]\((\w+)\)")
 
 
@@ -35,6 +39,8 @@ def load_spans(language: str = "en") -> tuple[list[str], list[list[Span]]]:
 def load_entities(language: str = "en") -> tuple[list[list[str]], list[list[str]]]:
     """The sentences of `load_spans` as tokens and IOB2 tags, Chinese by character. Model-labelled; no benchmark."""
     texts, spans = load_spans(language)
-    documents = read_documents(texts)
-    tags, _ = spans_to_tags(documents, texts, spans)
-    return documents.tokens.to_rows(documents.bounds), split(tags, documents.bounds).tolist()
+    tokens, bounds = scan(texts)
+    starts, ends, types = span_arrays(spans, bounds_of(lengths(texts) + 1), _TYPES)
+    firsts, lasts = tokens.starts.searchsorted(starts), tokens.starts.searchsorted(ends)
+    tags = tags_of(zip(firsts, lasts, np.take(_TYPES, types).tolist(), strict=True), len(tokens.starts))
+    return tokens.to_rows(bounds), split(tags, bounds).tolist()

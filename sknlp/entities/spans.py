@@ -1,6 +1,7 @@
-"""Entities as ranges of characters."""
+"""Entities as users see them, and as the arrays that hold them inside."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -23,13 +24,94 @@ class Entity(NamedTuple):
     score: float
 
 
+class Entities(list):
+    """A list of the entities in `text`. A notebook shows the text with them highlighted."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def _repr_html_(self) -> str:
+        return entities_html(self.text, self)
+
+
+class Spans(NamedTuple):
+    """Entities as parallel arrays: positions along a whole corpus, and type numbers."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    types: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Spans":
+        return Spans(self.starts[rows], self.ends[rows], self.types[rows])
+
+    def overlap(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """For each span, whether it shares a position with any of the given ranges."""
+        n_begun = np.sort(starts).searchsorted(self.ends, "left")
+        return n_begun > np.sort(ends).searchsorted(self.starts, "right")
+
+
+@dataclass(eq=False)
+class Found:
+    """Spans with their scores, in the order of their starts."""
+
+    spans: Spans
+    type_names: Sequence[str]
+    chances: np.ndarray  # for each span, the probability that it is an entity of each type
+
+    @classmethod
+    def join(cls, parts: Sequence["Found"]) -> "Found":
+        """The spans of all parts, which name the same types. Of spans that start together, the longest leads."""
+        if len(parts) == 1:
+            return parts[0]
+        spans = Spans(*(np.concatenate(column) for column in zip(*(part.spans for part in parts), strict=True)))
+        whole = cls(spans, parts[0].type_names, np.concatenate([part.chances for part in parts]))
+        return whole.take(np.lexsort((spans.types, -spans.ends, spans.starts)))
+
+    def __len__(self) -> int:
+        return len(self.chances)
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.chances[np.arange(len(self)), self.spans.types]
+
+    def take(self, rows: np.ndarray) -> "Found":
+        return Found(self.spans.take(rows), self.type_names, self.chances[rows])
+
+    def moved(self, starts: np.ndarray, ends: np.ndarray) -> "Found":
+        return Found(Spans(starts, ends, self.spans.types), self.type_names, self.chances)
+
+    def renumbered(self, type_names: Sequence[str]) -> "Found":
+        """The same, under a longer list of types."""
+        numbers = np.array([type_names.index(name) for name in self.type_names], np.int64)
+        chances = np.zeros((len(self), len(type_names)), np.float32)
+        chances[:, numbers] = self.chances
+        return Found(self.spans._replace(types=numbers[self.spans.types]), type_names, chances)
+
+
+@dataclass(eq=False)
+class Targets:
+    """What a tagger learns from: spans of tokens that do not overlap, and the tokens of which nothing is known.
+
+    A span that touches an unknown token may be only a part of its entity.
+    """
+
+    spans: Spans
+    type_names: Sequence[str]
+    bounds: np.ndarray  # of the sentences
+    unknown: np.ndarray | None = None
+    may_start_earlier: np.ndarray | bool = False
+    may_end_later: np.ndarray | bool = False
+    surely_starts_earlier: np.ndarray | bool = False
+    surely_ends_later: np.ndarray | bool = False
+
+
 def as_spans(row: Any, number: int, name: str = "y") -> list[Span]:
     """One text's spans as `(start, end, label)`, without repeats, from triples or entities."""
     if not isinstance(row, list | tuple | np.ndarray):
         raise ValueError(f"Row {number} of {name} is {row!r:.60}, but a list of spans is expected.")
     for span in row:
         if not (
-            isinstance(span, Sequence | np.ndarray)
+            isinstance(span, tuple | Sequence | np.ndarray)
             and len(span) >= 3
             and isinstance(span[0], int | Integral)
             and isinstance(span[1], int | Integral)
@@ -43,10 +125,9 @@ def as_spans(row: Any, number: int, name: str = "y") -> list[Span]:
     return list(dict.fromkeys((int(span[0]), int(span[1]), str(span[2])) for span in row))
 
 
-class Entities(list):
-    """A list of the entities in `text`. A notebook shows the text with them highlighted."""
-
-    text = ""
-
-    def _repr_html_(self) -> str:
-        return entities_html(self.text, self)
+def span_arrays(rows: Sequence[Sequence[Span]], offsets: np.ndarray, type_names: Sequence[str]) -> Spans:
+    """The spans of all rows on one axis, along which row `i` starts at `offsets[i]`."""
+    numbers = {name: number for number, name in enumerate(type_names)}
+    flat = [(row, start, end, numbers[label]) for row, spans in enumerate(rows) for start, end, label in spans]
+    row_numbers, starts, ends, types = np.array(flat, np.int64).reshape(-1, 4).T
+    return Spans(offsets[row_numbers] + starts, offsets[row_numbers] + ends, types.copy())

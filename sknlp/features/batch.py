@@ -4,31 +4,20 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sknlp.base.inputs import as_rows
 from sknlp.base.kernel import kernel
+from sknlp.features.vocabulary import PADDING, Layout, Vocabulary
+from sknlp.features.vocabulary import UNKNOWN as UNKNOWN
 from sknlp.numeric.hashing import AS_WRITTEN, factorize
 from sknlp.numeric.ragged import bounds_of, expand, lengths
 from sknlp.text.strings import Strings
 
-# Feature ids that every vocabulary starts with.
-UNKNOWN, PADDING = 0, 1
 # In `Windows`, word 0 is unused, since id 0 means "no row", and word 1 pads the sentence edges.
 _FIRST_WORD = 2
-
-
-class Layout(NamedTuple):
-    """What a network must know of a fitted featurizer."""
-
-    window_size: int
-    sentence_mean: int
-    n_word_features: int
-    n_context_features: int
-    vector_size: int
-    checksum: int
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +50,7 @@ class Windows:
 class FeatureBatch(Sequence):
     """The features of many sentences, flat. Item `i` shows the word ids in sentence `i`'s windows."""
 
-    layout: Layout
+    vocabulary: Vocabulary
     from_text: bool
     bounds: np.ndarray
     token_words: np.ndarray  # each token's row in the three word arrays
@@ -74,6 +63,10 @@ class FeatureBatch(Sequence):
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
+
+    @property
+    def layout(self) -> Layout:
+        return self.vocabulary.layout
 
     def __repr__(self) -> str:
         return f"<FeatureBatch of {len(self)} sentences, {self.bounds[-1]} tokens>"

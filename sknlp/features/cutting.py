@@ -1,71 +1,91 @@
 """Cutting raw text the way that a corpus of tokens was cut, as far as its vocabulary shows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.features.templates import spelling_keys
-from sknlp.numeric.hashing import look_up
-from sknlp.numeric.ragged import blocks, expand, limited_bounds, row_numbers
+from sknlp.features.templates import shapes_of, word_key
+from sknlp.numeric.hashing import slot_of
+from sknlp.text.documents import Documents
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, character_table
-from sknlp.text.strings import Strings
+from sknlp.text.strings import Strings, scan
 
 _MOST_PIECES = 7
-_PIECES_PER_BLOCK = 10_000
 # What a token costs. Nearly every Chinese character is a known word, so that says little about a single piece.
 _KNOWN_WORD, _PIECE, _KNOWN_SHAPE, _SEGMENT = 1.0, 1.3, 1.5, 2.4
+_TOKENS_SAMPLED = 2000
 
 
-def join_like_corpus(pieces: Strings, segment_joins: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+def unit_of(parts: Sequence[Documents]) -> str:
+    """How the sentences were cut: `"word"` if Chinese is in words, else `"character"` if all is, else `"mixed"`."""
+    sizes = np.concatenate([part.tokens.ends - part.tokens.starts for part in parts])
+    firsts = np.concatenate([codes[starts[starts < ends]] for codes, starts, ends in (part.tokens for part in parts)])
+    chinese_sizes = sizes[sizes > 0][character_table()[firsts] >> KIND_SHIFT == HAN]
+    if 10 * np.count_nonzero(chinese_sizes > 1) > len(chinese_sizes):
+        return "word"
+    return "character" if sizes.max(initial=0) == 1 else "mixed"
+
+
+def unnatural_token(tokens: Strings) -> str | None:
+    """An example, if most tokens are not words but codes that text does not hold, such as `口0` or `the/DT`."""
+    sample = tokens.take(np.arange(0, len(tokens.starts), len(tokens.starts) // _TOKENS_SAMPLED + 1)).packed().tolist()
+    pieces, bounds = scan(sample)
+    others_before = np.append(0, np.cumsum(character_table()[pieces.codes[pieces.starts]] >> KIND_SHIFT != HAN))
+    odd = np.flatnonzero((np.diff(bounds) > 1) & (np.diff(others_before[bounds]) > 0))
+    return sample[odd[0]] if 2 * len(odd) > len(sample) else None
+
+
+def join_like_corpus(pieces: Strings, vocabulary: np.ndarray, segment_joins: np.ndarray | None = None) -> np.ndarray:
     """For each piece that `scan` made, whether it continues the token before.
 
     The cheapest cut wins. A token is a known word, such as `Corp.`; a compound of a known shape, such as
-    `Djate-Taillard`; one of jieba's words; or a single piece.
+    `Djate-Taillard`; a single piece; or a Chinese word by `segment_joins`. Without those, Chinese stays in pieces.
     """
-    count = len(pieces.starts)
-    is_edge = np.ones(count + 1, np.bool_)
-    is_edge[1:-1] = pieces.starts[1:] != pieces.ends[:-1]
-    runs, joins = limited_bounds(is_edge, _PIECES_PER_BLOCK), np.zeros(count, np.bool_)
-    for first, last in blocks(runs, _PIECES_PER_BLOCK):
-        block = np.arange(runs[first], runs[last])
-        bounds = runs[first : last + 1] - runs[first]
-        joins[block] = _cheapest_joins(*_candidates(pieces.take(block), bounds, segment_joins[block], vocabulary))
-    return joins
-
-
-def _candidates(
-    pieces: Strings, runs: np.ndarray, segment_joins: np.ndarray, vocabulary: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The starts, ends and costs of the short ranges within each run of touching pieces."""
-    table, numbers = character_table(), np.arange(len(pieces.starts))
-    lasts, bounds = expand(numbers, np.minimum(numbers + _MOST_PIECES, runs[row_numbers(runs) + 1]))
-    firsts = np.repeat(numbers, np.diff(bounds))
-    candidates = Strings(pieces.codes, pieces.starts[firsts], pieces.ends[lasts])
-    is_known, has_known_shape = look_up(vocabulary, spelling_keys(candidates, table)).T > 0
-
-    kinds = table[pieces.codes[pieces.starts]] >> KIND_SHIFT
-    chinese_before = np.append(0, np.cumsum(kinds == HAN))
-    is_compound = (np.minimum(kinds[firsts], kinds[lasts]) >= DIGIT) & (chinese_before[firsts] == chinese_before[lasts])
-    segments, is_edge = np.cumsum(~segment_joins), np.append(~segment_joins, True)
-    is_segment = (segments[firsts] == segments[lasts]) & is_edge[firsts] & is_edge[lasts + 1]
-    costs = np.select(
-        [firsts == lasts, is_known, has_known_shape & is_compound, is_segment],
-        [_PIECE, _KNOWN_WORD, _KNOWN_SHAPE, _SEGMENT],
-        np.inf,
-    )
-    return firsts, lasts + 1, costs
+    segments = np.zeros(0, np.bool_) if segment_joins is None else segment_joins
+    return _cheapest_joins(*pieces, segments, vocabulary, character_table())
 
 
 @kernel
-def _cheapest_joins(firsts: np.ndarray, ends: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Cover the pieces with the candidates, which are ranges in the order of their starts."""
-    count = ends[-1]
+def _cheapest_joins(
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    segment_joins: np.ndarray,
+    vocabulary: np.ndarray,
+    table: np.ndarray,
+) -> np.ndarray:
+    count, reads_chinese = len(starts), len(segment_joins) > 0
     totals, first_of = np.full(count + 1, np.inf), np.zeros(count + 1, np.int64)
     totals[0] = 0
-    for i in range(len(firsts)):
-        if totals[firsts[i]] + costs[i] < totals[ends[i]]:
-            totals[ends[i]], first_of[ends[i]] = totals[firsts[i]] + costs[i], firsts[i]
+    for first in range(count):
+        if first and ends[first - 1] != starts[first]:
+            totals[first] = 0  # No token crosses a gap, so the sums can start anew.
+        first_kind = table[codes[starts[first]]] >> KIND_SHIFT
+        has_chinese, is_segment = False, reads_chinese and not segment_joins[first]
+        for last in range(first, min(first + _MOST_PIECES, count)):
+            kind, cost = table[codes[starts[last]]] >> KIND_SHIFT, _PIECE
+            has_chinese |= kind == HAN
+            if last > first:
+                if ends[last - 1] != starts[last] or (has_chinese and not reads_chinese):
+                    break
+                is_segment = is_segment and segment_joins[last]
+                is_compound = min(first_kind, kind) >= DIGIT and not has_chinese
+                if _is_known(word_key(codes, starts[first], ends[last], table), vocabulary):
+                    cost = _KNOWN_WORD
+                elif is_compound and _is_known(shapes_of(codes, starts[first], ends[last], table)[0], vocabulary):
+                    cost = _KNOWN_SHAPE
+                else:
+                    cost = _SEGMENT if is_segment and not (last + 1 < count and segment_joins[last + 1]) else np.inf
+            if totals[first] + cost < totals[last + 1]:
+                totals[last + 1], first_of[last + 1] = totals[first] + cost, first
     joins = np.ones(count, np.bool_)
     while count:
         count = first_of[count]
         joins[count] = False
     return joins
+
+
+@kernel
+def _is_known(key: int, vocabulary: np.ndarray) -> bool:
+    return vocabulary[slot_of(vocabulary, key), 1] > 0

@@ -1,45 +1,49 @@
 """Token features for the window networks."""
 
-import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sknlp.base.inputs import as_rows, holds_texts
+from sknlp.base.inputs import as_rows, holds_texts, refuse
 from sknlp.base.parameters import COUNT, Rule, check_parameters
-from sknlp.base.state import public, whole_fit
-from sknlp.features import templates
+from sknlp.base.state import check_array, public, whole_fit
+from sknlp.base.threads import map_parts
+from sknlp.features import cutting, segmenting, templates
 from sknlp.features.base import TextTransformer
-from sknlp.features.batch import PADDING, FeatureBatch, Layout, concatenate
-from sknlp.features.cutting import join_like_corpus
-from sknlp.numeric.hashing import build_index, count_keys, look_up
-from sknlp.numeric.ragged import expand, lengths
-from sknlp.text.dictionary import name_profiles
+from sknlp.features.batch import FeatureBatch, concatenate
+from sknlp.features.recasing import recased_keys
+from sknlp.features.vocabulary import Vocabulary
+from sknlp.numeric.hashing import count_keys, look_up
+from sknlp.numeric.ragged import bounds_of, even_blocks, lengths
 from sknlp.text.documents import Documents
-from sknlp.text.folding import HAN, KIND_SHIFT, character_table, has_han
-from sknlp.text.strings import Strings, lay_out, merge, scan, tokenize
+from sknlp.text.folding import character_table, has_han
+from sknlp.text.strings import Strings, lay_out, merge, scan
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.vectors import resolve
 
-_FOR_TOKENS = ("shape", "affixes", "bigrams", "lexicon", "sentence", "ngrams")
-_FOR_TEXTS = ("ngrams",)
+_FOR_TOKENS = ("shape", "case", "affixes", "bigrams", "gaps", "lexicon", "sentence", "ngrams")
+_FOR_TEXTS = ("ngrams", "embedding")
+_ALL = (*_FOR_TOKENS, "embedding")
+# Tokens, or characters of raw text, that are featurized together.
+_PART_SIZE = 30_000
 _RULES = {
     "window_size": Rule("an odd positive integer", lambda v: COUNT.accepts(v) and v % 2 == 1),
     "features": Rule(
-        f"a tuple of names from {_FOR_TOKENS}",
-        lambda v: isinstance(v, tuple | list) and all(name in _FOR_TOKENS for name in v),
+        f"a tuple of names from {_ALL}",
+        lambda v: isinstance(v, tuple | list) and all(name in _ALL for name in v),
     ).or_else("auto"),
 }
 
 
-class _Chunk(NamedTuple):
+_Cut = Callable[[list], tuple[Strings, np.ndarray]]
+
+
+class _Analysis(NamedTuple):
     """Some sentences with their features as keys, before any vocabulary is applied."""
 
-    bounds: np.ndarray
-    words: Strings
-    token_words: np.ndarray
+    documents: Documents
     word_keys: np.ndarray
     context_keys: np.ndarray
     joins: np.ndarray
@@ -60,10 +64,11 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
     tokenizer : JiebaTokenizer, default=None
         Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon.
     features : "auto" or tuple of str, default="auto"
-        What to use besides the folded word itself: any of `"shape"`, `"affixes"`, `"bigrams"`,
-        `"lexicon"`, `"sentence"` (the mean of the sentence's tokens) and `"ngrams"`. `"auto"` takes all of
-        them when fitted on token lists, and only n-grams when fitted on raw texts. Only `WindowClassifier`
-        reads n-grams.
+        What to use besides the folded word itself: any of `"shape"`, `"case"` (how the sentence is capitalised;
+        a tagger then also learns from recased sentences), `"affixes"`, `"bigrams"`, `"gaps"` (what stood between
+        tokens, in an `EntityRecognizer`), `"lexicon"`, `"sentence"` (the mean of the sentence's tokens),
+        `"ngrams"` and `"embedding"` (a contextual encoder's own embedding of the text). `"auto"` takes the last two
+        when fitted on raw texts, and all but the last on tokens. Only `WindowClassifier` reads those two.
 
     Attributes
     ----------
@@ -93,129 +98,162 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary of `X`, a list of token lists or of texts."""
-        self._fit(as_rows(X))
+        self._fit(_as_input(X))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> FeatureBatch:
-        rows = as_rows(X)
-        return self._assemble(rows, self._fit(rows), holds_texts(rows))
+        X = _as_input(X)
+        analyses, from_text = self._fit(X), _is_text(X)
+        return self._assemble(X, (self._look_up(analysis, from_text) for analysis in analyses), len(analyses))
 
     def transform(self, X: Any) -> FeatureBatch:
         """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
         self._check_fitted()
-        rows = as_rows(X)
-        from_text = holds_texts(rows) and bool(rows)
-        cut = self._cut if self.unit_ == "word" else scan
-        analysed = map(self._analyse, tokenize(rows, cut if from_text else lay_out))
-        return self._assemble(rows, analysed, from_text)
+        X = _as_input(X)
+        from_text, ranges = _is_text(X), _ranges(X)
+        cut = lay_out if not from_text else self._cut_into_words if self.unit_ == "word" else scan
+        parts = map_parts(lambda range_: self._look_up(self._analyse(_part(X, range_, cut)), from_text), ranges)
+        return self._assemble(X, parts, len(ranges))
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
         return self
 
+    def corpus_joins(self, pieces: Strings) -> np.ndarray:
+        """For each piece that `scan` made of raw text, whether the training tokens would join it to the one before."""
+        index = self._vocabulary.word_index
+        if self.segmenter_ is not None:
+            joins = cutting.join_like_corpus(pieces, index)
+            segmenting.segment(joins, pieces, self.tokenizer_, self.segmenter_)
+            return joins
+        if self.unit_ != "word":
+            return cutting.join_like_corpus(pieces, index)
+        segments = self.tokenizer_.word_joins(pieces, has_han(pieces.codes, character_table()))
+        return cutting.join_like_corpus(pieces, index, segments)
+
     @whole_fit
-    def _fit(self, rows: list) -> list[_Chunk]:
+    def _fit(self, X: list | Documents) -> list[_Analysis]:
         check_parameters(self, _RULES)
-        if not rows:
+        if not len(X):
             raise ValueError("X is empty: WindowFeaturizer needs at least one sentence to fit.")
-        from_text = holds_texts(rows)
-        tokenized = list(tokenize(rows, scan if from_text else lay_out))
+        from_text = _is_text(X)
+        parts = [_part(X, range_, scan if from_text else lay_out) for range_ in _ranges(X)]
         self.tokenizer_ = loaded_copy(self.tokenizer)
         self.vectors_ = resolve(self.vectors)
-        self.unit_ = _unit([tokens for tokens, _ in tokenized])
+        self.unit_ = cutting.unit_of(parts)
+        self.unnatural_token_ = None if from_text else cutting.unnatural_token(parts[0].tokens)
+        self.segmenter_ = segmenting.fit_segmenter(parts, self.tokenizer_) if self.unit_ == "word" else None
+
         wanted = (_FOR_TEXTS if from_text else _FOR_TOKENS) if self.features == "auto" else self.features
-        matches = self.tokenizer_.can_match(any(has_han(part.codes, character_table()) for part, _ in tokenized))
-        self.features_ = tuple(name for name in wanted if matches or name != "lexicon")
-        if self.features == "auto" and from_text and self.vectors_ is not None and self.vectors_.is_contextual:
-            self.features_ += ("embedding",)
+        is_possible = {
+            "lexicon": self.tokenizer_.can_match(any(has_han(part.tokens.codes, character_table()) for part in parts)),
+            "gaps": parts[0].gaps is not None,
+            "embedding": self.vectors_ is not None and self.vectors_.is_contextual,
+        }
+        self.features_ = tuple(name for name in wanted if is_possible.get(name, True))
+        analyses = list(map(self._analyse, parts))
+        self._learn_keys(analyses)
+        return analyses
 
-        analysed = list(map(self._analyse, tokenized))
-        self.word_keys_ = count_keys(np.concatenate([chunk.word_keys.ravel() for chunk in analysed]))[0]
-        keys, counts = count_keys(np.concatenate([chunk.context_keys.ravel() for chunk in analysed]))
+    def _learn_keys(self, analyses: Sequence[_Analysis]) -> None:
+        of_words = [analysis.word_keys.ravel() for analysis in analyses]
+        in_context = [analysis.context_keys.ravel() for analysis in analyses]
+        for documents, *_ in analyses if {"case", "shape"} <= set(self.features_) else ():
+            for *_, shapes, shapes_in_context in recased_keys(*documents.distinct, documents.sentence_bounds):
+                of_words.append(shapes.ravel())
+                in_context += [shapes_in_context] * ("bigrams" in self.features_)
+        self.word_keys_ = count_keys(np.concatenate(of_words))[0]
+        keys, counts = count_keys(np.concatenate(in_context))
         self.context_keys_ = keys[counts > 1]
-        self.layout_ = (
-            int(self.window_size),
-            int("sentence" in self.features_),
-            len(self.word_keys_) + PADDING + 1,
-            len(self.context_keys_) + PADDING + 1,
-            0 if self.vectors_ is None else self.vectors_.vector_size,
-            zlib.crc32(self.context_keys_.data, zlib.crc32(self.word_keys_.data)),
-        )
-        return analysed
+        self._derived["vocabulary"] = vocabulary = self._new_vocabulary(int(self.window_size))
+        self.layout_ = vocabulary.layout._asdict()
 
-    def _cut(self, texts: list[str]) -> tuple[Strings, np.ndarray]:
-        """Like `scan`, but as the training tokens were cut."""
+    def _new_vocabulary(self, window_size: int) -> Vocabulary:
+        return Vocabulary(self.features_, self.word_keys_, self.context_keys_, window_size, self.vectors_)
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        return self._derive("vocabulary", lambda: self._new_vocabulary(self.layout_["window_size"]))
+
+    def _check_state(self) -> None:
+        for name in "word_keys_", "context_keys_":
+            check_array(name, getattr(self, name), (len(getattr(self, name)),), np.int64)
+        if self.segmenter_ is not None:
+            check_array("segmenter_", self.segmenter_, (segmenting.N_WEIGHTS,), np.float32)
+        if self._vocabulary.layout._asdict() != self.layout_:
+            raise ValueError("its vocabulary, features and vectors are not those that layout_ describes.")
+
+    def _cut_into_words(self, texts: list[str]) -> tuple[Strings, np.ndarray]:
         pieces, bounds = scan(texts)
-        if self.unit_ == "character":
-            positions, piece_bounds = expand(pieces.starts, pieces.ends)
-            return Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds]
-        segment_joins = np.zeros(len(pieces.starts), np.bool_)
-        if self.unit_ == "word":
-            segment_joins = self.tokenizer_.word_joins(pieces, has_han(pieces.codes, character_table()))
-        vocabulary = self._derive("indexes", self._indexes)[0]
-        return merge(pieces, bounds, join_like_corpus(pieces, segment_joins, vocabulary))
+        return merge(pieces, bounds, self.corpus_joins(pieces))
 
-    def _analyse(self, tokenized: tuple[Strings, np.ndarray]) -> _Chunk:
-        tokens, bounds = tokenized
-        table, features = character_table(), self.features_
-        lexical = "lexicon" in features
-        words, token_words = tokens.distinct()
-        chinese = has_han(tokens.codes, table)
+    def _analyse(self, documents: Documents) -> _Analysis:
+        tokens, features = documents.tokens, self.features_
+        words, token_words = documents.distinct
+        chinese, is_lexical = has_han(tokens.codes, character_table()), "lexicon" in features
         # Tokens that are whole words need no segmenting.
-        if self.unit_ != "word" and (lexical or "ngrams" in features):
+        if self.unit_ != "word" and (is_lexical or "ngrams" in features):
             joins = self.tokenizer_.word_joins(tokens, chinese)
         else:
             joins = np.zeros(len(token_words), np.bool_)
-        lexicon = self.tokenizer_.lexicon(chinese and lexical)
-        word_keys = templates.word_keys(*words, "shape" in features, "affixes" in features, lexical, lexicon, table)
-        if lexical and chinese:
-            templates.fill_name_profiles(word_keys, *words, name_profiles(), table)
-        context_keys = templates.context_keys(
-            tokens, bounds, token_words, word_keys, joins, "bigrams" in features, lexicon if lexical else None, table
+        lexicon = self.tokenizer_.lexicon(chinese) if is_lexical else None
+        word_keys = templates.word_keys(words, features, lexicon, chinese)
+        return _Analysis(
+            documents, word_keys, templates.context_keys(documents, features, word_keys, joins, lexicon), joins
         )
-        return _Chunk(bounds, words, token_words, word_keys, context_keys, joins)
 
-    def _indexes(self) -> list[np.ndarray]:
-        vocabularies = self.word_keys_, self.context_keys_
-        return [build_index(keys, np.arange(len(keys)) + PADDING + 1) for keys in vocabularies]
-
-    def _assemble(self, rows: list, analysed: Iterable[_Chunk], from_text: bool) -> FeatureBatch:
-        word_index, context_index = self._derive("indexes", self._indexes)
-        parts = (
-            FeatureBatch(
-                Layout(*self.layout_),
-                from_text,
-                chunk.bounds,
-                chunk.token_words,
-                look_up(context_index, chunk.context_keys),
-                chunk.joins if "ngrams" in self.features_ else None,
-                chunk.words,
-                look_up(word_index, chunk.word_keys),
-                None,
-            )
-            for chunk in analysed
+    def _look_up(self, analysis: _Analysis, from_text: bool) -> FeatureBatch:
+        vocabulary, (words, token_words) = self._vocabulary, analysis.documents.distinct
+        return FeatureBatch(
+            vocabulary,
+            from_text,
+            analysis.documents.sentence_bounds,
+            token_words,
+            look_up(vocabulary.context_index, analysis.context_keys),
+            analysis.joins if "ngrams" in self.features_ else None,
+            words,
+            look_up(vocabulary.word_index, analysis.word_keys),
+            None,
         )
+
+    def _assemble(self, X: list | Documents, parts: Iterator[FeatureBatch], n_parts: int) -> FeatureBatch:
         batch = next(parts)
-        if len(batch) < len(rows):
-            batch = concatenate(chain([batch], parts), capacity=int(lengths(rows).sum()))
-        if self.vectors_ is not None:
-            documents = Documents.of_sentences(batch.words.take(batch.token_words), batch.bounds)
-            if self.vectors_.is_contextual:
-                # Every token has a vector of its own, and so counts as a distinct word.
-                batch.words, batch.word_features = documents.tokens, batch.word_features[batch.token_words]
-                batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
-            else:
-                documents.distinct = batch.words, batch.token_words
-            embedded = self.vectors_.embed(documents, fold_digits=True, sentences="embedding" in self.features_)
-            batch.word_vectors, batch.sentence_vectors = embedded
+        if n_parts > 1:
+            capacity = len(X.tokens.starts) if isinstance(X, Documents) else int(lengths(X).sum())
+            batch = concatenate(chain([batch], parts), capacity)
+        if self.vectors_ is None:
+            return batch
+        if not self.vectors_.is_contextual:
+            batch.word_vectors = self.vectors_.embed(Documents.of_words(batch.words), fold_digits=True).rows
+            return batch
+        # Every token has a vector of its own, and so counts as a distinct word.
+        batch.words, batch.word_features = batch.words.take(batch.token_words), batch.word_features[batch.token_words]
+        batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
+        documents = X if isinstance(X, Documents) else Documents.of_sentences(batch.words, batch.bounds)
+        embedded = self.vectors_.embed(documents, sentences="embedding" in self.features_)
+        batch.word_vectors, batch.sentence_vectors = embedded
         return batch
 
 
-def _unit(parts: list[Strings]) -> str:
-    """How the training sentences were cut, so that raw text can be cut alike."""
-    sizes = np.concatenate([part.ends - part.starts for part in parts])
-    firsts = np.concatenate([part.codes[part.starts[part.starts < part.ends]] for part in parts])
-    chinese_sizes = sizes[sizes > 0][character_table()[firsts] >> KIND_SHIFT == HAN]
-    if 10 * np.count_nonzero(chinese_sizes > 1) > len(chinese_sizes):
-        return "word"
-    return "character" if sizes.max(initial=0) == 1 else "mixed"
+def _as_input(X: Any) -> list | Documents:
+    return X if isinstance(X, Documents) else as_rows(X)
+
+
+def _is_text(X: list | Documents) -> bool:
+    return isinstance(X, list) and bool(X) and holds_texts(X)
+
+
+def _ranges(X: list | Documents) -> list[tuple[int, int]]:
+    """Runs of rows or sentences, which bound the working memory and can go to several threads."""
+    if isinstance(X, Documents):
+        return even_blocks(X.sentence_bounds, _PART_SIZE) or [(0, 0)]
+    return even_blocks(bounds_of(lengths(X)), _PART_SIZE) if len(X) > 1 else [(0, len(X))]
+
+
+def _part(X: list | Documents, range_: tuple[int, int], cut: _Cut) -> Documents:
+    if isinstance(X, Documents):
+        return X.sentences(*range_)
+    try:
+        return Documents.of_sentences(*cut(X[slice(*range_)]))
+    except TypeError:
+        refuse(X)

@@ -1,14 +1,17 @@
 """Making training text look like new text."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from sknlp.features.batch import PADDING, FeatureBatch, Windows
+from sknlp.features.batch import FeatureBatch, Windows
+from sknlp.features.vocabulary import PADDING
 from sknlp.numeric.rows import drop_ids
 
 _COMMON = 300
 
 
-def feature_counts(batch: FeatureBatch) -> tuple[np.ndarray, np.ndarray]:
+def _feature_counts(batch: FeatureBatch) -> tuple[np.ndarray, np.ndarray]:
     """How often each word feature and each context feature occurs."""
     word_counts = np.bincount(batch.token_words, minlength=len(batch.word_features))
     by_word = np.repeat(word_counts, batch.word_features.shape[1])
@@ -18,23 +21,36 @@ def feature_counts(batch: FeatureBatch) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-class FeatureDropout:
-    """A share of the words lose every feature that is not common, as an unknown word does. Besides, each feature
-    is dropped on its own, the more often the rarer it is.
+class TrainingNoise:
+    """Shows some batches in another casing, and drops features.
+
+    A share of the words, `dropout_rate`, lose every feature that is not common, as an unknown word does. Besides,
+    each feature is dropped on its own, the more often the rarer it is.
     """
 
-    def __init__(self, batch: FeatureBatch, rate: float, word_counts: np.ndarray, context_counts: np.ndarray) -> None:
-        self.batch, self.rate = batch, rate
-        self.of_words, self.of_contexts = (
-            (((1 - 0.8 * rate) * counts / (counts + half_kept)).astype(np.float32), counts >= _COMMON)
-            for counts, half_kept in ((word_counts, 3), (context_counts, 1))
+    def __init__(
+        self, batch: FeatureBatch, rows: np.ndarray, dropout_rate: float, recased: Sequence[tuple[FeatureBatch, float]]
+    ) -> None:
+        self._versions = [batch, *(version for version, _ in recased)]
+        self._shares = np.array([1 - sum(share for _, share in recased), *(share for _, share in recased)])
+        self._turns, self._rate = np.zeros(len(self._versions)), dropout_rate
+        counts = [_feature_counts(version.select(rows)) for version in self._versions]
+        self.word_counts, context_counts = (np.average(side, 0, self._shares) for side in zip(*counts, strict=True))
+        self._of_words, self._of_contexts = (
+            (((1 - 0.8 * dropout_rate) * counts / (counts + half_kept)).astype(np.float32), counts >= _COMMON)
+            for counts, half_kept in ((self.word_counts, 3), (context_counts, 1))
         )
-        for table in self.of_words:
+        for table in self._of_words:
             table[PADDING] = 1
 
     def windows(self, rows: np.ndarray, rng: np.random.Generator) -> Windows:
-        windows = self.batch.windows(rows)
-        blanked = rng.random(len(windows.word_features)) < self.rate
-        drop_ids(windows.word_features, *self.of_words, blanked, rng.integers(2**32))
-        drop_ids(windows.line_features, *self.of_contexts, blanked[windows.line_words], rng.integers(2**32))
+        # The versions take turns, since drawing them would give runs of one.
+        self._turns += self._shares
+        chosen = int(self._turns.argmax())
+        self._turns[chosen] -= 1
+        windows = self._versions[chosen].windows(rows)
+        if self._rate:
+            blanked = rng.random(len(windows.word_features)) < self._rate
+            drop_ids(windows.word_features, *self._of_words, blanked, rng.integers(2**32))
+            drop_ids(windows.line_features, *self._of_contexts, blanked[windows.line_words], rng.integers(2**32))
         return windows

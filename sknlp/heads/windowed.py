@@ -1,14 +1,18 @@
 """What the two heads on the window encoder share."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from sknlp.base.parameters import COUNT, SHARE
-from sknlp.features.batch import PADDING, FeatureBatch, as_batch
+from sknlp.base.state import check_array
+from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.features.vocabulary import PADDING, Layout
 from sknlp.heads.base import Head
 from sknlp.heads.examples import Examples
-from sknlp.heads.noise import FeatureDropout, feature_counts
+from sknlp.heads.forward import WindowNetwork
+from sknlp.heads.noise import TrainingNoise
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -30,7 +34,7 @@ class WindowHead(Head):
         vector_size = batch.layout.vector_size
         automatic = 128 if vector_size >= WIDE_VECTORS else 32
         self.architecture_ |= {
-            "layout": tuple(batch.layout),
+            "layout": batch.layout._asdict(),
             "embedding_size": automatic if self.embedding_size == "auto" else int(self.embedding_size),
         }
         if batch.word_vectors is None:
@@ -44,18 +48,48 @@ class WindowHead(Head):
     def _as_batch(self, X: Any, name: str = "X") -> FeatureBatch:
         """`X` as a batch from the featurizer that this head was fitted behind."""
         batch = as_batch(X, name)
-        if batch.layout != self.architecture_["layout"]:
+        if batch.layout != self._derive("layout", lambda: Layout(**self.architecture_["layout"])):
             raise ValueError(
                 f"{name} comes from a differently fitted WindowFeaturizer than the training data did. "
                 "Use transform, not fit_transform, on new data."
             )
         return batch
 
+    def _recased(self, train: Examples) -> list[tuple[FeatureBatch, float]]:
+        """Other casings of the training text, with their shares of the batches."""
+        return []
+
     def _prepare(self, module: "Module", train: Examples) -> None:
-        counts = feature_counts(train.inputs.select(train.rows))
+        train.noise = noise = TrainingNoise(train.inputs, train.rows, self.feature_dropout, self._recased(train))
         # The featurizer may have seen more sentences than we do. Their features must count as unknown.
-        unseen = counts[0] == 0
+        unseen = noise.word_counts == 0
         unseen[PADDING] = False
         module.get_parameter("encoder.embeddings.weight").detach().numpy()[unseen] = 0
-        if self.feature_dropout:
-            train.noise = FeatureDropout(train.inputs, self.feature_dropout, *counts)
+
+    def _network(self, pools: bool) -> WindowNetwork:
+        if "network" not in self._derived:
+            layout = Layout(**self.architecture_["layout"])
+            self._derived["network"] = WindowNetwork(self.weights_, self.architecture_["activation"], layout, pools)
+        return self._derived["network"]
+
+    def _check_weights(self, n_pooled: int, n_outputs: int) -> None:
+        """Raise unless the weights fit the architecture, whose output layer reads `n_pooled` hidden rows."""
+        layout, size = Layout(**self.architecture_["layout"]), self.architecture_["embedding_size"]
+        widths = self.architecture_["hidden_sizes"]
+        layers = {
+            "encoder.window": (layout.window_size * size, widths[0]),
+            "output": (n_pooled * widths[-1], n_outputs),
+        }
+        layers |= {f"encoder.hidden.layers.{depth}": pair for depth, pair in enumerate(pairwise(widths))}
+        shapes: dict[str, tuple[int, ...]] = {
+            "encoder.embeddings.weight": (layout.n_word_features, size),
+            "encoder.contexts.weight": (layout.n_context_features, size),
+        }
+        if layout.vector_size:
+            layers["encoder.projection"], shapes["encoder.vector_scale"] = (layout.vector_size, size), ()
+        if layout.sentence_mean:
+            shapes["encoder.sentence.weight"] = size, widths[0]
+        for name, shape in layers.items():
+            shapes[f"{name}.weight"], shapes[f"{name}.bias"] = shape, shape[1:]
+        for name in shapes.keys() | self.weights_.keys() - {"mask", "transitions"}:
+            check_array(name, self.weights_[name], shapes[name], np.float32)

@@ -1,49 +1,70 @@
 """Entities in raw text."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from sknlp.base.inputs import as_rows, as_texts
+from sknlp.base.inputs import as_rows, as_texts, holds_texts, refuse
 from sknlp.base.state import Estimator, best_of, public, whole_fit
-from sknlp.entities.spans import Entities, Entity, as_spans
+from sknlp.base.threads import map_parts
+from sknlp.entities.nesting import has_crossings, split_layers
+from sknlp.entities.spans import Found, Targets
 from sknlp.features.window import WindowFeaturizer
 from sknlp.heads.base import check_sample_weight
 from sknlp.metrics import entity_f1_score
-from sknlp.ner.documents import BREAKS, Documents, read_documents, spans_to_tags
+from sknlp.ner.alignment import Labelled, align, learn_rules
+from sknlp.ner.answers import as_entities, as_token_entities
+from sknlp.ner.finders import Taggers, featurize, find_across_gaps
+from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, overrule, pack_patterns, unpack_patterns
+from sknlp.ner.sharing import share_types
 from sknlp.ner.tagger import NERTagger
-from sknlp.numeric.ragged import split
-from sknlp.text.strings import chunks, scan
+from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, row_numbers, split
+from sknlp.text.documents import Documents
+from sknlp.text.reading import Reading, Rules
+
+# Characters that are read together. An encoder does better with many, and brings its own threads.
+_PART_SIZE, _PART_SIZE_FOR_ENCODERS = 60_000, 300_000
 
 
 @public
 class EntityRecognizer(Estimator):
     """Learn entities from texts with character spans, and find them with offsets into the original text.
 
-    Chinese is read by character and other text by word. A span that starts or ends inside a word is
-    widened to the whole word, and of overlapping spans the longest is kept; both raise a warning.
+    Chinese is read by character and other text by word. If training spans nest or overlap, predictions may too.
+    A span that starts or ends between two letters, or two digits, is widened to the whole word with a warning.
 
     Parameters
     ----------
     tagger : Pipeline, default=None
         A `WindowFeaturizer` and a `NERTagger`. By default, `make_ner_pipeline()`.
+    patterns : dict, default=None
+        For each label, a list of names and `re.Pattern` objects that always match, with score 1. They need no
+        fitting: `set_params` changes them on a fitted recognizer.
 
     Attributes
     ----------
     tagger_ : Pipeline
-        The fitted copy.
+        The fitted copy. Of nested entities, it finds the outermost.
+    inner_taggers_ : list of NERTagger
+        One for each further layer of entities, behind the same featurizer.
     """
 
-    def __init__(self, tagger: Pipeline | None = None) -> None:
+    def __init__(self, tagger: Pipeline | None = None, patterns: PatternsByLabel | None = None) -> None:
         self.tagger = tagger
+        self.patterns = patterns
 
     def set_params(self, **params: Any) -> Self:
         if params.get("tagger", self.tagger) is None and any(name.startswith("tagger__") for name in params):
             raise ValueError("To set the tagger's parameters, give it: EntityRecognizer(make_ner_pipeline()).")
+        if "patterns" in params and self.__sklearn_is_fitted__():
+            self._derived.pop("patterns", None)
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
@@ -51,14 +72,43 @@ class EntityRecognizer(Estimator):
         tags.input_tags.string, tags.input_tags.two_d_array, tags.target_tags.required = True, False, True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self.patterns is not None:
+            check_patterns(self.patterns)
+            state["patterns"] = pack_patterns(self.patterns)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"patterns": state.get("patterns") and unpack_patterns(state["patterns"])})
+
+    def _check_state(self) -> None:
+        Rules(**self.reading_)
+        for tagger in _checked(self.tagger_)[-1], *self.inner_taggers_:
+            if tagger.architecture_["layout"] != self.tagger_[-2].layout_:
+                raise ValueError("its tagger was not fitted behind its featurizer.")
+
     @classmethod
-    def from_fitted(cls, pipeline: Any) -> Self:
-        """Wrap a pipeline that was trained on tokens, or a search over one. Text is cut as those tokens were."""
+    def from_fitted(cls, pipeline: Any, patterns: PatternsByLabel | None = None) -> Self:
+        """Wrap a copy of a pipeline that was trained on tokens, or of a search's best. Text is cut as those were."""
+        recognizer = cls.around(pipeline, patterns)
+        recognizer._check_reads_text()
+        return recognizer
+
+    @classmethod
+    def around(cls, pipeline: Any, patterns: PatternsByLabel | None = None) -> Self:
+        """Like `from_fitted`, but also for a pipeline that can only read tokens, through `predict_tokens`."""
         pipeline = _checked(best_of(pipeline))
-        pipeline[-1]._check_fitted()
-        recognizer = cls(pipeline)
-        recognizer.tagger_, recognizer.from_tokens_, recognizer.breaks_ = pipeline, True, BREAKS
+        check_is_fitted(pipeline[-1])
+        # Fitting replaces a step's arrays and never writes to them, so the copy can share them.
+        fitted = copy(pipeline)
+        fitted.steps = [(name, copy(step)) for name, step in pipeline.steps]
+        recognizer = cls(fitted, patterns)
+        recognizer.tagger_, recognizer.from_tokens_ = fitted, True
+        recognizer.inner_taggers_, recognizer.crosses_, recognizer.n_samples_ = [], False, fitted[-1].n_samples_
+        recognizer.reading_ = asdict(Rules(by_character=fitted[-2].unit_ == "character", splits_at_digits=False))
         recognizer._derived = {}
+        recognizer._patterns()
         return recognizer
 
     @whole_fit
@@ -66,62 +116,107 @@ class EntityRecognizer(Estimator):
         """Train on texts and, for each, a list of `(start, end, label)`. `X_val` is raw text too."""
         default = Pipeline([("features", WindowFeaturizer()), ("net", NERTagger())])
         self.tagger_ = clone(_checked(default if self.tagger is None else self.tagger))
-        self.from_tokens_ = False
-        documents, tags, crossed = self._read(X, y)
-        # A break that occurs inside an entity would make that entity impossible to predict.
-        self.breaks_ = tuple(kind for kind in BREAKS if kind not in crossed)
-        bounds = documents.sentence_bounds(self.breaks_)
-        if len(bounds) < 2:
+        self._patterns()
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together.")
+        labelled = Labelled.of(X, y)
+        rules = learn_rules(labelled)
+        documents, spans = align(labelled, rules)
+        if not len(documents.tokens.starts):
             raise ValueError("X has no text to learn from.")
-        weights = check_sample_weight(sample_weight, len(documents.bounds) - 1)
-        weights = weights[documents.bounds.searchsorted(bounds[:-1], "right") - 1]
+        self.from_tokens_, self.reading_, self.n_samples_ = False, asdict(rules), len(documents)
+        self.crosses_ = has_crossings(spans)
+        weights = check_sample_weight(sample_weight, len(documents))[row_numbers(documents.document_bounds)]
 
-        features = Pipeline(self.tagger_.steps[:-1])
-        batch = features.fit_transform(documents.tokens.to_rows(bounds))
-        if X_val is not None and y_val is not None:
-            held_out, held_out_tags, _ = self._read(X_val, y_val, "_val")
-            held_out_bounds = held_out.sentence_bounds(self.breaks_)
-            X_val = features.transform(held_out.tokens.to_rows(held_out_bounds))
-            y_val = split(held_out_tags, held_out_bounds)
-        self.tagger_[-1].fit(batch, split(tags, bounds), weights, X_val=X_val, y_val=y_val)
+        batch = featurize(self._transformers, documents, fit=True)
+        layers = [Targets(layer, labelled.type_names, documents.sentence_bounds) for layer in split_layers(spans)]
+        held_out_layers: list[Targets | None] = [None] * len(layers)
+        if X_val is not None:
+            held_out = Labelled.of(X_val, y_val, "_val")
+            held_out_documents, held_out_spans = align(held_out, rules)
+            X_val, bounds = featurize(self._transformers, held_out_documents), held_out_documents.sentence_bounds
+            held_out_layers = [
+                Targets(layer, held_out.type_names, bounds) for layer in split_layers(held_out_spans, len(layers))
+            ]
+        self.inner_taggers_ = [clone(self.tagger_[-1]) for _ in layers[1:]]
+        for tagger, targets, held_out_targets in zip(self._taggers, layers, held_out_layers, strict=False):
+            tagger.fit(batch, targets, weights, X_val=X_val, y_val=held_out_targets)
         return self
 
-    def _read(self, X: Any, y: Any, suffix: str = "") -> tuple[Documents, list[str], set[int]]:
-        texts, rows = as_texts(X, "X" + suffix), as_rows(y, "y" + suffix)
-        if len(texts) != len(rows):
-            raise ValueError(f"There are {len(texts)} texts but {len(rows)} lists of spans in y{suffix}.")
-        spans = [as_spans(row, number, "y" + suffix) for number, row in enumerate(rows)]
-        documents = read_documents(texts)
-        return documents, *spans_to_tags(documents, texts, spans)
+    @property
+    def _transformers(self) -> list[Any]:
+        return [step for _, step in self.tagger_.steps[:-1] if step not in (None, "passthrough")]
 
-    def _documents(self, texts: list[str]) -> Documents:
-        return read_documents(texts, self.tagger_[-2]._cut if self.from_tokens_ else scan)
+    @property
+    def _taggers(self) -> list[NERTagger]:
+        return [self.tagger_.steps[-1][1], *self.inner_taggers_]
 
-    def _token_spans(self, sentences: Any) -> Iterator[tuple[np.ndarray, np.ndarray, list[str], np.ndarray]]:
-        for _, step in self.tagger_.steps[:-1]:
-            sentences = step.transform(sentences)
-        return self.tagger_[-1]._predict_spans(sentences)
+    def _patterns(self) -> Patterns | None:
+        if self.patterns is None:
+            return None
+        given, sizes, compiled = self._derived.get("patterns", (None, None, None))
+        if given is not self.patterns or sizes != list(map(len, given.values())):
+            compiled = Patterns(self.patterns)
+            self._derived["patterns"] = self.patterns, list(map(len, self.patterns.values())), compiled
+        return compiled
+
+    def _check_reads_text(self) -> None:
+        self._check_fitted()
+        if self.from_tokens_ and (example := self._transformers[-1].unnatural_token_):
+            raise ValueError(
+                f"Most training tokens are like {example!r}, and no text can be cut into such tokens. "
+                "Train on the bare words or characters to read raw text."
+            )
+
+    def _read(self, texts: Sequence[str]) -> Reading:
+        joins = self._transformers[-1].corpus_joins if self.from_tokens_ else None
+        return Reading.of(texts, self._derive("rules", lambda: Rules(**self.reading_)), joins)
+
+    def _with_patterns(self, found: Found, documents: Documents) -> Found:
+        patterns = self._patterns()
+        return overrule(found, patterns.find(documents), bool(self.inner_taggers_)) if patterns else found
+
+    def _find_in_texts(self, texts: list[str]) -> np.ndarray:
+        reading = self._read(texts)
+        documents, source = reading.documents(), reading.source
+        found = find_across_gaps(Taggers(self._transformers, self._taggers, self.crosses_), reading, documents)
+        marks_addresses = not self.reading_["joins_addresses"] or any(each.tags_addresses_ for each in self._taggers)
+        if source.addresses.size and not marks_addresses:
+            found = found.take(~found.spans.overlap(*source.addresses))
+        return as_entities(self._with_patterns(share_types(found, source), documents), texts, source.offsets)
 
     def predict(self, X: Any) -> np.ndarray:
-        """A 1-D object array with a list of `Entity` for each text."""
+        """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""
+        self._check_reads_text()
+        texts, vectors = as_texts(X), self._transformers[-1].vectors_
+        if len(texts) < 2:
+            return self._find_in_texts(texts)
+        self._patterns()
+        has_encoder = vectors is not None and vectors.is_contextual
+        ranges = even_blocks(bounds_of(lengths(texts) + 1), _PART_SIZE_FOR_ENCODERS if has_encoder else _PART_SIZE)
+        parts = [texts[first:last] for first, last in ranges]
+        return np.concatenate(list((map if has_encoder else map_parts)(self._find_in_texts, parts)))
+
+    def predict_tokens(self, X: Any) -> np.ndarray:
+        """Like `predict`, for token lists. `start` and `end` count tokens, and `text` is those tokens written out."""
         self._check_fitted()
-        texts = as_texts(X)
-        results = np.fromiter((Entities() for _ in texts), object, len(texts))
-        for entities, text in zip(results, texts, strict=True):
-            entities.text = text
-        done = 0
-        for chunk in chunks(texts):
-            documents = self._documents(chunk)
-            sentences = documents.tokens.to_rows(documents.sentence_bounds(self.breaks_))
-            for firsts, lasts, labels, scores in self._token_spans(sentences):
-                rows = documents.bounds.searchsorted(firsts, "right") - 1
-                starts = documents.tokens.starts[firsts] - documents.offsets[rows]
-                ends = documents.tokens.ends[lasts - 1] - documents.offsets[rows]
-                columns = results[rows + done], starts.tolist(), ends.tolist(), labels, scores.tolist()
-                for entities, start, end, label, score in zip(*columns, strict=True):
-                    entities.append(Entity(start, end, label, entities.text[start:end], score))
-            done += len(chunk)
-        return results
+        sentences = as_rows(X)
+        if sentences and holds_texts(sentences):
+            raise ValueError("predict_tokens needs a list of tokens for each sentence. For raw text, use predict.")
+        try:
+            documents = Documents.of_token_lists(sentences)
+        except TypeError:
+            refuse(sentences)
+        found = Taggers(self._transformers, self._taggers, self.crosses_).find(documents)
+        return as_token_entities(self._with_patterns(found, documents), sentences, documents.sentence_bounds)
+
+    def tokenize(self, X: Any) -> list[list[tuple[str, int, int]]]:
+        """For each text, the tokens that the recognizer reads, as `(token, start, end)`."""
+        self._check_reads_text()
+        reading = self._read(as_texts(X))
+        tokens, offsets = reading.tokens, reading.source.offsets[row_numbers(reading.bounds)]
+        flat = zip(tokens.tolist(), (tokens.starts - offsets).tolist(), (tokens.ends - offsets).tolist(), strict=True)
+        return split(list(flat), reading.bounds).tolist()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Entity F1 on exact character spans, micro-averaged."""

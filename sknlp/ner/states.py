@@ -1,23 +1,32 @@
-"""The tagger's own states, and how they map to the user's tags."""
+"""The tagger's own states, and how they map to spans and to the user's tags.
 
+Whatever the user's scheme, a state is a role in an entity of some type: its beginning, its inside, its end or its
+single token. State 0 is outside any entity. In tables of steps, one more row and column stand for the sentence's edge.
+"""
+
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.entities.tags import BEGIN, END, INSIDE, OUTSIDE, SINGLE, Tagged, write_tag
+from sknlp.base.state import check_array
+from sknlp.entities.spans import Targets
+from sknlp.entities.tags import BEGIN, END, INSIDE, NO_TYPE, OUTSIDE, ROLES, SINGLE, Notation
+from sknlp.numeric.ragged import expand
 
 MAX_TYPES = 250
-_N_ROLES = 5
+
+# A token's role follows from whether its entity starts there and whether it ends there.
+_YES, _NO, _MAYBE = _ANSWERS = range(3)
+_STARTS_AND_ENDS = {SINGLE: (_YES, _YES), BEGIN: (_YES, _NO), END: (_NO, _YES), INSIDE: (_NO, _NO)}
 
 
 class States(NamedTuple):
-    """Each state is a role in an entity of some type. State 0 is "outside"; one past the last is the edge."""
-
     type_names: list[str]
     roles: np.ndarray
     types: np.ndarray
-    legal: np.ndarray  # (n_states + 1, n_states + 1), from row to column
-    class_of_step: np.ndarray  # (n_states + 1, n_states): the user's tag for a state, given the one before
+    legal: np.ndarray  # whether the state of a row may be followed by that of a column
+    class_of_step: np.ndarray  # the number of the user's tag for the state of a column, after that of a row
 
     @property
     def names(self) -> list[str]:
@@ -26,72 +35,124 @@ class States(NamedTuple):
 
     @property
     def marks_boundaries(self) -> bool:
-        """False when the states are plain types, so that an entity is a run of one state."""
+        """False when each type has one state, so that an entity is a run of it."""
         return bool(np.isin(self.roles, (BEGIN, SINGLE)).any())
 
-
-def _codes(roles: np.ndarray, types: np.ndarray) -> np.ndarray:
-    return (types + 1) * _N_ROLES + roles
-
-
-def _previous(states: np.ndarray, bounds: np.ndarray, edge: int) -> np.ndarray:
-    previous = np.append(edge, states)
-    previous[bounds] = edge
-    return previous[:-1]
+    def by_type_and_role(self) -> np.ndarray:
+        """A table of state numbers, with 0 where a type lacks the role."""
+        table = np.zeros((len(self.type_names), len(ROLES)), np.int64)
+        roles = self.roles[1:] if self.marks_boundaries else slice(None)
+        states = np.arange(1, len(self.roles))
+        table[self.types[1:], roles] = states if self.marks_boundaries else states[:, None]
+        return table
 
 
-def learn_states(tagged: Tagged, crf: bool) -> tuple[States, list[str], np.ndarray]:
-    """The states that the corpus uses, the user's tags, and the state of each token."""
-    names, scheme = tagged.tag_set.types, tagged.scheme
-    if len(names) > MAX_TYPES:
+def make_states(
+    type_names: Sequence[str], notation: Notation, seen_tags: Collection[str], crf: bool
+) -> tuple[States, list[str]]:
+    """The states for these types, and all the tags that they can give.
+
+    Without a `crf`, and with tags that never mark a start, each type has one state.
+    """
+    if len(type_names) > MAX_TYPES:
         raise ValueError(
-            f"y has {len(names)} entity types, such as {names[:3]}, and the limit is {MAX_TYPES}. "
+            f"y has {len(type_names)} entity types, such as {list(type_names[:3])}, and the limit is {MAX_TYPES}. "
             "Are these the tags, and not the tokens?"
         )
-    token_roles, token_types = tagged.roles()
-    in_runs = not crf and (scheme == "bare" or tagged.tag_set.prefixes == {"I-"})
-    if in_runs:
-        token_roles = np.where(token_types < 0, OUTSIDE, INSIDE)
-    codes = _codes(token_roles, token_types)
-    used = np.union1d(np.flatnonzero(np.bincount(codes)), [0])
-    roles, types, edge = used % _N_ROLES, used // _N_ROLES - 1, len(used)
-    token_states = used.searchsorted(codes)
+    has_starts = not {notation.write(BEGIN, name, True) for name in type_names}.isdisjoint(seen_tags)
+    in_runs = not crf and (notation.scheme == "bare" or not (notation.marks_starts or has_starts))
+    # In this order, the states that may follow any one state are neighbours, which the CRF's loops rely on for speed.
+    groups = [(INSIDE,)] if in_runs else [(BEGIN, SINGLE), (INSIDE, END)]
+    numbers = range(len(type_names))
+    states = [(OUTSIDE, NO_TYPE), *((role, type_) for roles in groups for type_ in numbers for role in roles)]
+    roles, types = np.array(states).T.copy()
 
-    all_roles, all_types = np.append(roles, OUTSIDE), np.append(types, -1)
-    same_type = all_types[:, None] == all_types
-    is_open, continues = np.isin(all_roles, (BEGIN, INSIDE)), np.isin(all_roles, (INSIDE, END))
-    legal = np.where(is_open[:, None], continues & same_type, ~continues) | in_runs
+    def tags(follows_its_type: bool) -> list[str]:
+        return [notation.write(role, [*type_names, ""][type_], follows_its_type) for role, type_ in states]
 
-    written = [
-        [write_tag(scheme, role, names[type_] if role else "", after) for role, type_ in zip(roles, types, strict=True)]
-        for after in (False, True)
-    ]
-    tags = np.where(same_type[:, :edge], written[1], written[0]).astype(object)
-    steps_taken = np.zeros(tags.shape, np.bool_)
-    steps_taken[_previous(token_states, tagged.bounds, edge), token_states] = True
-    classes = sorted({"O", *tagged.tag_set.tags, *written[0], *tags[steps_taken]})
-    numbers = {tag: number for number, tag in enumerate(classes)}
-    class_of_step = np.array([[numbers.get(tag, -1) for tag in row] for row in tags], np.int32)
+    usual, after_own_type = tags(False), tags(True)
+    classes = sorted({*usual, *seen_tags})
+    class_numbers = {tag: number for number, tag in enumerate(classes)}
+    is_same_type = np.append(types, NO_TYPE)[:, None] == types
+    usual_classes = [class_numbers[tag] for tag in usual]
+    after_classes = [class_numbers.get(tag, own) for tag, own in zip(after_own_type, usual_classes, strict=True)]
+    class_of_step = np.where(is_same_type, after_classes, usual_classes).astype(np.int32)
 
-    # Where the user's tags cannot tell two touching entities from one, they must not touch.
-    touching = same_type[:, :edge] & ~is_open[:, None] & (roles != OUTSIDE)
-    legal[:, :edge] &= (class_of_step >= 0) & ~(touching & (scheme == "bare"))
-    return States(list(names), roles, types, legal, np.maximum(class_of_step, 0)), classes, token_states
+    legal = np.ones((len(states) + 1,) * 2, np.bool_) if in_runs else _well_formed_steps(roles, types)
+    if not (in_runs or notation.marks_starts):
+        # Where the user's tags cannot tell two touching entities from one, they must not touch.
+        looks_like_one = np.isin(roles, (BEGIN, SINGLE)) & np.equal(after_classes, usual_classes)
+        legal[:, :-1] &= ~(is_same_type & looks_like_one)
+    return States(list(type_names), roles, types, legal, class_of_step), classes
 
 
-def encode_held_out(states: States, tagged: Tagged) -> np.ndarray:
-    """The state of each token. An entity that the states cannot express counts as outside."""
-    roles, types = tagged.roles()
-    if not states.marks_boundaries:
-        roles = np.where(types < 0, OUTSIDE, INSIDE)
+def check_states(states: States, n_classes: int) -> None:
+    """Raise unless the arrays of saved states fit each other."""
+    count = len(states.roles)
+    check_array("legal", states.legal, (count + 1, count + 1), np.bool_)
+    for name, array, shape, lowest, end in (
+        ("roles", states.roles, (count,), OUTSIDE, len(ROLES)),
+        ("types", states.types, (count,), NO_TYPE, len(states.type_names)),
+        ("class_of_step", states.class_of_step, (count + 1, count), 0, n_classes),
+    ):
+        check_array(name, array, shape, np.integer)
+        if not ((lowest <= array) & (array < end)).all():
+            raise ValueError(f"{name} holds numbers outside {lowest} to {end - 1}.")
+
+
+def _well_formed_steps(roles: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """An open entity must go on in its own type, and nothing else may go on."""
+    roles, types = np.append(roles, OUTSIDE), np.append(types, NO_TYPE)
+    is_open, goes_on = np.isin(roles, (BEGIN, INSIDE)), np.isin(roles, (INSIDE, END))
+    return np.where(is_open[:, None], goes_on & (types[:, None] == types), ~goes_on)
+
+
+def choices_of(states: States) -> np.ndarray:
+    """The sets of states that a token of a partly known sentence can be in, as rows of flags.
+
+    The first allows every state. Then comes one for each type and each two answers to "does the entity start here?"
+    and "does it end here?".
+    """
+    choices = np.zeros((len(states.type_names), len(_ANSWERS), len(_ANSWERS), len(states.roles)), np.bool_)
+    for type_, state_of in enumerate(states.by_type_and_role()):
+        for role, (starts, ends) in _STARTS_AND_ENDS.items():
+            choices[type_][np.ix_([starts, _MAYBE], [ends, _MAYBE], [state_of[role]])] = True
+    return np.vstack([np.ones(len(states.roles), np.bool_), choices.reshape(-1, len(states.roles))])
+
+
+def label_tokens(states: States, targets: Targets) -> np.ndarray:
+    """Each token's state or, where that is not sure, the number of states plus its row in `choices_of`.
+
+    Entities of a type that the states lack, as a dev set may hold, count as unknown tokens.
+    """
     numbers = {name: number for number, name in enumerate(states.type_names)}
-    types = np.array([*(numbers.get(name, len(numbers)) for name in tagged.tag_set.types), -1])[types]
-    state_of = np.zeros((len(numbers) + 2) * _N_ROLES, np.int64)
-    state_of[_codes(states.roles, states.types)] = np.arange(len(states.roles))
-    found = state_of[_codes(roles, types)]
-    is_bad = (found == 0) | ~states.legal[_previous(found, tagged.bounds, len(states.roles)), found]
-    bad_before = np.append(0, np.cumsum(is_bad))
-    for start, end in zip(tagged.spans.starts, tagged.spans.ends, strict=True):
-        if bad_before[end] > bad_before[start]:
-            found[start:end] = 0
-    return found
+    own_types = np.array([numbers.get(name, NO_TYPE) for name in targets.type_names], np.int64)
+    positions, bounds = expand(targets.spans.starts, targets.spans.ends)
+    types = np.repeat(own_types[targets.spans.types], np.diff(bounds))
+
+    def answers(at: np.ndarray, may_go_on: np.ndarray | bool, surely_goes_on: np.ndarray | bool) -> np.ndarray:
+        found = np.full(len(positions), _NO)
+        found[at] = np.where(surely_goes_on, _NO, np.where(may_go_on, _MAYBE, _YES))
+        return found
+
+    starts = answers(bounds[:-1], targets.may_start_earlier, targets.surely_starts_earlier)
+    ends = answers(bounds[1:] - 1, targets.may_end_later, targets.surely_ends_later)
+    rows = np.where(types == NO_TYPE, 0, 1 + (types * len(_ANSWERS) + starts) * len(_ANSWERS) + ends)
+
+    choices, anything = choices_of(states), len(states.roles)
+    label_of_choice = np.where(choices.sum(axis=1) == 1, choices.argmax(axis=1), anything + np.arange(len(choices)))
+    labels = np.zeros(targets.bounds[-1], np.int32)
+    labels[positions] = label_of_choice[rows]
+    if targets.unknown is not None:
+        labels[targets.unknown] = label_of_choice[0]
+    return _without_illegal_steps(labels, states, targets.bounds)
+
+
+def _without_illegal_steps(labels: np.ndarray, states: States, bounds: np.ndarray) -> np.ndarray:
+    """A dev set may let entities touch where training never did. Such tokens become unknown."""
+    anything = len(states.roles)
+    known = np.minimum(labels, anything)
+    is_illegal = ~states.legal[known[:-1], known[1:]] & (known[:-1] < anything) & (known[1:] < anything)
+    after = np.setdiff1d(np.flatnonzero(is_illegal) + 1, bounds)
+    labels[after] = labels[after - 1] = anything
+    return labels

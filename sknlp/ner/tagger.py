@@ -1,29 +1,37 @@
 """The tagging head."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.utils import Tags
 
 from sknlp.base.parameters import FLAG, private_generator
-from sknlp.base.state import public, whole_fit
-from sknlp.entities.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags, find_spans
-from sknlp.features.batch import FeatureBatch, Layout, as_batch
+from sknlp.base.state import check_array, public, whole_fit
+from sknlp.base.threads import map_parts
+from sknlp.entities.spans import Found, Targets
+from sknlp.entities.spelling import Spelling
+from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths
+from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.features.recasing import recased_batches
 from sknlp.heads.base import check_sample_weight
 from sknlp.heads.examples import Examples
-from sknlp.heads.inference import token_scores
 from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
-from sknlp.ner.states import States, encode_held_out, learn_states
-from sknlp.numeric import crf
-from sknlp.numeric.ragged import blocks, lengths, split
+from sknlp.ner import calibration
+from sknlp.ner.decoding import Decoder
+from sknlp.ner.states import States, check_states, choices_of, label_tokens, make_states
+from sknlp.numeric.ragged import even_blocks, split
+from sknlp.text.cutting import hold_an_address
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
+T = TypeVar("T")
+
 _USUAL_TOKENS = 200_000
-_SCORES_PER_BLOCK = 500_000
+# A block of sentences holds about this many scores, and so stays in the processor's cache.
+_SCORES_PER_BLOCK, _FEWEST_TOKENS_PER_BLOCK = 140_000, 2000
 
 
 @public
@@ -31,7 +39,8 @@ class NERTagger(WindowHead):
     """Tag each token with a window network and a CRF, behind a `WindowFeaturizer`.
 
     One sample is one sentence. Tags may be IO, IOB1, IOB2, BIOES, BILOU, BMES or bare names, with `"O"`
-    outside entities; predictions come back in the same scheme, and are always legal in it.
+    outside entities, and `None` where a tag is not known. Predictions come back in the same scheme and spelling,
+    and are always legal in it.
 
     Parameters
     ----------
@@ -46,8 +55,8 @@ class NERTagger(WindowHead):
     scheme_ : str
         The tag scheme found in `y`.
     temperature_ : float
-        What scores are divided by before they become probabilities. It grows with `feature_dropout`, and
-        is higher for small corpora.
+        What scores are divided by before they become probabilities. It is fitted to `X_val` if that is given, and
+        otherwise follows `feature_dropout` and the corpus's size.
     """
 
     _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
@@ -109,39 +118,49 @@ class NERTagger(WindowHead):
         """
         self._check_fit_arguments(X_val, y_val)
         batch = _of_tokens(as_batch(X))
-        tagged = _read_tags(batch, y, "y")
-        weights = check_sample_weight(sample_weight, len(batch))
-        rows = np.flatnonzero((weights > 0) & (np.diff(batch.bounds) > 0))
-        if not len(rows):
-            raise ValueError("X has no tokens to learn from.")
-        states, classes, labels = learn_states(tagged, self.crf)
-        self.states_: tuple = tuple(states)
-        self.classes_, self.scheme_ = np.array(classes, object), tagged.scheme
-        state_weights = self._state_weights(states, labels)
+        targets, notation, seen_tags = _read_targets(batch, y, "y")
+        states, classes = make_states(targets.type_names, notation, seen_tags, bool(self.crf))
+        self.states_, self.classes_ = states._asdict(), np.array(classes, object)
+        self.scheme_, self.spelling_ = notation.scheme, notation.spelling._asdict()
+        self.tags_addresses_ = hold_an_address(batch.words, batch.token_words, *targets.spans[:2])
+        self.n_samples_ = len(batch)
+
+        train = _examples(batch, label_tokens(states, targets), states, check_sample_weight(sample_weight, len(batch)))
+        if not len(train) or (targets.unknown is not None and targets.unknown.all()):
+            raise ValueError("X has no tokens to learn from: none has a known tag and a weight.")
+        state_weights = self._state_weights(states, train.labels[train.labels < len(states.roles)])
         self._describe_encoder(batch)
         self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
-        # Training widens the margins to survive missing features, which leaves them too wide on whole text.
-        scarcity = np.clip(_USUAL_TOKENS / len(labels), 1, 100)
-        self.temperature_ = float(1 + 2.7 * self.feature_dropout * scarcity**0.15)
+        self.temperature_ = calibration.usual_temperature(self.feature_dropout, len(train.labels))
 
         valid = None
         if X_val is not None:
             held_out = _of_tokens(self._as_batch(X_val, "X_val"))
-            targets = encode_held_out(states, _read_tags(held_out, y_val, "y_val"))
-            filled = np.flatnonzero(np.diff(held_out.bounds))
-            valid = Examples(held_out, filled, targets, np.ones(len(held_out)), labels_tokens=True)
-        train = Examples(batch, rows, labels, weights / weights[rows].mean(), labels_tokens=True)
+            held_out_targets = _read_targets(held_out, y_val, "y_val", notation, seen_tags)[0]
+            valid = _examples(held_out, label_tokens(states, held_out_targets), states, np.ones(len(held_out)))
         self._train(train, valid, states.names, private_generator(self.random_state))
+        if valid is not None:
+            scores = np.concatenate(list(self._map_blocks(held_out, lambda scores, *_: scores)))
+            self.temperature_ = calibration.fit_temperature(self._decoder, scores, held_out_targets, self.temperature_)
         # The CRF's loss does not split by token. A weighted loss would end by scaling the odds, so do that.
         self.weights_["output.bias"] += self.temperature_ * np.log(np.maximum(state_weights, 1e-30))
         self.net_.load_weights(self.weights_)
+        self._derived.clear()
         return self
+
+    @property
+    def notation(self) -> Notation:
+        """The scheme and the spelling of the tags that it learned."""
+        return Notation(self.scheme_, Spelling(**self.spelling_))
+
+    def _recased(self, train: Examples) -> list[tuple[FeatureBatch, float]]:
+        return recased_batches(train.inputs, train.rows)
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:
             return np.ones(len(states.types))
         if not isinstance(self.class_weight, Mapping):
-            counts = np.maximum(np.bincount(states.types[labels] + 1), 1)
+            counts = np.maximum(np.bincount(states.types[labels] + 1, minlength=len(states.type_names) + 1), 1)
             return (len(labels) / len(counts) / counts)[states.types + 1]
         names, tags = states.names, self.classes_[states.class_of_step[-1]]
         # A fold may lack a type, so only a dict that matches nothing is surely a mistake.
@@ -153,60 +172,62 @@ class NERTagger(WindowHead):
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 1000))
         passes = 7 * max(_USUAL_TOKENS / size, 1) ** 0.3
-        has_static_vectors = 0 < Layout(*self.architecture_["layout"]).vector_size < WIDE_VECTORS
+        has_static_vectors = 0 < self.architecture_["layout"]["vector_size"] < WIDE_VECTORS
         return batch_size, min(round(passes * (1.75 if has_static_vectors else 1)), 40)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule
 
         module = TaggerModule(**self.architecture_, random_state=random_state)
-        return module, TaggerLoss(self.architecture_["crf"], self.temperature_)
+        return module, TaggerLoss(self.architecture_["crf"], self.temperature_, choices_of(States(**self.states_)))
 
-    def _scores(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Token scores, transitions and sentence bounds, a block of sentences at a time."""
+    def _check_state(self) -> None:
+        states = States(**self.states_)
+        check_states(states, len(self.classes_))
+        self._check_weights(1, len(states.roles))
+        check_array("transitions", self.weights_["transitions"], states.legal.shape, np.float32)
+        if not 0 < self.temperature_ < np.inf:
+            raise ValueError(f"temperature_ is {self.temperature_}.")
+
+    def _decoder(self, temperature: float) -> Decoder:
+        return Decoder(States(**self.states_), self.classes_, self.weights_["transitions"], temperature)
+
+    def _map_blocks(self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> Iterator[T]:
+        """`answer(token scores, sentence bounds, first token)` for each block of sentences."""
+        batch, network = _of_tokens(self._as_batch(X)), self._network(pools=False)
+        words = network.embed_words(batch)
+
+        def run(block: tuple[int, int]) -> T:
+            bounds = batch.bounds[block[0] : block[1] + 1]
+            return answer(network.scores(batch, words, *block), bounds - bounds[0] if block[0] else bounds, bounds[0])
+
+        size = max(_SCORES_PER_BLOCK // max(network.n_outputs, 16), _FEWEST_TOKENS_PER_BLOCK)
+        return map_parts(run, even_blocks(batch.bounds, size) or [(0, 0)])
+
+    @property
+    def _fitted_decoder(self) -> Decoder:
         self._check_fitted()
-        batch, weights = _of_tokens(self._as_batch(X)), self.weights_
-        transitions = self._derive("transitions", lambda: weights["transitions"] + weights["mask"])
-        for first, last in blocks(batch.bounds, _SCORES_PER_BLOCK // len(transitions)):
-            scores = token_scores(weights, self.architecture_["activation"], batch, first, last)
-            bounds = batch.bounds[first : last + 1]
-            yield scores, transitions, bounds - bounds[0] if first else bounds
-
-    def _messages(self, scores: np.ndarray, transitions: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, ...]:
-        return crf.lattice(scores / self.temperature_, transitions / self.temperature_, bounds)[:4]
+        return self._derive("decoder", lambda: self._decoder(self.temperature_))
 
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of tags for each sentence."""
-        self._check_fitted()
-        tag_of_step = self._derive("tags", lambda: self.classes_[States(*self.states_).class_of_step])
-        parts = []
-        for scores, transitions, bounds in self._scores(X):
-            steps = crf.viterbi(scores, transitions, bounds)
-            parts.append(split(tag_of_step[steps[0], steps[1]].tolist(), bounds))
-        return _join(parts)
+        decoder = self._fitted_decoder
+        return _join(self._map_blocks(X, lambda scores, bounds, _: split(decoder.tags(scores, bounds), bounds)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each sentence, an `(n_tokens, n_classes)` array of marginals, in the order of `classes_`."""
-        parts = []
-        for scores, transitions, bounds in self._scores(X):
-            messages = self._messages(scores, transitions, bounds)
-            marginals = crf.step_marginals(*messages, bounds, States(*self.states_).class_of_step, len(self.classes_))
-            parts.append(split(marginals, bounds))
-        return _join(parts)
+        decoder = self._fitted_decoder
+        return _join(self._map_blocks(X, lambda scores, bounds, _: split(decoder.marginals(scores, bounds), bounds)))
 
-    def _predict_spans(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, list[str], np.ndarray]]:
-        """The entities in each block: token ranges in the whole batch, types and probabilities."""
-        done = 0
-        for scores, transitions, bounds in self._scores(X):
-            states = States(*self.states_)
-            path = crf.viterbi(scores, transitions, bounds)[1]
-            starts, ends, types = find_spans(states.roles[path], states.types[path], bounds)[0]
-            is_edge = np.full(len(path) + 1, states.marks_boundaries)
-            is_edge[bounds] = True
-            messages = self._messages(scores, transitions, bounds)
-            probabilities = crf.span_probabilities(*messages, path, starts, ends, is_edge)
-            yield starts + done, ends + done, [states.type_names[type_] for type_ in types.tolist()], probabilities
-            done += len(path)
+    def find_spans(self, batch: FeatureBatch) -> Found:
+        """The entities as ranges of the batch's tokens. This is what `EntityRecognizer` builds on."""
+        decoder = self._fitted_decoder
+
+        def find(scores: np.ndarray, bounds: np.ndarray, first: int) -> Found:
+            found = decoder.spans(scores, bounds)
+            return found.moved(found.spans.starts + first, found.spans.ends + first) if first else found
+
+        return Found.join(list(self._map_blocks(batch, find)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Entity F1, micro-averaged."""
@@ -222,11 +243,25 @@ def _of_tokens(batch: FeatureBatch) -> FeatureBatch:
     return batch
 
 
-def _read_tags(batch: FeatureBatch, y: Any, name: str) -> Tagged:
-    sentences = as_tag_lists(y, name)
-    check_lengths(np.diff(batch.bounds), lengths(sentences), "tokens", f"tags in {name}")
-    return Tagged(sentences, TagSet(distinct_tags(sentences)))
+def _read_targets(
+    batch: FeatureBatch, y: Any, name: str, notation: Notation | None = None, other_tags: Sequence[str] = ()
+) -> tuple[Targets, Notation, list[str]]:
+    """The targets that `y` gives, how it writes them, and its tags. A dev set is read like the training data."""
+    if isinstance(y, Targets):
+        return y, IOB2, []
+    tagged = Tagged(as_tag_lists(y, name), other_tags)
+    check_lengths(np.diff(batch.bounds), np.diff(tagged.bounds), "tokens", f"tags in {name}")
+    notation = notation or tagged.notation
+    return tagged.targets(notation), notation, tagged.tags
 
 
-def _join(parts: list[np.ndarray]) -> np.ndarray:
-    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, object), *parts])
+def _examples(batch: FeatureBatch, labels: np.ndarray, states: States, weights: np.ndarray) -> Examples:
+    """The sentences that have a weight, and a token of which something is known."""
+    known_before = np.append(0, np.cumsum(labels != len(states.roles)))
+    rows = np.flatnonzero((weights > 0) & (np.diff(known_before[batch.bounds]) > 0))
+    return Examples(batch, rows, labels, weights / weights[rows].mean() if len(rows) else weights, labels_tokens=True)
+
+
+def _join(parts: Iterator[np.ndarray]) -> np.ndarray:
+    first, *others = parts
+    return np.concatenate([first, *others]) if others else first

@@ -1,14 +1,15 @@
-"""The networks. `sknlp.heads.inference` computes the same functions without torch."""
+"""The networks. `sknlp.heads.forward` computes the same functions without torch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sknlp.features.batch import Layout, Windows
-from sknlp.heads.inference import MEAN_SCALE
+from sknlp.features.batch import Windows
+from sknlp.features.vocabulary import Layout
+from sknlp.heads.forward import MEAN_SCALE
 from sknlp.nn.layers import (
     ACTIVATIONS,
     Dense,
@@ -71,7 +72,7 @@ class WindowEncoder(nn.Module):
 
     def __init__(
         self,
-        layout: Sequence[int],
+        layout: Layout | Mapping[str, int],
         embedding_size: int = 64,
         hidden_sizes: Sequence[int] = (128,),
         activation: str = "relu",
@@ -81,7 +82,7 @@ class WindowEncoder(nn.Module):
         random_state: int | None = None,
     ) -> None:
         super().__init__()
-        self.window_size, sentence_mean, n_word_features, n_context_features, vector_size, _ = Layout(*layout)
+        self.window_size, sentence_mean, n_word_features, n_context_features, vector_size, _ = Layout.of(layout)
         self.rng = rng = np.random.default_rng(random_state)
         self.activation, self.n_outputs = activation, hidden_sizes[-1]
         self.dropout = Dropout(dropout, rng)
@@ -129,7 +130,7 @@ class TaggerModule(nn.Module):
 
     mask: Tensor
 
-    def __init__(self, layout: Sequence[int], legal: Any, crf: bool = True, **encoder: Any) -> None:
+    def __init__(self, layout: Layout | Mapping[str, int], legal: Any, crf: bool = True, **encoder: Any) -> None:
         super().__init__()
         self.encoder = WindowEncoder(layout, **encoder)
         self.output = Dense(self.encoder.n_outputs, len(legal) - 1, self.encoder.rng)
@@ -144,7 +145,7 @@ class TaggerModule(nn.Module):
 class PooledModule(nn.Module):
     """`(n_sentences, n_outputs)` logits from the max and mean of a `WindowEncoder`, given the keywords."""
 
-    def __init__(self, layout: Sequence[int], n_outputs: int, **encoder: Any) -> None:
+    def __init__(self, layout: Layout | Mapping[str, int], n_outputs: int, **encoder: Any) -> None:
         super().__init__()
         self.encoder = WindowEncoder(layout, **encoder)
         self.output = Dense(2 * self.encoder.n_outputs, n_outputs, self.encoder.rng)

@@ -1,7 +1,8 @@
 """A linear-chain CRF on flat arrays.
 
-`scores` is `(n_tokens, n_states)`. `transitions` is `(n_states + 1, n_states + 1)`, from row to column;
-the extra state is the edge of the sentence, and `-inf` forbids a step. Only legal steps are visited.
+`scores` has a row for each token and a column for each state; further columns are ignored. `transitions` is
+`(n_states + 1, n_states + 1)`, from row to column: the extra state is the edge of the sentence, and `-inf` forbids
+a step. From each state, the loops visit only the range of states that may follow it.
 """
 
 from typing import NamedTuple
@@ -9,9 +10,41 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.kernel import kernel
+from sknlp.numeric.simd import exp
 
-# No state falls further than this behind a token's best, so that a legal path never underflows to zero.
-_FLOOR = -200.0
+# A state whose paths carry less than this share of the leader's paths, whatever follows, is not followed.
+_NEGLIGIBLE = 1e-9
+
+
+class Chain(NamedTuple):
+    """Transitions, with what lets the loops skip steps.
+
+    At each token, the leader is the best of the states that could end the sentence. A state that trails it by more
+    than it can make up in one step cannot be on the best path.
+    """
+
+    transitions: np.ndarray
+    reach: np.ndarray  # for each state, the first and the end of the states that may follow
+    margins: np.ndarray  # by how much a column's state can gain on a row's in one step
+
+    @classmethod
+    def of(cls, transitions: np.ndarray) -> "Chain":
+        transitions = np.ascontiguousarray(transitions, np.float32)
+        return cls(transitions, *_survey(transitions))
+
+    def tempered(self, temperature: float) -> "Odds":
+        # A negligible share of the leader's is still kept where the state can reach what the leader cannot.
+        least_shares = _NEGLIGIBLE * np.exp(-self.margins.astype(np.float64).clip(-100, None) / temperature)
+        return Odds(np.exp(self.transitions.astype(np.float64) / temperature), self.reach, least_shares, temperature)
+
+
+class Odds(NamedTuple):
+    """A chain as factors, for sums over paths."""
+
+    steps: np.ndarray
+    reach: np.ndarray
+    least_shares: np.ndarray
+    temperature: float
 
 
 class Lattice(NamedTuple):
@@ -24,232 +57,229 @@ class Lattice(NamedTuple):
     backward: np.ndarray
     emissions: np.ndarray
     steps: np.ndarray
-    log_norms: np.ndarray  # over a sentence, these sum to the log of the partition function
-    expected_steps: np.ndarray
-
-
-def lattice(
-    scores: np.ndarray, transitions: np.ndarray, bounds: np.ndarray, weights: np.ndarray | None = None
-) -> Lattice:
-    """Run forward-backward. Sentences count in `expected_steps` by their `weights`."""
-    emissions, shifts = _shift(scores)
-    np.exp(emissions, out=emissions)
-    steps = np.exp(transitions, dtype=np.float64)
-    weights = np.ones(len(bounds) - 1) if weights is None else weights
-    forward, backward, norms, expected_steps = _forward_backward(emissions, steps, bounds, weights)
-    return Lattice(forward, backward, emissions, steps, np.log(norms) + shifts, expected_steps)
+    reach: np.ndarray
+    bounds: np.ndarray
 
 
 @kernel
-def _shift(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    shifted, shifts = np.empty(scores.shape), np.empty(len(scores))
-    for token in range(len(scores)):
-        best = scores[token, 0]
-        for state in range(1, scores.shape[1]):
-            best = max(best, scores[token, state])
-        for state in range(scores.shape[1]):
-            difference = scores[token, state] - best
-            shifted[token, state] = _FLOOR if difference < _FLOOR else difference
-        shifts[token] = best
-    return shifted, shifts
-
-
-@kernel
-def _legal_steps(table: np.ndarray, forbidden: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The steps between states, grouped by target: the groups' bounds, the sources and the values."""
-    edge = len(table) - 1
-    groups = np.zeros(edge + 1, np.uint32)
-    sources, values = np.empty(edge * edge, np.uint32), np.empty(edge * edge, table.dtype)
-    count = 0
+def _survey(transitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    edge = len(transitions) - 1
+    reach, margins = np.zeros((edge, 2), np.uint32), np.full((edge, edge), -np.inf, np.float32)
     for state in range(edge):
-        for previous in range(edge):
-            if table[previous, state] != forbidden:
-                sources[count], values[count] = previous, table[previous, state]
-                count += 1
-        groups[state + 1] = count
-    return groups, sources, values
+        following = np.flatnonzero(transitions[state, :edge] > -np.inf)
+        if len(following):
+            reach[state, 0], reach[state, 1] = following[0], following[-1] + 1
+        for leader in range(edge):
+            margin = np.float32(-np.inf if transitions[leader, edge] > -np.inf else np.inf)
+            for target in following if margin < 0 else following[:0]:
+                margin = max(margin, transitions[state, target] - transitions[leader, target])
+            margins[leader, state] = margin
+    return reach, margins
 
 
 @kernel
-def _forward_backward(
-    emissions: np.ndarray, steps: np.ndarray, bounds: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Also divides each row of `emissions` by its norm."""
-    edge = emissions.shape[1]
-    groups, sources, values = _legal_steps(steps, 0.0)
-    forward, backward = np.empty(emissions.shape), np.zeros(emissions.shape)
-    norms, expected, taken = np.empty(len(emissions)), np.zeros(steps.shape), np.zeros(len(values))
+def viterbi(
+    scores: np.ndarray, bounds: np.ndarray, transitions: np.ndarray, reach: np.ndarray, margins: np.ndarray
+) -> np.ndarray:
+    """The state of each token on the best legal path of its sentence."""
+    edge = len(reach)
+    path = np.empty(bounds[-1], np.int32)
+    best = np.empty((_longest(bounds), edge), np.float32)
+    closers = np.flatnonzero(transitions[:edge, edge] > -np.inf).astype(np.uint32)
     for sentence in range(len(bounds) - 1):
-        first, last, weight = bounds[sentence], bounds[sentence + 1] - 1, weights[sentence]
-        if last < first:
+        first, length = np.uint64(bounds[sentence]), np.uint64(bounds[sentence + 1] - bounds[sentence])
+        if length == 0:
             continue
-        for token in range(first, last + 1):
-            here, before, norm = np.uint64(token), np.uint64(max(token - 1, 0)), 0.0
-            for state in range(edge):
-                arriving = steps[edge, state]
-                if token > first:
-                    arriving, step = 0.0, groups[state]
-                    while step < groups[state + 1]:
-                        arriving += forward[before, sources[step]] * values[step]
-                        step += np.uint32(1)
-                forward[here, state] = arriving = arriving * emissions[here, state]
-                norm += arriving * steps[state, edge] if token == last else arriving
-            norms[token] = norm
-            for state in range(edge):
-                forward[here, state] *= 1 / norm
-                emissions[here, state] *= 1 / norm
         for state in range(edge):
-            backward[last, state] = steps[state, edge]
-        for token in range(last, first, -1):
-            here, before = np.uint64(token), np.uint64(token - 1)
+            best[0, state] = transitions[edge, state] + scores[first, state]
+        for here in range(np.uint64(1), length):
+            before = here - np.uint64(1)
+            leader, top = np.uint32(0), np.float32(-np.inf)
+            for closer in closers:
+                leader, top = (closer, best[before, closer]) if best[before, closer] > top else (leader, top)
             for state in range(edge):
-                onward, step = backward[here, state] * emissions[here, state], groups[state]
-                while step < groups[state + 1]:
-                    through = values[step] * onward
-                    backward[before, sources[step]] += through
-                    taken[step] += weight * forward[before, sources[step]] * through
-                    step += np.uint32(1)
-        for state in range(edge):
-            expected[edge, state] += weight * forward[first, state] * backward[first, state]
-            expected[state, edge] += weight * forward[last, state] * backward[last, state]
-    for state in range(edge):
-        for step in range(groups[state], groups[state + 1]):
-            expected[sources[step], state] = taken[step]
-    return forward, backward, norms, expected
-
-
-def loss_and_gradients(
-    scores: np.ndarray, transitions: np.ndarray, bounds: np.ndarray, states: np.ndarray, weights: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The weighted sum of each sentence's negative log-likelihood, and its two gradients."""
-    forward, backward, _, _, log_norms, expected_steps = lattice(scores, transitions, bounds, weights)
-    return _against_gold(scores, transitions, bounds, states, weights, forward, backward, log_norms, expected_steps)
-
-
-@kernel
-def _against_gold(
-    scores: np.ndarray,
-    transitions: np.ndarray,
-    bounds: np.ndarray,
-    states: np.ndarray,
-    weights: np.ndarray,
-    forward: np.ndarray,
-    backward: np.ndarray,
-    log_norms: np.ndarray,
-    transition_gradient: np.ndarray,
-) -> tuple[float, np.ndarray, np.ndarray]:
-    edge = scores.shape[1]
-    score_gradient = np.empty_like(scores)
-    loss = 0.0
-    for sentence in range(len(bounds) - 1):
-        previous, weight = edge, weights[sentence]
-        for token in range(bounds[sentence], bounds[sentence + 1]):
+                best[here, state] = -np.inf
+            for source in range(edge):
+                # Scores stay relative to the leader, so that float32 lasts through a long sentence.
+                lead = best[before, source] - top
+                if lead + margins[leader, source] >= 0:
+                    for target in range(reach[source, 0], reach[source, 1]):
+                        arriving, held = lead + transitions[source, target], best[here, target]
+                        best[here, target] = arriving if arriving > held else held
             for state in range(edge):
-                # Denormal numbers would slow down the matrix products that follow.
-                marginal = forward[token, state] * backward[token, state]
-                score_gradient[token, state] = 0.0 if marginal < 1e-12 else weight * marginal
-            state = states[token]
-            loss += weight * (log_norms[token] - scores[token, state] - transitions[previous, state])
-            score_gradient[token, state] -= weight
-            transition_gradient[previous, state] -= weight
-            previous = state
-        if previous != edge:
-            loss -= weight * transitions[previous, edge]
-            transition_gradient[previous, edge] -= weight
-    return loss, score_gradient, transition_gradient
-
-
-@kernel
-def viterbi(scores: np.ndarray, transitions: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The best legal path of each sentence: for each token, the state before it (row 0) and its own (row 1)."""
-    edge = scores.shape[1]
-    groups, sources, values = _legal_steps(transitions, -np.inf)
-    path = np.empty((2, len(scores)), np.int32)
-    best = np.empty(scores.shape, np.float32)
-    for sentence in range(len(bounds) - 1):
-        first, end = bounds[sentence], bounds[sentence + 1]
-        for token in range(first, end):
-            here, before = np.uint64(token), np.uint64(max(token - 1, 0))
-            # Scores stay relative to state 0, so that float32 lasts through a long document.
-            for state in range(edge):
-                arriving = transitions[edge, state]
-                if token > first:
-                    arriving, step = np.float32(-np.inf), groups[state]
-                    while step < groups[state + 1]:
-                        arriving = max(arriving, best[before, sources[step]] + values[step])
-                        step += np.uint32(1)
-                    arriving -= best[before, 0]
-                best[here, state] = arriving + scores[here, state]
-        later = edge
-        for token in range(end - 1, first - 1, -1):
-            choice, top = 0, best[token, 0] + transitions[0, later]
+                best[here, state] += scores[first + here, state]
+        later = np.uint64(edge)
+        for steps_back in range(length):
+            here = length - np.uint64(1) - steps_back
+            choice, top = 0, best[here, 0] + transitions[0, later]
             for state in range(1, edge):
-                score = best[token, state] + transitions[state, later]
-                if score > top:
-                    choice, top = state, score
-            path[0, token], path[1, token] = edge, choice
-            if later != edge:
-                path[0, token + 1] = choice
-            later = choice
+                score = best[here, state] + transitions[state, later]
+                choice, top = (state, score) if score > top else (choice, top)
+            path[first + here] = later = np.uint64(choice)
     return path
 
 
 @kernel
-def step_marginals(
+def step_numbers(path: np.ndarray, bounds: np.ndarray, n_states: int) -> np.ndarray:
+    """For each token, the step that led to it, as a place in a flat `(n_states + 1, n_states)` table."""
+    numbers = np.empty(len(path), np.int64)
+    for sentence in range(len(bounds) - 1):
+        previous = n_states
+        for token in range(bounds[sentence], bounds[sentence + 1]):
+            numbers[token], previous = previous * n_states + path[token], path[token]
+    return numbers
+
+
+@kernel
+def _longest(bounds: np.ndarray) -> int:
+    longest = 0
+    for sentence in range(len(bounds) - 1):
+        longest = max(longest, bounds[sentence + 1] - bounds[sentence])
+    return longest
+
+
+def lattice(scores: np.ndarray, bounds: np.ndarray, odds: Odds) -> tuple[Lattice, np.ndarray]:
+    """Run forward-backward. Also gives the log of each sentence's sum over all paths."""
+    forward, backward, emissions, log_totals = _forward_backward(scores, bounds, *odds)
+    return Lattice(forward, backward, emissions, odds.steps, odds.reach, bounds), log_totals
+
+
+@kernel
+def _emit(scores: np.ndarray, n_states: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each score as a factor relative to its token's highest, and those highest scores. No factor is quite zero."""
+    relative, highest = np.empty((len(scores), n_states), np.float32), np.empty(len(scores), np.float32)
+    scale = np.float32(1 / temperature)
+    for token in range(len(scores)):
+        top = scores[token, 0]
+        for state in range(1, n_states):
+            top = scores[token, state] if scores[token, state] > top else top
+        for state in range(n_states):
+            relative[token, state] = (scores[token, state] - top) * scale
+        highest[token] = top * scale
+    flat, emissions = relative.reshape(-1), np.empty(relative.size)
+    for i in range(len(flat)):
+        emissions[i] = exp(flat[i])
+    return emissions.reshape(relative.shape), highest
+
+
+@kernel
+def _forward_backward(
+    scores: np.ndarray,
+    bounds: np.ndarray,
+    steps: np.ndarray,
+    reach: np.ndarray,
+    least_shares: np.ndarray,
+    temperature: float,
+) -> tuple[np.ndarray, ...]:
+    edge = len(reach)
+    emissions, highest = _emit(scores, edge, temperature)
+    forward, backward = np.zeros(emissions.shape), np.zeros(emissions.shape)
+    log_totals, onward = np.zeros(len(bounds) - 1), np.empty(edge)
+    closers = np.flatnonzero(steps[:edge, edge]).astype(np.uint32)
+    for sentence in range(len(bounds) - 1):
+        if bounds[sentence] == bounds[sentence + 1]:
+            continue
+        first, last = np.uint64(bounds[sentence]), np.uint64(bounds[sentence + 1] - 1)
+        for state in range(edge):
+            forward[first, state] = steps[edge, state]
+        for here in range(first, last + np.uint64(1)):
+            norm = 0.0
+            for state in range(edge):
+                forward[here, state] *= emissions[here, state]
+                norm += forward[here, state] * (steps[state, edge] if here == last else 1.0)
+            for state in range(edge):
+                forward[here, state] *= 1 / norm
+                emissions[here, state] *= 1 / norm
+            log_totals[sentence] += np.log(norm) + highest[here]
+            if here == last:
+                break
+            after, leader, top = here + np.uint64(1), np.uint32(0), 0.0
+            for closer in closers:
+                leader, top = (closer, forward[here, closer]) if forward[here, closer] > top else (leader, top)
+            for source in range(edge):
+                share = forward[here, source]
+                if share > top * least_shares[leader, source]:
+                    for target in range(reach[source, 0], reach[source, 1]):
+                        forward[after, target] += share * steps[source, target]
+                else:
+                    forward[here, source] = 0
+        for state in range(edge):
+            backward[last, state] = steps[state, edge]
+        for steps_back in range(last - first):
+            here = last - steps_back
+            before = here - np.uint64(1)
+            for state in range(edge):
+                onward[state] = backward[here, state] * emissions[here, state]
+            for source in range(edge):
+                if forward[before, source]:
+                    total = 0.0
+                    for target in range(reach[source, 0], reach[source, 1]):
+                        total += steps[source, target] * onward[target]
+                    backward[before, source] = total
+    return forward, backward, emissions, log_totals
+
+
+@kernel
+def class_marginals(
     forward: np.ndarray,
     backward: np.ndarray,
     emissions: np.ndarray,
     steps: np.ndarray,
+    reach: np.ndarray,
     bounds: np.ndarray,
     class_of_step: np.ndarray,
     n_classes: int,
 ) -> np.ndarray:
     """Each token's distribution over classes, where a class depends on the state and the one before."""
-    edge = emissions.shape[1]
-    groups, sources, values = _legal_steps(steps, 0.0)
+    edge = len(reach)
     marginals = np.zeros((len(emissions), n_classes))
     for sentence in range(len(bounds) - 1):
         for token in range(bounds[sentence], bounds[sentence + 1]):
-            for state in range(edge):
+            for source in range(edge):
                 if token == bounds[sentence]:
-                    marginals[token, class_of_step[edge, state]] += forward[token, state] * backward[token, state]
-                    continue
-                onward = emissions[token, state] * backward[token, state]
-                for step in range(groups[state], groups[state + 1]):
-                    previous = sources[step]
-                    share = forward[token - 1, previous] * values[step] * onward
-                    marginals[token, class_of_step[previous, state]] += share
+                    marginals[token, class_of_step[edge, source]] += forward[token, source] * backward[token, source]
+                elif forward[token - 1, source]:
+                    for target in range(reach[source, 0], reach[source, 1]):
+                        arriving = forward[token - 1, source] * steps[source, target] * emissions[token, target]
+                        marginals[token, class_of_step[source, target]] += arriving * backward[token, target]
     return marginals
 
 
 @kernel
-def span_probabilities(
+def span_chances(
     forward: np.ndarray,
     backward: np.ndarray,
     emissions: np.ndarray,
     steps: np.ndarray,
-    path: np.ndarray,
+    reach: np.ndarray,
+    bounds: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
-    is_edge: np.ndarray,
+    spellings: np.ndarray,
 ) -> np.ndarray:
-    """The probability that each span has the path's states, and does not run on in the same state.
+    """For each span and each row of `spellings`, the probability that exactly that span is spelled so.
 
-    Only a state that can follow itself within an entity can run on, so callers pass `is_edge` true for
-    every gap between tokens where that is no concern.
+    A spelling is four states: for a span's first, inner and last tokens, and for its only one. State 0 means that
+    there is none. Where all four are one state, the run of it must not go on beyond the span.
     """
-    probabilities = np.empty(len(starts))
+    chances = np.zeros((len(starts), len(spellings)), np.float32)
+    is_edge = np.zeros(len(forward) + 1, np.bool_)
+    is_edge[bounds] = True
     for span in range(len(starts)):
         first, last = starts[span], ends[span] - 1
-        state = path[first]
-        total = forward[first, state]
-        if not is_edge[first]:
-            total -= forward[first - 1, state] * steps[state, state] * emissions[first, state]
-        for token in range(first + 1, last + 1):
-            total *= steps[state, path[token]] * emissions[token, path[token]]
-            state = path[token]
-        onward = backward[last, state]
-        if not is_edge[last + 1]:
-            onward -= steps[state, state] * emissions[last + 1, state] * backward[last + 1, state]
-        probabilities[span] = min(max(total * onward, 0.0), 1.0)
-    return probabilities
+        for kind in range(len(spellings)):
+            inner = spellings[kind, 1]
+            is_run = inner == spellings[kind, 3]
+            state = spellings[kind, 3 if first == last else 0]
+            total = forward[first, state] if state else 0.0
+            if is_run and not is_edge[first]:
+                total -= forward[first - 1, state] * steps[state, state] * emissions[first, state]
+            for token in range(first + 1, last + 1):
+                following = spellings[kind, 2] if token == last else inner
+                total *= steps[state, following] * emissions[token, following] if following else 0.0
+                state = following
+            onward = backward[last, state]
+            if is_run and not is_edge[last + 1]:
+                onward -= steps[state, state] * emissions[last + 1, state] * backward[last + 1, state]
+            chances[span, kind] = min(max(total * onward, 0.0), 1.0)
+    return chances

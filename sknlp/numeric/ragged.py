@@ -1,6 +1,7 @@
 """Index arithmetic for rows of unequal length, held as one flat array plus bounds."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -59,6 +60,16 @@ def blocks(bounds: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
         last = min(last, first + size)
         yield first, last
         first = last
+
+
+def even_blocks(bounds: np.ndarray, size: int) -> list[tuple[int, int]]:
+    """Ranges of whole rows with about equal numbers of elements, `size` or fewer, and an even count of ranges."""
+    total, count = int(bounds[-1] - bounds[0]), len(bounds) - 1
+    if total <= size // 2 or count == 1:
+        return [(0, count)] if count else []
+    n_blocks = -(-total // (2 * size)) * 2
+    cuts = bounds.searchsorted(bounds[0] + np.arange(1, n_blocks) * total // n_blocks)
+    return list(pairwise(np.unique([0, *cuts, count]).tolist()))
 
 
 def split(flat: list | np.ndarray, bounds: np.ndarray) -> np.ndarray:

@@ -7,49 +7,21 @@ from typing import NamedTuple
 
 from sknlp.base.inputs import holds_texts
 from sknlp.entities.spans import Entity, Span, as_spans
-from sknlp.entities.tags import Tagged, TagSet, as_tag_lists, check_lengths, distinct_tags
+from sknlp.entities.tags import as_tag_lists, check_lengths, spans_of
 from sknlp.ner.recognizer import EntityRecognizer
-from sknlp.numeric.ragged import bounds_of, lengths, row_numbers
+from sknlp.numeric.ragged import lengths
 from sknlp.text.strings import space_out
 
 # A corpus cut by character may keep a few longer tokens, such as `……`.
 _LONGER_TOKENS_AMONG_CHARACTERS = 0.05
 
 
-def spans_of(y: list) -> list[list[Span]]:
-    y = [["O" if tag is None else tag for tag in tags] for tags in y]
-    gold = Tagged(y, TagSet(distinct_tags(y)))
-    row_of, bounds = row_numbers(gold.bounds).tolist(), gold.bounds.tolist()
-    found: list[list[Span]] = [[] for _ in y]
-    for first, last, type_ in zip(*(column.tolist() for column in gold.spans), strict=True):
-        row = row_of[first]
-        found[row].append((first - bounds[row], last - bounds[row], gold.tag_set.types[type_]))
-    return found
-
-
 def predict_tokens(recognizer: EntityRecognizer, sentences: list) -> list[list[Entity]]:
-    bounds = bounds_of(lengths(sentences))
-    row_of, starts = row_numbers(bounds).tolist(), bounds.tolist()
-    found: list[list[Entity]] = [[] for _ in sentences]
-    for block in recognizer._token_spans(sentences):
-        for first, last, label, score in zip(*block, strict=True):
-            row = row_of[first]
-            found[row].append(Entity(int(first - starts[row]), int(last - starts[row]), label, "", float(score)))
-    return found
+    return list(recognizer.predict_tokens(sentences))
 
 
 def tokenize(recognizer: EntityRecognizer, texts: list[str]) -> list[list[tuple[str, int, int]]]:
-    documents = recognizer._documents(texts)
-    found = []
-    for row, text in enumerate(texts):
-        own, offset = slice(*documents.bounds[row : row + 2]), documents.offsets[row]
-        ranges = zip(
-            (documents.tokens.starts[own] - offset).tolist(),
-            (documents.tokens.ends[own] - offset).tolist(),
-            strict=True,
-        )
-        found.append([(text[start:end], start, end) for start, end in ranges])
-    return found
+    return recognizer.tokenize(texts)
 
 
 class Sentence(NamedTuple):

@@ -42,7 +42,7 @@ def as_recognizer(model: Any) -> EntityRecognizer | None:
     model = best_of(model)
     if isinstance(model, EntityRecognizer):
         return model
-    return EntityRecognizer.from_fitted(model) if finds_entities(model) else None
+    return EntityRecognizer.around(model) if finds_entities(model) else None
 
 
 def suited_to(model: Any, X: list) -> Any:

@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sknlp.text.strings import Strings, lay_out
+
+
+class Source(NamedTuple):
+    """Raw texts joined by line breaks."""
+
+    codes: np.ndarray
+    offsets: np.ndarray  # where each text starts, and then one past the end
+    addresses: np.ndarray  # the starts and the ends of URLs and e-mail addresses
 
 
 @dataclass(eq=False)
@@ -20,9 +29,10 @@ class Documents:
     sentence_bounds: np.ndarray  # among the tokens
     document_bounds: np.ndarray  # among the sentences
     gaps: np.ndarray | None = None  # for each token, the kind of gap before it
-    # Where each token stands in its own text.
+    # Where each token stands in the source. A comma that stands in for a gap has no width there.
     starts: np.ndarray | None = None
     ends: np.ndarray | None = None
+    source: Source | None = None
 
     @classmethod
     def of_sentences(cls, tokens: Strings, bounds: np.ndarray) -> "Documents":
@@ -31,6 +41,13 @@ class Documents:
     @classmethod
     def of_token_lists(cls, sentences: Sequence[Sequence[str]]) -> "Documents":
         return cls.of_sentences(*lay_out(sentences))
+
+    @classmethod
+    def of_words(cls, words: Strings) -> "Documents":
+        """One sentence of words that each count as distinct."""
+        documents = cls.of_sentences(words, np.array([0, len(words.starts)]))
+        documents.distinct = words, np.arange(len(words.starts), dtype=np.int32)
+        return documents
 
     def __len__(self) -> int:
         return len(self.document_bounds) - 1
@@ -51,3 +68,17 @@ class Documents:
         if self.starts is None or self.ends is None:
             return None
         return self.starts != np.append(0, self.ends[:-1])
+
+    def sentences(self, first: int, last: int) -> "Documents":
+        """Some of the sentences, with their gaps, each as a document of its own."""
+        if last - first == len(self.sentence_bounds) - 1:
+            return self
+        bounds = self.sentence_bounds[first : last + 1]
+        chosen = slice(bounds[0], bounds[-1])
+        starts, ends = self.tokens.starts[chosen], self.tokens.ends[chosen]
+        low, high = (starts[0], ends[-1]) if len(starts) else (0, 0)
+        part = Documents.of_sentences(
+            Strings(self.tokens.codes[low:high], starts - low, ends - low), bounds - bounds[0]
+        )
+        part.gaps = None if self.gaps is None else self.gaps[chosen]
+        return part

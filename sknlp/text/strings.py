@@ -1,13 +1,12 @@
 """Tokens as ranges of one array of code points."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.base.inputs import refuse
 from sknlp.base.kernel import kernel
 from sknlp.numeric import hashing
 from sknlp.numeric.ragged import blocks, bounds_of, expand, lengths, split
@@ -75,14 +74,6 @@ def chunks(rows: list, size: int = 200_000) -> Iterator[list]:
     if len(rows) <= 1:
         return iter([rows])
     return (rows[first:last] for first, last in blocks(bounds_of(lengths(rows)), size))
-
-
-def tokenize(rows: list, cut: Callable[[list], tuple[Strings, np.ndarray]]) -> Iterator[tuple[Strings, np.ndarray]]:
-    """The tokens and sentence bounds that `cut` makes of texts or token lists, a chunk at a time."""
-    try:
-        yield from map(cut, chunks(rows))
-    except TypeError:
-        refuse(rows)
 
 
 def scan(texts: Sequence[str]) -> tuple[Strings, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sknlp import JiebaTokenizer, NERTagger, WindowFeaturizer, make_ner_pipeline
-from sknlp.text import strings as tokens
+from sknlp.features import window
 
 
 def test_items_show_windows_padded_at_sentence_edges():
@@ -26,9 +26,9 @@ def test_heads_accept_lists_of_items_from_several_batches(ner, tagged):
 def test_chunks_do_not_change_the_result(ner, tagged, sentiment, reviews, probabilities, monkeypatch):
     cases = (ner, tagged[0]), (sentiment, reviews[0])
     expected = [probabilities(*case) for case in cases]
-    monkeypatch.setattr(tokens.chunks, "__defaults__", (30,))
+    monkeypatch.setattr(window, "_PART_SIZE", 30)
     for case, whole in zip(cases, expected, strict=True):
-        np.testing.assert_allclose(probabilities(*case), whole, atol=1e-5)
+        np.testing.assert_array_equal(probabilities(*case), whole)
 
 
 @pytest.mark.parametrize("split", [list, str.split])

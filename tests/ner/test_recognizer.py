@@ -1,13 +1,15 @@
 import pickle
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sknlp import EntityRecognizer, make_ner_pipeline
+from sknlp.report import evaluate
 
 
 def learn(texts, spans, **options):
@@ -29,6 +31,11 @@ def found(recognizer, text):
         ("to New\nYork. Then", (3, 11)),
         ("看你好！李焕英了", (1, 7)),
         ("买iPhone15了", (1, 9)),
+        ("call tel13800001111 now", (8, 19)),
+        ("It is Plan B. Then go", (6, 12)),
+        ("mail ana@example.com now", (5, 20)),
+        ("see http://oslo.no/a now", (11, 15)),
+        ("at 5 High St\tOslo\n\nNorway ok", (3, 25)),
     ],
 )
 def test_spans_are_learned_as_given(text, span):
@@ -52,8 +59,64 @@ def test_entities_are_ordered_slices(recognizer, texts):
 def test_a_long_document_gives_the_entities_of_its_sentences(recognizer, spanned):
     texts = spanned[0] * 12
     expected = [entity.text for entities in recognizer.predict(texts) for entity in entities]
-    assert [entity.text for entity in recognizer.predict(["\n".join(texts)])[0]] == expected
-    assert recognizer.predict(["", " "]).tolist() == [[], []]
+    assert [entity.text for entity in recognizer.predict(["\n\n".join(texts)])[0]] == expected
+    assert recognizer.predict(["", " "]).tolist() == [[], []] and len(recognizer.predict([])) == 0
+
+
+def test_a_text_does_not_depend_on_the_others_in_a_call(recognizer, spanned):
+    texts = [" ".join(spanned[0][start : start + 3]) for start in range(40)]
+    assert recognizer.predict(texts).tolist() == [recognizer.predict([text])[0] for text in texts]
+
+
+def test_weights_decide_between_conflicting_texts():
+    texts, spans = ["Go on. Rome won."] * 40, [[(7, 11, "LOC")]] * 30 + [[(7, 11, "ORG")]] * 10
+    recognizer = EntityRecognizer(make_ner_pipeline(random_state=0))
+    assert found(recognizer.fit(texts, spans), texts[0]) == [(7, 11, "LOC")]
+    assert found(recognizer.fit(texts, spans, [1] * 30 + [12] * 10), texts[0]) == [(7, 11, "ORG")]
+
+
+def test_from_fitted_keeps_its_own_copy(tagged):
+    pipeline = make_ner_pipeline(random_state=0).fit(*tagged)
+    recognizer = EntityRecognizer.from_fitted(pipeline)
+    before = recognizer.predict(["Nora Patel moved to Lisbon."])[0]
+    pipeline.fit([["a"]] * 5, [["O"]] * 5)
+    assert len(before) == 2 and recognizer.predict(["Nora Patel moved to Lisbon."])[0] == before
+
+
+def test_from_fitted_refuses_tokens_that_no_text_holds():
+    tokens = ["口0", "腔1", "疼0"]
+    pipeline = make_ner_pipeline(random_state=0).fit([tokens] * 20, [["B-X", "I-X", "O"]] * 20)
+    with pytest.raises(ValueError, match="like '口0'"):
+        EntityRecognizer.from_fitted(pipeline)
+    assert evaluate(pipeline, [tokens], [["B-X", "I-X", "O"]]).to_dict()["entity_f1"] == 1
+
+
+def test_steps_before_the_featurizer_get_token_lists():
+    backwards = FunctionTransformer(lambda X: [[token[::-1] for token in tokens] for tokens in X])
+    tagger = Pipeline([("backwards", backwards), *make_ner_pipeline(random_state=0).steps])
+    recognizer = EntityRecognizer(tagger).fit(["in Oslo now"] * 20, [[(3, 7, "X")]] * 20)
+    assert found(recognizer, "in Oslo now") == [(3, 7, "X")]
+
+
+@pytest.mark.parametrize(
+    ("text", "spans"),
+    [
+        ("北京大学好", [(0, 4, "ORG"), (0, 2, "LOC")]),
+        ("the Bank of New York Tower fell", [(4, 26, "FAC"), (4, 20, "ORG"), (12, 20, "LOC")]),
+        ("New York Times Square", [(0, 14, "ORG"), (9, 21, "LOC")]),
+        ("Rome won", [(0, 4, "LOC"), (0, 4, "ORG")]),
+    ],
+)
+def test_nested_and_overlapping_spans_are_learned(text, spans):
+    recognizer = pickle.loads(pickle.dumps(learn([text], [spans])))
+    assert found(recognizer, text) == spans and recognizer.score([text], [spans]) == 1
+    assert recognizer.predict([text])[0]._repr_html_().count("<mark") >= len(spans)
+    with_dev = recognizer.fit([text] * 20, [spans] * 20, X_val=[text], y_val=[spans[:1]])
+    assert all("valid_loss" in tagger.history_[0] for tagger in with_dev.inner_taggers_)
+
+
+def test_flat_spans_train_one_tagger(recognizer):
+    assert recognizer.inner_taggers_ == []
 
 
 def test_score_is_the_probability_of_the_exact_span():
@@ -62,11 +125,9 @@ def test_score_is_the_probability_of_the_exact_span():
     assert entity.text == "甲乙" and entity.score == pytest.approx(0.75, abs=0.06)
 
 
-def test_partial_and_overlapping_spans_follow_the_rule_with_a_warning():
+def test_partial_spans_follow_the_rule_with_a_warning():
     with pytest.warns(UserWarning, match=r"20 of 20 spans .* widened .* \(3, 6, 'X'\), 'Lon', in row 0"):
         assert found(learn(["in Londoner"], [[(3, 6, "X")]]), "in Londoner") == [(3, 11, "X")]
-    with pytest.warns(UserWarning, match="20 of 40 spans overlap"):
-        assert found(learn(["北京大学好"], [[(0, 2, "LOC"), (0, 4, "ORG")]]), "北京大学好") == [(0, 4, "ORG")]
     with pytest.warns(UserWarning, match="only whitespace"):
         assert found(learn(["a b"], [[(1, 2, "X")]]), "a b") == []
 
@@ -92,7 +153,7 @@ def test_in_scikit_learn(spanned):
     search = GridSearchCV(recognizer, {"tagger__net__hidden_sizes": [(1,), (64,)]}, cv=2).fit(*spanned)
     assert search.best_params_ == {"tagger__net__hidden_sizes": (64,)} and search.best_score_ > 0.5
     assert cross_val_predict(recognizer, *spanned, cv=2).shape == (len(spanned[0]),)
-    recognizer.fit(*spanned, np.ones(len(spanned[0])), X_val=spanned[0][:9], y_val=spanned[1][:9])
+    recognizer.fit(*spanned, X_val=spanned[0][:9], y_val=spanned[1][:9])
     assert "valid_loss" in recognizer.tagger_[-1].history_[0]
 
 

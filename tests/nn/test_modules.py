@@ -4,8 +4,8 @@ import torch
 from sklearn.base import clone
 from skorch import NeuralNet, NeuralNetClassifier
 
-from sknlp import NERTagger, WindowFeaturizer, WordVectors
-from sknlp.heads import inference
+from sknlp import NERTagger, SentimentClassifier, WindowFeaturizer, WordVectors
+from sknlp.heads import forward
 from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate
 from sknlp.nn.layers import FeatureTable, Pool, SumRows
 from sknlp.numeric.rows import dropout_mask
@@ -52,23 +52,21 @@ def test_dropout_rate_and_mean():
     assert mask.mean() == pytest.approx(1, abs=0.01)
 
 
+def forward_pass(head, batch, pools):
+    network = forward.WindowNetwork(head.weights_, head.activation, batch.layout, pools)
+    return network.scores(batch, network.embed_words(batch), 0, len(batch))[:, : network.n_outputs]
+
+
 @pytest.mark.parametrize("options", [{}, {"net__hidden_sizes": (12, 7), "net__activation": "tanh"}])
 @pytest.mark.parametrize("vectors", [None, WordVectors(["the", "好", "food", "很"], rng.normal(size=(4, 5)))])
-def test_prediction_matches_the_torch_module(task, options, vectors, monkeypatch):
-    monkeypatch.setattr(inference, "_TOKENS_PER_BLOCK", 101)
-    monkeypatch.setattr(inference, "_TOKENS_PER_SLICE", 17)
-    monkeypatch.setattr(inference, "_FEW_WINDOWS", 105)
+def test_prediction_matches_the_torch_module(task, options, vectors):
     pipeline, X, y = task
     features = pipeline.set_params(features__vectors=vectors, **options).fit(X, y)[0].transform(X)
-    head, weights = pipeline[-1], pipeline[-1].weights_
-    function = {"NERTagger": inference.token_scores, "WindowClassifier": inference.sentence_scores}.get(
-        type(head).__name__
-    )
-    ours = (
-        function(weights, head.activation, features, 0, len(X))
-        if function
-        else head.decision_function(features)[:, None]
-    )
+    head = pipeline[-1]
+    if isinstance(head, SentimentClassifier):
+        ours = head.decision_function(features)[:, None]
+    else:
+        ours = forward_pass(head, features, pools=not isinstance(head, NERTagger))
     for net in head.net_, head.to_skorch():
         outputs = [output[0] if isinstance(output, tuple) else output for output in net.forward_iter(features)]
         np.testing.assert_allclose(ours, torch.cat(outputs), atol=1e-4)
@@ -76,17 +74,24 @@ def test_prediction_matches_the_torch_module(task, options, vectors, monkeypatch
 
 @pytest.mark.parametrize("features", [(), ("sentence",), ("bigrams",), ("bigrams", "sentence")])
 @pytest.mark.parametrize("window_size", [1, 7])
-def test_each_way_through_the_encoder_matches_the_torch_module(tagged, features, window_size, monkeypatch):
+def test_each_way_through_the_encoder_matches_the_torch_module(tagged, features, window_size):
     X, y = tagged[0][:40], tagged[1][:40]
     featurizer = WindowFeaturizer(window_size, features=features)
-    tagger = NERTagger(max_epochs=2, random_state=0).fit(featurizer.fit_transform(X), y)
-    batch = featurizer.transform([[], *X, [], ["alone"], []])
-    expected = torch.cat([output[0] for output in tagger.net_.forward_iter(batch)])
-    # Without the sentence's mean, even cutting sentences apart must not show.
-    for block in (10_000, 60) if "sentence" in features else (10_000, 60, 2):
-        monkeypatch.setattr(inference, "_TOKENS_PER_BLOCK", block)
-        scores = inference.token_scores(tagger.weights_, "relu", batch, 0, len(batch))
-        np.testing.assert_allclose(scores, expected, atol=1e-4)
+    tagger = NERTagger(max_epochs=2, embedding_size=9, random_state=0).fit(featurizer.fit_transform(X), y)
+    sentences = [[], *X, [], ["alone"], X[0] * 30, []]
+    batch = featurizer.transform(sentences)
+    scores = forward_pass(tagger, batch, pools=False)
+    np.testing.assert_allclose(scores, torch.cat([output[0] for output in tagger.net_.forward_iter(batch)]), atol=1e-4)
+    alone = [forward_pass(tagger, featurizer.transform([tokens]), pools=False) for tokens in sentences]
+    np.testing.assert_array_equal(scores, np.vstack(alone))
+
+
+@pytest.mark.parametrize("crf", [True, False])
+@pytest.mark.parametrize("label", [-100, 2, 10**9])
+def test_the_tagger_loss_refuses_labels_out_of_range(crf, label):
+    output = torch.zeros(2, 2), torch.zeros(3, 3), torch.tensor([0, 2])
+    with pytest.raises(ValueError, match=f"Token 1 has the label {label}"):
+        TaggerLoss(crf)(output, torch.tensor([0, label]))
 
 
 def test_modules_train_in_a_plain_skorch_net(reviews, tagged):

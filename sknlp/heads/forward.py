@@ -1,0 +1,270 @@
+"""The window networks' forward pass for prediction, on weights named as in the torch modules' state dicts.
+
+A few tokens at a time go through every layer, so that nothing but the last one's output leaves the processor's cache.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from sknlp.base.kernel import kernel
+from sknlp.base.threads import map_parts
+from sknlp.features.batch import FeatureBatch
+from sknlp.features.vocabulary import PADDING, Layout
+from sknlp.numeric import sliding
+from sknlp.numeric.dense import (
+    ACTIVATIONS,
+    IDENTITY,
+    ROWS_PER_PASS,
+    TANH,
+    Layers,
+    apply_layers,
+    apply_tanh,
+    floor_of,
+    output_width,
+    padded_width,
+    run_layers,
+)
+from sknlp.numeric.pooling import pool
+from sknlp.numeric.ragged import sum_rows
+from sknlp.numeric.rows import add_rows_into
+
+Weights = Mapping[str, np.ndarray]
+
+# A sentence's mean is shorter than a token's embedding, and would learn too slowly beside it.
+MEAN_SCALE = 3.5
+# Each stretch of so many tokens of a longer sentence takes its own mean.
+_LONGEST_MEAN = 32_000
+_WORDS_PER_PART = 2048
+
+
+def hidden_layers(weights: Weights, name: str, activation: str) -> list[tuple[np.ndarray, np.ndarray, int]]:
+    """The `HiddenLayers` of that name, for `Layers.of`."""
+    depth = sum(key.startswith(f"{name}.layers.") and key.endswith(".weight") for key in weights)
+    return [dense_layer(weights, f"{name}.layers.{layer}", ACTIVATIONS[activation]) for layer in range(depth)]
+
+
+def dense_layer(weights: Weights, name: str, activation: int = IDENTITY) -> tuple[np.ndarray, np.ndarray, int]:
+    return weights[f"{name}.weight"], weights[f"{name}.bias"], activation
+
+
+class _Encoder(NamedTuple):
+    padding: np.ndarray  # the embedding of the places beyond a sentence
+    contexts: np.ndarray
+    window: Layers
+    sentence: Layers  # from a sentence's mean to the window layer's biases
+    later: Layers
+    window_size: int
+    activation: int
+    takes_means: bool
+    pools: bool
+
+
+class WindowNetwork:
+    """`TaggerModule`'s scores for tokens or, if it `pools`, `PooledModule`'s for sentences."""
+
+    def __init__(self, weights: Weights, activation: str, layout: Layout, pools: bool) -> None:
+        self._embeddings = np.ascontiguousarray(weights["encoder.embeddings.weight"])
+        size, width = self._embeddings.shape[1], len(weights["encoder.window.bias"])
+        self._projection, padding = None, self._embeddings[PADDING : PADDING + 1].copy()
+        if layout.vector_size:
+            matrix, bias, _ = dense_layer(weights, "encoder.projection")
+            self._projection = Layers.of([(matrix * weights["encoder.vector_scale"], bias, IDENTITY)])
+            padding += bias
+
+        by_place = weights["encoder.window.weight"].reshape(layout.window_size, size, width)
+        self._slides = layout.has_contexts
+        if self._slides:
+            window = sliding.point_layers(by_place)
+        else:
+            side_by_side = np.pad(by_place, [(0, 0), (0, 0), (0, padded_width(width) - width)]).transpose(1, 0, 2)
+            window = Layers.of([(side_by_side.reshape(size, -1), 0.0, IDENTITY)])
+        of_mean = MEAN_SCALE * weights["encoder.sentence.weight"] if layout.sentence_mean else np.zeros((0, width))
+        later, output = hidden_layers(weights, "encoder.hidden", activation), dense_layer(weights, "output")
+        self.n_outputs = len(output[1])
+        if pools:
+            # Maxima and means are each padded to whole vectors.
+            halves = output[0].reshape(2, -1, self.n_outputs)
+            halves = np.pad(halves, [(0, 0), (0, padded_width(halves.shape[1]) - halves.shape[1]), (0, 0)])
+            self._output = Layers.of([(halves.reshape(-1, self.n_outputs), output[1], IDENTITY)])
+        self._encoder = _Encoder(
+            np.pad(padding, [(0, 0), (0, padded_width(size) - size)]),
+            np.ascontiguousarray(weights["encoder.contexts.weight"]),
+            window,
+            Layers.of([(of_mean, weights["encoder.window.bias"], IDENTITY)]),
+            Layers.of(later if pools else [*later, output]),
+            layout.window_size,
+            ACTIVATIONS[activation],
+            bool(layout.sentence_mean),
+            pools,
+        )
+
+    def embed_words(self, batch: FeatureBatch) -> np.ndarray:
+        """A row for each of the batch's distinct words, for `scores`."""
+        words = np.zeros((len(batch.word_features), self._encoder.padding.shape[1]), np.float32)
+
+        def embed(first: int) -> None:
+            rows = slice(first, first + _WORDS_PER_PART)
+            if self._projection is not None and batch.word_vectors is not None:
+                words[rows] = apply_layers(self._projection, np.ascontiguousarray(batch.word_vectors[rows], np.float32))
+            add_rows_into(words[rows], self._embeddings, batch.word_features[rows], True, -np.inf)
+
+        for _ in map_parts(embed, range(0, len(words), _WORDS_PER_PART)):
+            pass
+        return words
+
+    def scores(self, batch: FeatureBatch, words: np.ndarray, first: int, last: int) -> np.ndarray:
+        """The scores of sentences `first:last` or of their tokens, with columns of padding beyond `n_outputs`."""
+        bounds = batch.bounds[first : last + 1]
+        if self._slides:
+            out = _encode_in_line(self._encoder, words, batch.token_words, batch.context_features, bounds)
+        else:
+            out = _encode_by_word(self._encoder, words, batch.token_words, bounds)
+        return apply_layers(self._output, out) if self._encoder.pools else out
+
+
+@kernel
+def _encode_in_line(
+    encoder: _Encoder, words: np.ndarray, token_words: np.ndarray, context_ids: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    """With context features every token differs, so the window's matrix slides along a line of their embeddings."""
+    span = -(-encoder.window_size // sliding.PLACES) * sliding.PLACES
+    line, places = _lay_line(encoder, words, token_words, context_ids, bounds, span)
+    stretches = _stretches(bounds)
+    biases = _biases(encoder, line, places, stretches)
+    groups, count = np.empty((len(places) // sliding.STRIDE + len(stretches), 3), np.int64), 0
+    for stretch in range(len(stretches) - 1):
+        for token in range(stretches[stretch], stretches[stretch + 1], sliding.STRIDE):
+            groups[count, 0] = places[token] - encoder.window_size // 2
+            groups[count, 1], groups[count, 2] = min(sliding.STRIDE, stretches[stretch + 1] - token), stretch
+            count += 1
+
+    n_rows, width = sliding.N_POINTS * sliding.GROUPS_PER_PASS, biases.shape[1]
+    values = np.empty((n_rows, span // sliding.PLACES * line.shape[1]), np.float32)
+    products, hidden = np.empty((n_rows, width), np.float32), np.empty((ROWS_PER_PASS, width), np.float32)
+    out, done, floor = _new_output(encoder, bounds, width), 0, floor_of(encoder.activation)
+    for first in range(0, count, sliding.GROUPS_PER_PASS):
+        chosen = groups[first : min(first + sliding.GROUPS_PER_PASS, count)]
+        n_tokens = sliding.slide(encoder.window, line, chosen, biases, floor, values, products, hidden)
+        _finish(encoder, hidden[:n_tokens], done, bounds, out)
+        done += n_tokens
+    return out
+
+
+@kernel
+def _lay_line(
+    encoder: _Encoder,
+    words: np.ndarray,
+    token_words: np.ndarray,
+    context_ids: np.ndarray,
+    bounds: np.ndarray,
+    span: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens' embeddings and their places in the line.
+
+    Each sentence has padding of its own for all that its groups of windows read, so that not even rounding depends
+    on its neighbours.
+    """
+    n_tokens, reach = bounds[-1] - bounds[0], encoder.window_size // 2
+    line = np.empty((n_tokens + (len(bounds) - 1) * (span + sliding.STRIDE), words.shape[1]), np.float32)
+    places, padding, start = np.empty(n_tokens, np.int64), encoder.padding, 0
+    for sentence in range(len(bounds) - 1):
+        first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
+        size = -(-length // sliding.STRIDE) * sliding.STRIDE + span - 1 if length else 0
+        for offset in range(-reach, size - reach):
+            place = np.uint64(start + reach + offset)
+            if 0 <= offset < length:
+                word, places[first - bounds[0] + offset] = np.uint64(token_words[np.uint64(first + offset)]), place
+                for unit in range(line.shape[1]):
+                    line[place, unit] = words[word, unit]
+            else:
+                for unit in range(line.shape[1]):
+                    line[place, unit] = padding[0, unit]
+        add_rows_into(
+            line[start + reach : start + reach + length],
+            encoder.contexts,
+            context_ids[first : first + length],
+            True,
+            -np.inf,
+        )
+        start += size
+    return line, places
+
+
+@kernel
+def _encode_by_word(encoder: _Encoder, words: np.ndarray, token_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The layer is linear, so each distinct word's share from each place in a window is computed once."""
+    token_words, size = token_words[bounds[0] : bounds[-1]], encoder.window_size
+    row_of, distinct = np.zeros(len(words), np.int32), np.empty(len(token_words), np.int64)
+    n_distinct = 0
+    for word in token_words:
+        if not row_of[word]:
+            distinct[n_distinct], row_of[word] = word, n_distinct + 1
+            n_distinct += 1
+    shares = apply_layers(encoder.window, np.vstack((encoder.padding, words[distinct[:n_distinct]])))
+    stretches = _stretches(bounds)
+    biases = _biases(encoder, words, token_words, stretches)
+    width = biases.shape[1]
+    shares = shares.reshape(-1, width)
+
+    hidden, ids = np.empty((ROWS_PER_PASS, width), np.float32), np.empty((ROWS_PER_PASS, size), np.int32)
+    out, floor = _new_output(encoder, bounds, width), floor_of(encoder.activation)
+    sentence = stretch = 0
+    for first in range(0, len(token_words), ROWS_PER_PASS):
+        count = min(ROWS_PER_PASS, len(token_words) - first)
+        for row in range(count):
+            while bounds[sentence + 1] - bounds[0] <= first + row:
+                sentence += 1
+            stretch += stretches[stretch + 1] <= first + row
+            for place in range(size):
+                token = first + row + place - size // 2
+                is_inside = bounds[sentence] <= token + bounds[0] < bounds[sentence + 1]
+                ids[row, place] = (row_of[token_words[token]] if is_inside else 0) * size + place
+            for unit in range(width):
+                hidden[row, unit] = biases[np.uint64(stretch), unit]
+        add_rows_into(hidden[:count], shares, ids[:count], False, floor)
+        _finish(encoder, hidden[:count], first, bounds, out)
+    return out
+
+
+@kernel
+def _stretches(bounds: np.ndarray) -> np.ndarray:
+    """The bounds, from 0, of the runs of tokens that share a mean. None is empty."""
+    edges, count = np.empty(len(bounds) + (bounds[-1] - bounds[0]) // _LONGEST_MEAN, np.int64), 0
+    for sentence in range(len(bounds) - 1):
+        for start in range(bounds[sentence], bounds[sentence + 1], _LONGEST_MEAN):
+            edges[count] = start - bounds[0]
+            count += 1
+    edges[count] = bounds[-1] - bounds[0]
+    return edges[: count + 1]
+
+
+@kernel
+def _biases(encoder: _Encoder, embeddings: np.ndarray, token_rows: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    if encoder.takes_means:
+        return apply_layers(encoder.sentence, sum_rows(embeddings, token_rows, stretches, 1.0))
+    return apply_layers(encoder.sentence, np.empty((len(stretches) - 1, 0), np.float32))
+
+
+@kernel
+def _new_output(encoder: _Encoder, bounds: np.ndarray, first_width: int) -> np.ndarray:
+    width = output_width(encoder.later) if len(encoder.later.plan) else first_width
+    if encoder.pools:
+        return np.zeros((len(bounds) - 1, 2 * width), np.float32)
+    return np.empty((bounds[-1] - bounds[0], width), np.float32)
+
+
+@kernel
+def _finish(encoder: _Encoder, hidden: np.ndarray, done: int, bounds: np.ndarray, out: np.ndarray) -> None:
+    """Take the window layer's rows for the tokens after the first `done` through the rest of the network."""
+    if encoder.activation == TANH:
+        apply_tanh(hidden)
+    if not encoder.pools:
+        run_layers(encoder.later, hidden, out[done : done + len(hidden)])
+        return
+    if len(encoder.later.plan):
+        hidden = apply_layers(encoder.later, hidden)
+    offset = bounds[0] + done
+    first, end = np.searchsorted(bounds, offset, "right") - 1, np.searchsorted(bounds, offset + len(hidden))
+    pool(hidden, offset, bounds[first : end + 1], out[first:end].reshape(end - first, 2, hidden.shape[1]))

@@ -1,0 +1,110 @@
+"""From texts to spans of characters, through anything that finds spans of tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from sknlp.entities.nesting import join_layers
+from sknlp.entities.spans import Found, Spans
+from sknlp.features.batch import FeatureBatch
+from sknlp.ner.tagger import NERTagger
+from sknlp.numeric.ragged import expand
+from sknlp.text.documents import Documents
+from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
+from sknlp.text.reading import Reading
+from sknlp.text.strings import lay_out
+
+# Where no entity touches a doubtful gap from one side, that side counts as if one of this score did.
+_NOTHING_THERE = 0.3
+# What an entity across a doubtful gap has its score multiplied by, against the two that it would replace: if it is
+# single tokens with gaps between, as a padded name is, and otherwise.
+_IF_PADDED, _OTHERWISE = 1.3, 0.4
+
+
+class SpanFinder(Protocol):
+    """The taggers, a fine-tuned hub model, or patterns."""
+
+    def find(self, documents: Documents) -> Found:
+        """The entities, as ranges of the source's characters or, in token lists, of the tokens."""
+
+
+@dataclass(frozen=True)
+class Taggers:
+    """A pipeline's transformers, and a tagger for each layer of entities."""
+
+    transformers: Sequence[Any]
+    taggers: Sequence[NERTagger]
+    may_cross: bool
+
+    def find(self, documents: Documents) -> Found:
+        batch = featurize(self.transformers, documents)
+        return located(join_layers([tagger.find_spans(batch) for tagger in self.taggers], self.may_cross), documents)
+
+
+def featurize(transformers: Sequence[Any], documents: Documents, fit: bool = False) -> FeatureBatch:
+    """Pass documents through a pipeline's transformers. Any before the featurizer take and give token lists."""
+    *earlier, featurizer = (step.fit_transform if fit else step.transform for step in transformers)
+    if earlier:
+        sentences = documents.tokens.to_rows(documents.sentence_bounds)
+        for transform in earlier:
+            sentences = transform(sentences)
+        tokens, bounds = lay_out(list(sentences))
+        if not np.array_equal(bounds, documents.sentence_bounds):
+            raise ValueError("The steps before the WindowFeaturizer must keep the number of tokens in each sentence.")
+        documents = replace(documents, tokens=tokens)
+    return featurizer(documents)
+
+
+def located(found: Found, documents: Documents) -> Found:
+    """Spans of the documents' tokens as spans of their source's characters, if they have a source."""
+    if documents.starts is None or documents.ends is None or documents.source is None:
+        return found
+    starts, ends, codes = documents.starts, documents.ends, documents.source.codes
+    firsts, lasts = found.spans.starts, found.spans.ends - 1
+    # An entity neither starts nor ends with the comma that stands in for a gap.
+    firsts, lasts = firsts + (starts[firsts] == ends[firsts]), lasts - (starts[lasts] == ends[lasts])
+    # A final initial with a capital after it ends a sentence, as in `Plan B. Then`, and the period belongs to that.
+    following = starts[np.minimum(lasts + 1, len(starts) - 1)]
+    is_initial = (ends[lasts] - starts[lasts] == 2) & (codes[ends[lasts] - 1] == ord("."))
+    ends_sentence = (
+        is_initial & (following > starts[lasts]) & (character_table()[codes[following]] >> KIND_SHIFT == UPPER)
+    )
+    found = found.moved(starts[firsts], ends[lasts] - ends_sentence)
+    return found if (firsts <= lasts).all() else found.take(firsts <= lasts)
+
+
+def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents) -> Found:
+    """The entities of the reading's `documents`. Each doubtful gap is read both as a boundary and as nothing."""
+    apart, doubtful = finder.find(documents), reading.doubtful_gaps()
+    if not len(doubtful):
+        return apart
+    together, tokens = finder.find(reading.without_doubtful_gaps()), reading.tokens
+    before, after = tokens.ends[doubtful - 1], tokens.starts[doubtful]
+    as_boundary = _scores_at(before, apart.spans.ends, apart.scores) * _scores_at(
+        after, apart.spans.starts, apart.scores
+    )
+    # The first reading may have crossed the gap by itself.
+    as_boundary[Spans(before, after, doubtful).overlap(*apart.spans[:2])] = np.inf
+
+    starts, ends, _ = together.spans
+    first_gaps, end_gaps = before.searchsorted(starts, "right"), after.searchsorted(ends, "left")
+    crossing = np.flatnonzero(first_gaps < end_gaps)
+    if not len(crossing):
+        return apart
+    gaps, gap_bounds = expand(first_gaps[crossing], end_gaps[crossing])
+    n_tokens = tokens.starts.searchsorted(ends[crossing]) - tokens.starts.searchsorted(starts[crossing])
+    priors = np.where(n_tokens == np.diff(gap_bounds) + 1, _IF_PADDED, _OTHERWISE)
+    wins = priors * together.scores[crossing] > np.maximum.reduceat(as_boundary[gaps], gap_bounds[:-1])
+    winners = together.take(crossing[wins])
+    return Found.join([apart.take(~apart.spans.overlap(*winners.spans[:2])), winners])
+
+
+def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each of the sorted `places`, the best score of the entities that have an edge there."""
+    best = np.full(len(places), _NOTHING_THERE)
+    nearest = np.minimum(places.searchsorted(edges), len(places) - 1)
+    is_there = places[nearest] == edges
+    np.maximum.at(best, nearest[is_there], scores[is_there])
+    return best

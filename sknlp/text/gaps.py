@@ -1,0 +1,192 @@
+"""What lies between two tokens, read as a person reads it."""
+
+import numpy as np
+
+from sknlp.base.kernel import kernel
+from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER
+from sknlp.text.strings import Strings
+
+# Saved models hold these numbers.
+PLAIN = 0  # nothing, one space, or a line break in a wrapped paragraph
+JOINT = 1  # nothing, inside a compound such as `Ana-Maria` or `iPhone15`
+WIDE = 2  # several spaces, or one between Chinese characters: often between fields, but names are padded too
+FULL_LINE = 3  # a line break where the next word would not have fitted, with no other sign of wrapping
+LINE = 4  # a line break in a list, or after a headline
+TAB = 5
+BLANK_LINE = 6
+MARK = 7  # after `。`, `！` or `？`
+PERIOD = 8  # after `.`, `!` or `?` that ends a sentence
+N_KINDS = 9
+
+_NEWLINE, _RETURN, _TAB, _SPACE = map(ord, "\n\r\t ")
+_LINE_ENDS = tuple(map(ord, "\n\r\x0b\x0c\x85\u2028\u2029"))
+_WIDE_SPACES = tuple(map(ord, "\u3000\u2003"))
+_INVISIBLE = tuple(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+_MARKS, _STOPS = tuple(map(ord, "。！？")), tuple(map(ord, ".!?"))
+_CLOSERS = tuple(map(ord, "\"'”’」』）)》"))
+_PROSE_MARKS = tuple(map(ord, "，。"))
+_LONGEST_ABBREVIATION = 4
+_FIRST_WIDE_CHARACTER = 0x2E80
+
+# A line is full if, with the next word, it would pass this share of the longest line nearby. Type is seldom monospaced.
+_FULL_SHARE, _LINES_NEARBY = 0.9, 4
+# Full lines are surely wrapped if they hold a sentence's end and are this wide, or this many. None is narrower still.
+_SURE_WIDTH, _SURE_COUNT, _LEAST_WIDTH = 50, 3, 8
+
+
+def read_gaps(tokens: Strings, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """The kind of gap before each token, given each text's `bounds` among the tokens."""
+    gaps = _plain_gaps(*tokens, bounds, table)
+    has_lines = bool((gaps == LINE).any())
+    ends_sentence = _sentence_ends(*tokens, bounds, table)
+    if has_lines:
+        _find_wrapping(gaps, ends_sentence, *tokens, bounds, table)
+    return np.where(ends_sentence, ends_sentence, gaps)
+
+
+@kernel
+def _plain_gaps(
+    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    """The kinds that the gap and its two neighbours show."""
+    gaps = np.zeros(len(starts), np.int8)
+    for text in range(len(bounds) - 1):
+        first, end = bounds[text], bounds[text + 1]
+        is_spaced_by_word = False
+        for token in range(first + 1, end):
+            left, right = ends[token - 1], starts[token]
+            before, after = table[codes[left - 1]] >> KIND_SHIFT, table[codes[right]] >> KIND_SHIFT
+            if left == right:
+                if before >= DIGIT and after >= DIGIT:
+                    gaps[token] = JOINT
+                elif before == SYMBOL and after >= DIGIT and token > first + 1 and ends[token - 2] == starts[token - 1]:
+                    is_compound = table[codes[ends[token - 2] - 1]] >> KIND_SHIFT >= DIGIT
+                    gaps[token - 1] = gaps[token] = JOINT if is_compound else PLAIN
+            elif right - left > 1 or codes[left] != _SPACE or before == HAN:
+                gaps[token] = kind_of_space(codes, left, right, before == HAN and after == HAN)
+                is_spaced_by_word |= codes[right - 1] == _SPACE and codes[right] in _PROSE_MARKS
+        # Only a segmenter puts a space before `。`, and its other spaces mean nothing either.
+        for token in range(first + 1, end if is_spaced_by_word else 0):
+            if gaps[token] == WIDE and starts[token] - ends[token - 1] == 1:
+                gaps[token] = PLAIN
+    return gaps
+
+
+@kernel
+def kind_of_space(codes: np.ndarray, start: int, end: int, is_in_chinese: bool) -> int:
+    n_lines = width = 0
+    has_tab = False
+    for position in range(start, end):
+        code = codes[position]
+        n_lines += code in _LINE_ENDS and not (code == _NEWLINE and codes[position - 1] == _RETURN)
+        has_tab |= code == _TAB
+        width += 2 if code in _WIDE_SPACES else code not in _INVISIBLE
+    if n_lines:
+        return LINE if n_lines == 1 else BLANK_LINE
+    return TAB if has_tab else WIDE if width > (0 if is_in_chinese else 1) else PLAIN
+
+
+@kernel
+def _sentence_ends(
+    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    """`MARK` or `PERIOD` for each token that starts a sentence after one, else 0. Closing quotes stay behind."""
+    kinds = np.zeros(len(starts), np.int8)
+    for text in range(len(bounds) - 1):
+        for stop in range(bounds[text] + 1, bounds[text + 1] - 1):
+            code = codes[starts[stop]]
+            if code not in _MARKS and code not in _STOPS:
+                continue
+            token = stop + 1
+            while (
+                token + 1 < bounds[text + 1] and starts[token] == ends[token - 1] and codes[starts[token]] in _CLOSERS
+            ):
+                token += 1
+            following = codes[starts[token]]
+            if following in _MARKS or (following in _CLOSERS and starts[token] == ends[token - 1]):
+                continue
+            if code in _MARKS:
+                kinds[token] = MARK
+            elif ends[token - 1] < starts[token] and table[following] >> KIND_SHIFT == UPPER:
+                # `Mr. Smith` goes on.
+                is_short = ends[stop - 1] - starts[stop - 1] <= _LONGEST_ABBREVIATION and ends[stop - 1] == starts[stop]
+                if not (is_short and table[codes[starts[stop - 1]]] >> KIND_SHIFT == UPPER):
+                    kinds[token] = PERIOD
+    return kinds
+
+
+@kernel
+def _columns(codes: np.ndarray, start: int, end: int) -> int:
+    count = 0
+    for position in range(start, end):
+        count += 1 + (codes[position] >= _FIRST_WIDE_CHARACTER)
+    return count
+
+
+@kernel
+def _find_wrapping(
+    gaps: np.ndarray,
+    ends_sentence: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    bounds: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Turn `LINE` gaps into `PLAIN` or `FULL_LINE` ones, in each block of lines between blank ones."""
+    line_starts = np.empty(len(starts) + 1, np.int64)
+    for text in range(len(bounds) - 1):
+        n_lines = 0
+        for token in range(bounds[text], bounds[text + 1] + 1):
+            ends_block = token == bounds[text + 1] or gaps[token] == BLANK_LINE
+            if token == bounds[text] or ends_block or gaps[token] == LINE:
+                line_starts[n_lines] = token
+                n_lines += 1
+            if ends_block:
+                if n_lines > 2:
+                    _unwrap_block(line_starts[:n_lines], gaps, ends_sentence, codes, starts, ends, table)
+                line_starts[0], n_lines = token, 1
+
+
+@kernel
+def _unwrap_block(
+    lines: np.ndarray,
+    gaps: np.ndarray,
+    ends_sentence: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Judge each run of full lines, with the line that ends it. `lines` holds their bounds among the tokens."""
+    count = len(lines) - 1
+    widths = np.array([_columns(codes, starts[lines[i]], ends[lines[i + 1] - 1]) for i in range(count)])
+    run_start = 0
+    for line in range(count):
+        if line + 1 < count:
+            longest = widths[max(line - _LINES_NEARBY, 0) : line + _LINES_NEARBY + 1].max()
+            needed = widths[line] + 1 + _first_word_width(lines[line + 1], lines[line + 2], codes, starts, ends, table)
+            is_row = (gaps[lines[line] + 1 : lines[line + 1]] == TAB).any()
+            if needed > max(_FULL_SHARE * longest, _LEAST_WIDTH) and not is_row:
+                continue
+        if line > run_start:
+            first, end = lines[run_start], lines[line + 1]
+            last_code = codes[starts[end - 1]]
+            has_end = last_code in _MARKS or last_code in _STOPS or ends_sentence[first + 1 : end].any()
+            is_wide = widths[run_start:line].max() >= _SURE_WIDTH
+            is_sure = has_end and (is_wide or line - run_start >= _SURE_COUNT)
+            for token in lines[run_start + 1 : line + 1]:
+                goes_on = is_wide and table[codes[starts[token]]] >> KIND_SHIFT == LOWER
+                gaps[token] = PLAIN if is_sure or goes_on else FULL_LINE
+        run_start = line + 1
+
+
+@kernel
+def _first_word_width(
+    first: int, end: int, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray
+) -> int:
+    """How much of the line of tokens `first:end` would have had to move up as one."""
+    last = first
+    while last + 1 < end and ends[last] == starts[last + 1] and table[codes[starts[last + 1]]] >> KIND_SHIFT != HAN:
+        last += 1
+    return _columns(codes, starts[first], ends[last])

@@ -1,0 +1,138 @@
+"""From raw texts to `Documents`: tokens, the gaps between them, and what each gap does to a sentence."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sknlp.base.kernel import kernel
+from sknlp.numeric.ragged import bounds_of, expand, lengths, limited_bounds, row_numbers
+from sknlp.text import cutting, gaps
+from sknlp.text.documents import Documents, Source
+from sknlp.text.folding import character_table
+from sknlp.text.strings import Strings, merge, scan
+
+_LONGEST_SENTENCE = 20_000
+_COMMA, _LINE_BREAK = map(ord, ",\n")
+_SEPARATORS = tuple(map(ord, ",;:.!?|，；：。！？、"))
+
+# What a gap does. A pause is read as a comma, which an entity can cross at a price, and no entity crosses a stop.
+GOES_ON, PAUSES, STOPS = range(3)
+_EFFECTS = np.full(gaps.N_KINDS, STOPS, np.int8)
+_EFFECTS[[gaps.PLAIN, gaps.JOINT]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
+# These gaps may mean nothing, so their sentences are read a second time without them.
+_IS_DOUBTFUL = np.isin(np.arange(gaps.N_KINDS), (gaps.WIDE, gaps.FULL_LINE))
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How a model reads raw text. Saved models hold these fields."""
+
+    by_character: bool = False
+    splits_at_digits: bool = True
+    joins_initials: bool = True
+    joins_addresses: bool = True
+    crossed_gaps: Collection[int] = ()  # the kinds that entities run across in the training data
+
+
+@dataclass(eq=False)
+class Reading:
+    """Texts cut into tokens, before they are arranged in sentences."""
+
+    source: Source
+    tokens: Strings
+    bounds: np.ndarray  # of the texts among the tokens
+    gaps: np.ndarray
+    effects: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[str], rules: Rules, joins: Callable[[Strings], np.ndarray] | None = None) -> "Reading":
+        """Read texts. `joins` says which of `scan`'s pieces continue the token before, beyond the rules."""
+        pieces, bounds = scan(texts)
+        offsets = bounds_of(lengths(texts) + 1)
+        source = Source(pieces.codes, offsets, cutting.find_addresses(texts, offsets))
+        if rules.by_character:
+            positions, piece_bounds = expand(pieces.starts, pieces.ends)
+            tokens, bounds = Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds]
+        else:
+            if rules.splits_at_digits:
+                pieces, bounds = cutting.split_at_digits(pieces, bounds)
+            joined = np.zeros(len(pieces.starts), np.bool_) if joins is None else joins(pieces)
+            if rules.joins_initials:
+                joined |= cutting.initial_joins(pieces, bounds)
+            if rules.joins_addresses and source.addresses.size:
+                cutting.keep_whole(joined, pieces, *source.addresses)
+            tokens, bounds = merge(pieces, bounds, joined) if joined.any() else (pieces, bounds)
+        kinds = gaps.read_gaps(tokens, bounds, character_table())
+        effects = _EFFECTS.copy()
+        effects[list(rules.crossed_gaps)] = GOES_ON
+        return cls(source, tokens, bounds, kinds, effects[kinds])
+
+    def documents(self, unbroken: np.ndarray | None = None) -> Documents:
+        """The tokens in sentences. The gaps before the `unbroken` tokens do nothing, whatever their kind."""
+        effects = self.effects.copy()
+        if unbroken is not None:
+            effects[unbroken] = GOES_ON
+        return _arrange(self.source, self.tokens, self.bounds, self.gaps, effects)
+
+    def doubtful_gaps(self) -> np.ndarray:
+        """The tokens that follow a gap which may be a boundary and may be nothing."""
+        return np.flatnonzero(_IS_DOUBTFUL[self.gaps] & (self.effects != GOES_ON))
+
+    def without_doubtful_gaps(self) -> Documents:
+        """Only the sentences that have doubtful gaps, read as if those were plain."""
+        doubtful, effects, kinds = self.doubtful_gaps(), self.effects.copy(), self.gaps.copy()
+        effects[doubtful], kinds[doubtful] = GOES_ON, gaps.PLAIN
+        sentences = row_numbers(_sentence_bounds(effects, self.bounds))
+        kept = np.flatnonzero(np.isin(sentences, sentences[doubtful]))
+        return _arrange(self.source, self.tokens.take(kept), kept.searchsorted(self.bounds), kinds[kept], effects[kept])
+
+
+def _sentence_bounds(effects: np.ndarray, text_bounds: np.ndarray) -> np.ndarray:
+    is_edge = np.append(effects == STOPS, True)
+    is_edge[text_bounds] = True
+    return limited_bounds(is_edge, _LONGEST_SENTENCE)
+
+
+def _arrange(source: Source, tokens: Strings, bounds: np.ndarray, kinds: np.ndarray, effects: np.ndarray) -> Documents:
+    sentences = _sentence_bounds(effects, bounds)
+    *packed, sentence_bounds, kinds, starts, ends = _pack(*tokens, sentences, kinds, effects)
+    return Documents(Strings(*packed), sentence_bounds, sentences.searchsorted(bounds), kinds, starts, ends, source)
+
+
+@kernel
+def _pack(
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    sentences: np.ndarray,
+    kinds: np.ndarray,
+    effects: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Lay the tokens out as token lists are, with a comma of no width in the text at each pause."""
+    n_pauses = np.count_nonzero(effects == PAUSES)
+    packed = np.empty((ends - starts).sum() + n_pauses + len(sentences), np.uint32)
+    packed_starts, packed_ends, text_starts, text_ends = np.empty((4, len(starts) + n_pauses), np.int64)
+    packed_kinds, bounds = np.zeros(len(starts) + n_pauses, np.int8), np.zeros(len(sentences), np.int64)
+    count = length = 0
+    for sentence in range(len(sentences) - 1):
+        for token in range(sentences[sentence], sentences[sentence + 1]):
+            if token > sentences[sentence]:
+                packed_kinds[count] = kinds[token]
+                if effects[token] == PAUSES and not (
+                    codes[ends[token - 1] - 1] in _SEPARATORS or codes[starts[token]] in _SEPARATORS
+                ):
+                    packed[length], packed_starts[count], packed_ends[count] = _COMMA, length, length + 1
+                    text_starts[count] = text_ends[count] = ends[token - 1]
+                    count, length = count + 1, length + 1
+            packed_starts[count], text_starts[count], text_ends[count] = length, starts[token], ends[token]
+            for position in range(starts[token], ends[token]):
+                packed[np.uint64(length)] = codes[np.uint64(position)]
+                length += 1
+            packed_ends[count] = length
+            count += 1
+        packed[length], bounds[sentence + 1] = _LINE_BREAK, count
+        length += 1
+    kept = slice(0, count)
+    in_text = text_starts[kept], text_ends[kept]
+    return (packed[:length], packed_starts[kept], packed_ends[kept], bounds, packed_kinds[kept], *in_text)
