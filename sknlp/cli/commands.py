@@ -194,6 +194,14 @@ def check(
     write_json_lines(sys.stdout, list(map(to_json, records)))
 
 
+@app.command()
+def info(model: Model) -> None:
+    """Show a model's task, labels, settings, training size and format version."""
+    from sknlp.cli.description import run
+
+    print(run(model))
+
+
 def _load(path: Path, patterns: Path | None) -> Any:
     from sknlp.cli.patterns import read_patterns, with_patterns
 

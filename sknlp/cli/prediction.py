@@ -84,7 +84,8 @@ def _choose_predictor(model: Any, request: Request) -> Predictor:
         raise ValueError("--whole reads plain text, so it takes no --tokens, --token-column or --text-column.")
     if recognizer := as_recognizer(model):
         tokens = tokens or bool(request.file and not request.whole and request.reading.holds_tokens(request.file))
-        return Tags(recognizer) if tokens else Entities(recognizer)
+        needs_entities = request.below is not None or request.output_format in ("doccano", "label-studio")
+        return Tags(recognizer, needs_entities) if tokens else Entities(recognizer)
     if tokens or request.output_format == "conll":
         raise ValueError("Column files are for ner models, but this model is a classifier.")
     if request.below is not None and not hasattr(model, "predict_proba"):

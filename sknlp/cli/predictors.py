@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from itertools import pairwise
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sknlp.entities.spans import Entity
+from sknlp.entities.tags import IOB2, Notation, tags_of
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.report.answers import classify
-from sknlp.report.comparison import predict_tokens
-from sknlp.report.unwrapping import is_multilabel
+from sknlp.report.unwrapping import is_multilabel, last_step
 
 _DIGITS = 4
 LABEL_SEPARATOR = "|"
@@ -112,53 +111,56 @@ class Entities:
         return "\n".join(f"{entity.label}  {entity.text}  {entity.score:.2f}" for entity in answer) or "no entities"
 
 
+class Tagging(NamedTuple):
+    """A token list's tags or, without them, its entities as ranges of its tokens."""
+
+    tags: list[str] | None
+    entities: Sequence[Entity] = ()
+    n_tokens: int = 0
+
+
 class Tags:
-    """Entities in token lists, written as tags in the model's own scheme."""
+    """Tags of token lists, in the model's own scheme. With `needs_entities`, the answers have their entities."""
 
     columns: tuple[str, ...] = ("tokens", "tags")
     added_columns: tuple[str, ...] = ("tags",)
 
-    def __init__(self, model: EntityRecognizer) -> None:
-        self.model = model
+    def __init__(self, model: EntityRecognizer, needs_entities: bool) -> None:
+        self.model, self._notation = model, last_step(model).notation
+        # The tagger alone is faster, but knows nothing of patterns and inner entities.
+        self._by_entities = needs_entities or model.patterns or model.inner_taggers_
 
     def predict(self, sentences: list) -> list:
-        found = predict_tokens(self.model, sentences)
-        return list(map(_Found, found, self.model.tagger_.predict(sentences)))
+        if not self._by_entities:
+            return list(map(Tagging, self.model.tagger_.predict(sentences)))
+        pairs = zip(self.model.predict_tokens(sentences), sentences, strict=True)
+        return [Tagging(None, entities, len(tokens)) for entities, tokens in pairs]
 
-    def tags(self, answer: Any) -> list[str]:
-        return answer.tags
+    def tags(self, answer: Tagging) -> list[str]:
+        return as_tags(answer.entities, answer.n_tokens, self._notation) if answer.tags is None else answer.tags
 
-    def confidence(self, answer: Any) -> float | None:
-        return _least_score(answer)
+    def confidence(self, answer: Tagging) -> float | None:
+        return _least_score(answer.entities)
 
-    def json_lines(self, sentences: list, answers: list) -> list[str]:
+    def json_lines(self, sentences: list, answers: list[Tagging]) -> list[str]:
         pairs = zip(sentences, answers, strict=True)
         return [_to_json({"tokens": tokens, "tags": self.tags(answer)}) for tokens, answer in pairs]
 
-    def values(self, answer: Any) -> tuple:
+    def values(self, answer: Tagging) -> tuple:
         return (self.tags(answer),)
 
-    def cells(self, answer: Any) -> tuple:
+    def cells(self, answer: Tagging) -> tuple:
         return (" ".join(self.tags(answer)),)
 
 
-class _Found(list):
-    def __init__(self, entities: list, tags: list[str]) -> None:
-        super().__init__(entities)
-        self.tags = tags
-
-
-def as_tags(entities: Sequence[Entity], n_tokens: int) -> list[str]:
-    for first, second in pairwise(sorted(entities)):
-        if second.start < first.end:
-            raise ValueError(
-                f"Tags cannot hold nested or overlapping entities, such as {first.text!r:.40} and {second.text!r:.40}. "
-                "Use --format doccano or label-studio, or for raw text jsonl or csv."
-            )
-    tags = ["O"] * n_tokens
-    for start, end, label, *_ in entities:
-        tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
-    return tags
+def as_tags(entities: Sequence[Entity], n_tokens: int, notation: Notation = IOB2) -> list[str]:
+    try:
+        return tags_of(entities, n_tokens, notation)
+    except ValueError as error:
+        raise ValueError(
+            f"{error} The row's entities are {[entity.text for entity in entities]!r:.200}. "
+            "Use --format doccano or label-studio, or for raw text jsonl or csv."
+        ) from None
 
 
 Predictor = Labels | Entities | Tags

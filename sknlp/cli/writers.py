@@ -12,7 +12,7 @@ from sknlp.cli.predictors import Classified, Entities, Labels, Predictor, Tags, 
 from sknlp.io import write_conll
 from sknlp.io.records import to_json
 from sknlp.io.span_writer import SpanWriter
-from sknlp.report.comparison import as_sentences, tokenize
+from sknlp.report.comparison import as_sentences
 
 # Takes a batch of rows and their answers.
 Write = Callable[[list, list], None]
@@ -72,7 +72,7 @@ def _write_conll(stream: TextIO, predictor: Entities | Tags, rows: list, answers
         write_conll(stream, rows, map(predictor.tags, answers))
         return
     sentences, tag_lists = [], []
-    for tokens, entities in zip(tokenize(predictor.model, rows), answers, strict=True):
+    for tokens, entities in zip(predictor.model.tokenize(rows), answers, strict=True):
         if tokens:
             words, spans = _in_tokens(entities.text, tokens, entities)
             sentences.append(words)
@@ -100,7 +100,9 @@ def _in_tokens(text: str, tokens: list[tuple[str, int, int]], entities: list) ->
 def _entities_for_tool(stream: TextIO, tool: Any, predictor: Entities | Tags) -> Iterator[Write]:
     def write_tokens(rows: list, answers: list) -> None:
         sentences = as_sentences(rows)
-        entities = [list(map(sentence.entity, found)) for sentence, found in zip(sentences, answers, strict=True)]
+        entities = [
+            list(map(sentence.entity, answer.entities)) for sentence, answer in zip(sentences, answers, strict=True)
+        ]
         writer.write([sentence.text for sentence in sentences], entities)
 
     with SpanWriter(stream, tool) as writer:

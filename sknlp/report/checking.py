@@ -14,14 +14,7 @@ from sknlp.entities.spans import Span
 from sknlp.entities.spelling import is_outside
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.report.answers import as_samples, classify, indicator, label_lists
-from sknlp.report.comparison import (
-    as_sentences,
-    compare,
-    differences,
-    given_entities,
-    shown_as_texts,
-    tokenize,
-)
+from sknlp.report.comparison import as_sentences, compare, differences, given_entities, shown_as_texts
 from sknlp.report.findings import Doubt, Findings, find_conflicts, find_rare_labels
 from sknlp.report.splits import splits, take
 from sknlp.report.unwrapping import as_recognizer, finds_entities, suited_to
@@ -110,7 +103,7 @@ def _doubted_entities(model: Any, X: list, y: list) -> Iterator[Doubt]:
         return
     rows = list(found)
     if holds_texts(X):
-        cut = tokenize(recognizer, take(X, rows))
+        cut = recognizer.tokenize(take(X, rows))
         tokens = [[token for token, _, _ in row] for row in cut]
         ranges = [([start for _, start, _ in row], [end for _, _, end in row]) for row in cut]
         suggestions = [[entity[:3] for entity in predicted[row]] for row in rows]

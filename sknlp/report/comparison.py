@@ -16,14 +16,6 @@ from sknlp.text.strings import space_out
 _LONGER_TOKENS_AMONG_CHARACTERS = 0.05
 
 
-def predict_tokens(recognizer: EntityRecognizer, sentences: list) -> list[list[Entity]]:
-    return list(recognizer.predict_tokens(sentences))
-
-
-def tokenize(recognizer: EntityRecognizer, texts: list[str]) -> list[list[tuple[str, int, int]]]:
-    return recognizer.tokenize(texts)
-
-
 class Sentence(NamedTuple):
     """Tokens as one text, in which token `i` is `text[starts[i]:ends[i]]`."""
 
@@ -89,7 +81,7 @@ def compare(recognizer: EntityRecognizer, X: list, y: list) -> Comparison:
         return Comparison(*given_entities(X, y), list(recognizer.predict(X)))
     result = Comparison([], [], [])
     for sentence, tags, spans, entities in zip(
-        as_sentences(X), y, _token_spans(X, y), predict_tokens(recognizer, X), strict=True
+        as_sentences(X), y, _token_spans(X, y), recognizer.predict_tokens(X), strict=True
     ):
         if None in tags:
             spans, entities = _leave_unknown_unjudged(tags, spans, entities)

@@ -103,6 +103,14 @@ def test_check(run, files, tmp_path):
     assert worst[0].endswith("a.csv, line 42  no → yes") and worst[1].strip() == "good 1"
 
 
+def test_info(run, files):
+    facts = run("info", files / "ner").out.splitlines()
+    assert {"Task: ner", "Labels: LOC, ORG, PER", "Training size: 600 samples", "Format version: 2"} <= set(facts)
+    assert "  random_state=0" in facts
+    old = run("info", Path(__file__).parent.parent / "saved/format-1/window.sknlp").out.splitlines()
+    assert {"Task: sentiment", "Training size: not recorded", "Format version: 1"} <= set(old)
+
+
 def test_presets_and_vectors(run, files, tmp_path):
     (tmp_path / "v.txt").write_text("好吃 1 0\ngood 1 0\nbad 0 1\n", encoding="utf-8")
     printed = run(

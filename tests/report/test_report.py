@@ -1,4 +1,5 @@
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -72,6 +73,13 @@ def test_unknown_tags_count_neither_way(ner, tagged, tags, right, wanted, found)
     assert ner.predict([tokens])[0] == ["B-PER", "I-PER", "O", "O", "B-LOC"]
     micro = evaluate(ner, [tokens], [tags]).scores["micro avg"]
     assert (micro["support"], micro["recall"], micro["precision"]) == (wanted, right / wanted, right / found)
+
+
+def test_unknown_tags_are_scored_as_the_metrics_score_them(ner, tagged):
+    generator = random.Random(0)
+    X, y = tagged[0][:200], [tags if row % 2 else ["O"] * len(tags) for row, tags in enumerate(tagged[1][:200])]
+    half = [[tag if generator.random() < 0.5 else None for tag in tags] for tags in y]
+    assert 0.9 > evaluate(ner, X, half).headline[1] == pytest.approx(ner.score(X, half))
 
 
 def test_in_a_real_browser(reviews, tmp_path):
