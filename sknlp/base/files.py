@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -9,11 +10,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
+# Japanese and Korean would pass for Chinese if chardet could not name them.
+_LOOKALIKES = ("euc_jis_2004", "cp949")
+_NON_ASCII_IN_CONTEXT = re.compile(rb"[\x00-\x7f]{0,4}[\x80-\xff]+[\x00-\x7f]{0,4}")
+_SAMPLE_BYTES = 256
+_LEAST_CONFIDENCE = 0.02
 _CHUNK_BYTES = 1 << 18
 _FATAL_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # The temporary files being written, each with the id of the process that writes it.
@@ -51,7 +58,8 @@ def decode_chunks(stream: BufferedIOBase, name: str, encoding: str | None = None
                 chunk += stream.read(_CHUNK_BYTES)
             elif not chunk.endswith((b"\n", b"\n\0")):
                 chunk += stream.readline(_CHUNK_BYTES)
-            encoding = _detect_encoding(chunk)
+            # Without an answer, the first line that is not UTF-8 raises the error that asks.
+            encoding = _detect_encoding(chunk) or "utf-8"
             decoder = _make_decoder(encoding)
         try:
             text = chunk.decode("ascii") if decoder is None else decoder.decode(chunk, final=not chunk)
@@ -77,24 +85,24 @@ def _make_decoder(encoding: str) -> codecs.IncrementalDecoder:
         raise ValueError(f"encoding={encoding!r} is unknown; try 'utf-8', 'gb18030' or 'big5'.") from None
 
 
-def _detect_encoding(chunk: bytes) -> str:
+def _detect_encoding(chunk: bytes) -> str | None:
+    """Give chardet's answer, or None if it is unsure."""
     import chardet
 
-    # chardet weighs a limited sample, which a long ASCII head would fill. Zero bytes mean UTF-16.
-    ascii_head = 0 if b"\0" in chunk else len(chunk) - len(chunk.lstrip(bytes(range(128))))
-    sample = chunk[max(0, ascii_head - 16) :]
-    # chardet's Big5 lacks the euro sign of Windows. Its stand-in is as valid in every other encoding.
-    sample = sample.replace(b"\xa3\xe1", b"\xa4\xe1")
+    # chardet scores all that it is shown, and plain ASCII would drown out the bytes in question. Zeros mean UTF-16.
+    telling = (found[0] for found in _NON_ASCII_IN_CONTEXT.finditer(chunk))
+    sample = chunk if b"\0" in chunk else b"".join(islice(telling, _SAMPLE_BYTES // 4))
     detected = chardet.detect(
         sample,
-        max_bytes=len(sample),
-        include_encodings=_ENCODINGS,
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_ENCODINGS + _LOOKALIKES,
         compat_names=False,
         no_match_encoding=None,
     )
-    name = detected["encoding"] or "utf-8"
+    if detected["confidence"] < _LEAST_CONFIDENCE or detected["encoding"] in _LOOKALIKES:
+        return None
     # chardet names the Hong Kong variant of Big5, whose punctuation differs from what Windows writes.
-    return "cp950" if name == "big5hkscs" else name
+    return "cp950" if detected["encoding"] == "big5hkscs" else detected["encoding"]
 
 
 def check_writable(path: StrPath) -> None:

@@ -24,9 +24,13 @@ from typing import Annotated, Any, BinaryIO, Literal
 
 from typer import Option
 
-from sknlp import io
+from sknlp.io.brat import is_brat
+from sknlp.io.conll import find_form, iter_tokens, load_conll
+from sknlp.io.headers import ColumnChoice
 from sknlp.io.inputs import UserTable, open_input
 from sknlp.io.labelled import Labelled
+from sknlp.io.spans import load_spans
+from sknlp.io.table import load_table
 
 Command = Callable[..., None]
 
@@ -51,58 +55,89 @@ class Reading:
     delimiter: Annotated[str | None, _option(r"The string between a table's cells; \t is a tab.")] = None
     header: Annotated[bool | None, _option("Whether a table starts with a header row.")] = None
     sheet: Annotated[str | None, _option("The sheet of a workbook.")] = None
-    token_column: Annotated[int | None, _option("The tokens' position in a column file, from 0.")] = None
-    tag_column: Annotated[int | None, _option("The tags' position in a column file, from 0.")] = None
+    token_column: Annotated[
+        str | None, _option("The tokens' position in a column file, from 0, or their JSON key.")
+    ] = None
+    tag_column: Annotated[str | None, _option("The tags' position in a column file, from 0, or their JSON key.")] = None
     tag_names: Annotated[
         str | None, _option("The tags that the numbers 0, 1, ... stand for.", metavar="O,B-PER,...")
     ] = None
     offset_unit: Annotated[
         Literal["codepoint", "utf16", "grapheme"] | None, _option("What an export's offsets count.")
     ] = None
-    empty_tail: Annotated[
-        Literal["keep", "skip"] | None, _option("What to do with the texts after an export's last entity.")
+    unannotated: Annotated[
+        Literal["keep", "skip"] | None, _option("What to do with a long run of unlabelled texts at an export's end.")
     ] = None
     skip_invalid: Annotated[bool, Option("--skip-invalid", help="Skip and count the texts whose spans do not fit.")] = (
         False
     )
     encoding: Annotated[str | None, _option("The file's encoding, if it is not detected.")] = None
 
-    def _table_options(self) -> dict[str, Any]:
-        column = _column(self.text_column[0]) if self.text_column else None
-        return {"text_column": column, "header": self.header, "sheet": self.sheet, "encoding": self.encoding}
-
     def labelled(self, path: Path, entities: bool) -> Labelled:
         """Read texts and classes or, with `entities`, tokens and tags or texts and spans."""
-        X: list
-        y: list
         if not entities:
-            if self.label_column is None and io.is_column_file(path, encoding=self.encoding):
+            if self.label_column is None and self.delimiter is None and self._form(path) == "tagged":
                 raise ValueError(f"{path} holds tokens and tags, for ner. If it is a table, pass label_column=.")
-            X, y = io.read_table(path, label_column=_column(self.label_column), **self._table_options())
-        elif io.is_span_export(path, encoding=self.encoding):
-            column = self._table_options()["text_column"]
-            X, y = io.read_spans(path, offset_unit=self.offset_unit, text_column=column, encoding=self.encoding)
-        else:
-            X, y = io.read_conll(
-                path, token_column=self.token_column, tag_column=self.tag_column, encoding=self.encoding
+            return load_table(
+                path,
+                ColumnChoice.of(self._text_columns(), _column(self.label_column), self.header),
+                self.multilabel,
+                self.label_case,
+                self.unannotated,
+                self._delimiter(),
+                self.sheet,
+                self.encoding,
             )
-        return Labelled(X, y, [f"{path}, sample {number}" for number in range(1, len(X) + 1)])
+        form = self._form(path)
+        names_keys = self.token_column is not None or self.tag_column is not None
+        if is_brat(path) or (form and not names_keys and (form == "records" or self.text_column)):
+            return load_spans(
+                path,
+                self.offset_unit,
+                self._text_columns(),
+                self.unannotated,
+                self.skip_invalid,
+                self.label_case,
+                self.encoding,
+            )
+        # The names may be pasted as a Python or JSON list.
+        tag_names = self.tag_names and [name.strip(" '\"") for name in self.tag_names.strip("[]").split(",")]
+        return load_conll(path, _column(self.token_column), _column(self.tag_column), tag_names, self.encoding)
 
     def holds_tokens(self, path: Path) -> bool:
         """Tell whether the options, or a positive sign in the file, say that it holds tokens and not texts."""
-        if self.token_column is not None or self.text_column:
+        if self.token_column is not None or self.text_column or self.delimiter:
             return self.token_column is not None
-        return path.is_file() and io.is_column_file(path, encoding=self.encoding)
+        return path.is_file() and self._form(path) in ("tagged", "tokens")
 
-    def unlabelled(self, source: Path | BinaryIO, tokens: bool = False) -> Iterator[str] | Iterator[list[str]]:
+    def unlabelled(self, source: Path | BinaryIO, tokens: bool = False) -> Iterator[Any]:
         """Yield one text for each row, "" for an empty one, or with `tokens` the tokens of each sentence."""
         if tokens:
-            return io.iter_tokens(source, token_column=self.token_column, encoding=self.encoding)
-        return io.iter_texts(source, **self._table_options())
+            yield from iter_tokens(source, token_column=_column(self.token_column), encoding=self.encoding)
+            return
+        with self.table(source) as table:
+            yield from (row.text for row in table.rows)
 
     def table(self, source: Path | BinaryIO) -> AbstractContextManager[UserTable]:
         """Open the same rows as `unlabelled`, with all their cells."""
-        return open_input(source, **self._table_options())
+        return open_input(
+            source,
+            text_column=self._text_columns(),
+            delimiter=self._delimiter(),
+            header=self.header,
+            sheet=self.sheet,
+            encoding=self.encoding,
+        )
+
+    def _form(self, path: Path) -> str | None:
+        # Looking into a pipe would use up its first rows.
+        return find_form(path, encoding=self.encoding) if path.is_file() and not is_brat(path) else None
+
+    def _text_columns(self) -> Any:
+        return list(map(_column, self.text_column)) if self.text_column else None
+
+    def _delimiter(self) -> str | None:
+        return "\t" if self.delimiter == r"\t" else self.delimiter
 
 
 def _column(name: str | None) -> str | int | None:

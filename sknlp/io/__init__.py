@@ -1,12 +1,11 @@
 """Readers for column files, tables and annotation exports. Each returns ``X, y`` as plain lists."""
 
-from sknlp.io.conll import is_column_file as is_column_file
 from sknlp.io.conll import iter_tokens as iter_tokens
-from sknlp.io.conll import read_conll, write_conll
+from sknlp.io.conll import read_conll
+from sknlp.io.conll_writer import write_conll
+from sknlp.io.inputs import iter_texts as iter_texts
 from sknlp.io.span_writer import write_spans
-from sknlp.io.spans import is_span_export as is_span_export
 from sknlp.io.spans import read_spans
-from sknlp.io.table import iter_texts as iter_texts
 from sknlp.io.table import read_table
 
 __all__ = ["read_conll", "read_spans", "read_table", "write_conll", "write_spans"]

@@ -1,4 +1,4 @@
-"""Rows of CSV, TSV and label-first text files."""
+"""Rows of CSV and its relatives."""
 
 import csv
 import re
@@ -6,59 +6,100 @@ import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import NamedTuple
 
 from sknlp.io.headers import ColumnChoice
-from sknlp.io.sources import MAX_LINE_CHARACTERS, SAMPLE_ROWS
+from sknlp.io.sources import MAX_LINE_CHARACTERS
 
 NumberedRows = Iterator[tuple[int, list[str]]]
 
-_LABEL_FIRST = re.compile(r"([+-]?\d{1,3}(?:\.0)?|__label__\S+)(?: (?!__label__)([^\r\n]*))?[\r\n]*")
+_USUAL_DELIMITERS = ",;\t|"
+# Delimiters of one corpus or another, such as "_!_", "|||" and the "@" before a last word. They are never assumed.
+_UNUSUAL_DELIMITER = re.compile(r"(?!!!)[_|:#$+!^~=*&%@]{2,}|@(?=[^\W_]+\s*$)")
 _FIELD_LIMIT_LOCK = threading.Lock()
 
 
-def iter_delimited(lines: Iterator[str], name: str, choice: ColumnChoice) -> tuple[str, NumberedRows]:
-    """Give the delimiter, and the rows with the number of the line that each starts on."""
-    head = list(islice(lines, SAMPLE_ROWS))
-    lines = chain(head, lines)
-    matches = ["\t" not in line and bool(_LABEL_FIRST.fullmatch(line)) for line in head if not line.isspace()]
-    if matches and matches[0] and sum(matches) > 0.9 * len(matches):
-        return " ", _iter_label_first(lines, name)
-    fits = {delimiter: _rate_delimiter(head, delimiter, choice) for delimiter in ",;\t|"}
-    delimiter = max(fits, key=lambda delimiter: fits[delimiter][0])
-    _, width, header = fits[delimiter]
-    quotes_everything = bool(re.fullmatch(r'"[^"]*"(\t"[^"]*")*\s*', header))
-    if delimiter == "\t" and not quotes_everything:
-        return delimiter, _iter_tabbed(lines, head, width)
-    return delimiter, _iter_strict(lines, name, delimiter)
+class _Fit(NamedTuple):
+    """What a delimiter makes of the first lines."""
+
+    delimiter: str
+    rows: list[list[str]]
+    header: int | None
+    width: int
+    n_rows_of_width: int
+
+    def merit(self) -> tuple[int, int]:
+        if self.header is None:
+            return 0, self.n_rows_of_width * (self.width > 1)
+        return 1 + (self.width > 1), self.n_rows_of_width
 
 
-def _rate_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> tuple[tuple, int, str]:
-    """Give a sort key for the delimiter, and the width and the first line of the table that it makes."""
-    if delimiter == "\t":
-        rows = [line.split("\t") for line in head]
-    else:
-        rows = [re.sub(r'"[^"]*"', lambda cell: cell[0].replace(delimiter, ""), line).split(delimiter) for line in head]
-    widths = Counter(len(row) for row, line in zip(rows, head, strict=True) if not line.isspace())
+def iter_delimited(
+    lines: Iterator[str], head: list[str], name: str, delimiter: str | None, choice: ColumnChoice
+) -> tuple[str, NumberedRows]:
+    """Give the delimiter, and the rows with the line that each starts on. `head` repeats the first lines."""
+    if delimiter is not None and (not isinstance(delimiter, str) or not delimiter or set(delimiter) & set('"\r\n')):
+        raise ValueError(f"delimiter={delimiter!r} must be a string of some length, without quotes or line breaks.")
+    if delimiter and (len(delimiter) > 1 or delimiter == " "):
+        n_cuts = 1 if delimiter == " " else -1
+        return delimiter, enumerate((line.rstrip("\r\n").split(delimiter, n_cuts) for line in lines), 1)
+    fit = _try_delimiter(head, delimiter, choice) if delimiter else _detect_delimiter(head, name, choice)
+    has_quoted_header = bool(fit.rows) and all(map(_is_quoted, fit.rows[fit.header or 0]))
+    if fit.delimiter in ",;|" or has_quoted_header:
+        return fit.delimiter, _iter_strict(lines, name, fit.delimiter)
+    return fit.delimiter, _iter_lenient(lines, head, fit)
+
+
+def has_named_header(head: list[str], choice: ColumnChoice) -> bool:
+    """Tell whether some usual delimiter gives the first lines a header of several columns."""
+    return any(_try_delimiter(head, delimiter, choice).merit()[0] == 2 for delimiter in _USUAL_DELIMITERS)
+
+
+def _is_quoted(cell: str) -> bool:
+    return len(cell) > 1 and cell[0] == cell[-1] == '"'
+
+
+def _try_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> _Fit:
+    edge = f"[^{re.escape(delimiter)}\\r\\n]"
+    quoted_cell = re.compile(f'(?<!{edge})"[^"]*+(?:""[^"]*+)*+"(?!{edge})')
+    # Only the shape matters here, so quoted cells lose the characters that would cut them.
+    cutting = dict.fromkeys(map(ord, f"{delimiter}\r\n"))
+    text = quoted_cell.sub(lambda cell: cell[0].translate(cutting), "".join(head))
+    rows = [line.split(delimiter) for line in re.split("[\r\n]+", text) if line.strip()]
+    widths = Counter(map(len, rows))
     header = choice.find_named_header(rows)
-    if header is None:
-        width = max(widths, key=lambda width: (width > 1, widths[width]), default=1)
-        # Texts often hold commas and seldom tabs.
-        return (0, widths[width] * (width > 1), delimiter == "\t"), width, "".join(head[:1])
-    width = len(rows[header])
-    return (1 + (width > 1), widths[width], False), width, head[header]
+    width = max(widths, key=lambda n: (n > 1, widths[n]), default=1) if header is None else len(rows[header])
+    return _Fit(delimiter, rows, header, width, widths[width])
 
 
-def _iter_label_first(lines: Iterable[str], name: str) -> NumberedRows:
-    for number, line in enumerate(lines, 1):
-        if match := _LABEL_FIRST.fullmatch(line):
-            yield number, [match[1].removeprefix("__label__"), match[2] or ""]
-        elif line.isspace():
-            yield number, []
-        else:
-            raise ValueError(f"{name}, line {number}: expected one label, a space and a text, got {line!r:.60}.")
+def _detect_delimiter(head: list[str], name: str, choice: ColumnChoice) -> _Fit:
+    """Take the delimiter that gives a header with usual names, or else the only one that gives most rows one width."""
+    fits = sorted((_try_delimiter(head, d, choice) for d in _USUAL_DELIMITERS), key=_Fit.merit, reverse=True)
+    if fits[0].header is not None:
+        return fits[0]
+    tied = [fit for fit in fits if fit.merit() == fits[0].merit()]
+    # Texts often hold commas and seldom tabs.
+    best = next((fit for fit in tied if fit.delimiter == "\t" and fit.width > 1), tied[0])
+    unusual = _find_unusual_delimiter(head) if best.delimiter != "\t" else None
+    is_doubtful = (len(tied) > 1 and best.delimiter != "\t") or 2 * best.n_rows_of_width < len(best.rows)
+    if unusual or (best.width > 1 and is_doubtful):
+        raise ValueError(
+            f"{name}: cannot tell what separates the cells of {head[0].rstrip()!r:.80}. "
+            f"Name it, as in delimiter={unusual or best.delimiter!r}."
+        )
+    return best
 
 
-def _read_quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
+def _find_unusual_delimiter(head: list[str]) -> str | None:
+    """Give a run of symbols that every line holds equally often."""
+    lines = [line.replace("__label__", "") for line in head if not line.isspace()]
+    for candidate in dict.fromkeys(_UNUSUAL_DELIMITER.findall("".join(lines[:1])[:1000])):
+        if len(lines) > 1 and len({_UNUSUAL_DELIMITER.findall(line).count(candidate) for line in lines}) == 1:
+            return candidate
+    return None
+
+
+def read_quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
     """Read one row; give its cells and the number of lines that it took."""
     reader = csv.reader(lines, delimiter=delimiter, strict=True)
     # The csv module has one field limit for the whole process, so it is raised for one row at a time.
@@ -77,7 +118,7 @@ def _iter_strict(lines: Iterator[str], name: str, delimiter: str) -> NumberedRow
             cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
         else:
             try:
-                cells, n_lines = _read_quoted(chain([line], lines), delimiter)
+                cells, n_lines = read_quoted(chain([line], lines), delimiter)
             except csv.Error as error:
                 raise ValueError(
                     f"{name}, line {number}: a quote opens a cell but does not close it ({error}). "
@@ -87,11 +128,19 @@ def _iter_strict(lines: Iterator[str], name: str, delimiter: str) -> NumberedRow
         number += n_lines
 
 
-def _iter_tabbed(lines: Iterator[str], head: list[str], width: int) -> NumberedRows:
-    """Read TSV, where spreadsheets quote cells and scripts do not: quotes go only if the cell needed them."""
+def _iter_lenient(lines: Iterator[str], head: list[str], fit: _Fit) -> NumberedRows:
+    """Read TSV, where spreadsheets quote cells and scripts do not.
+
+    Quotes go if a cell needed them, or if some column has them on every cell.
+    """
+    delimiter, width = fit.delimiter, fit.width
+    body = [row for row in fit.rows[0 if fit.header is None else fit.header + 1 :] if len(row) == width]
+    quotes_always = any(
+        any(column) and all(map(_is_quoted, filter(None, column))) for column in zip(*body, strict=True)
+    )
     # Excel also quotes every cell that holds a comma.
     quotes_commas = not any("," in line and '"' not in line for line in head)
-    needs_quotes = re.compile(r'["\t\r\n,]' if quotes_commas else r'["\t\r\n]')
+    needs_quotes = re.compile(f'["\r\n{re.escape(delimiter)}{"," * quotes_commas}]')
     ahead: deque[str] = deque()
 
     def look_ahead() -> Iterator[str]:
@@ -102,15 +151,15 @@ def _iter_tabbed(lines: Iterator[str], head: list[str], width: int) -> NumberedR
 
     number = 1
     while line := (ahead.popleft() if ahead else next(lines, "")):
-        cells, n_lines = line.rstrip("\r\n").split("\t"), 1
-        if line.startswith('"') or '\t"' in line:
+        cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
+        if '"' in line and any(cell.startswith('"') for cell in cells):
             try:
-                unquoted, n_read = _read_quoted(chain([line], look_ahead()), "\t")
+                unquoted, n_read = read_quoted(chain([line], look_ahead()), delimiter)
             except csv.Error:
                 unquoted, n_read = [], 1
             taken = [line, *islice(ahead, n_read - 1)]
-            swallows_rows = n_read > 1 and all(part.count("\t") == width - 1 for part in taken if part.strip())
-            was_needed = any(map(needs_quotes.search, unquoted)) or "" in unquoted
+            swallows_rows = n_read > 1 and all(part.count(delimiter) == width - 1 for part in taken if part.strip())
+            was_needed = quotes_always or any(map(needs_quotes.search, unquoted)) or "" in unquoted
             if len(unquoted) == width and was_needed and not (swallows_rows and width > 1):
                 cells, n_lines = unquoted, n_read
                 for _ in range(n_read - 1):

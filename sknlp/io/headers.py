@@ -1,12 +1,14 @@
-"""Find the header, the text column and the label column of a table."""
+"""Find the header, the text columns and the label column of a table."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
+from typing import Any, Self
 
 Column = str | int | None
+Columns = Column | Sequence[str | int]
 Row = Sequence[Any]
 
 # A name in an earlier group wins over one in a later group; two in one group are ambiguous.
@@ -18,111 +20,188 @@ _TEXT_NAMES = (
 )
 _LABEL_NAMES = (
     "label labels 标签 標籤 標簽",
-    "sentiment polarity class category target intent emotion topic 情感 情绪 情緒 极性 極性 类别 類別 分类 分類",
+    "sentiment polarity class category target intent emotion topic "
+    "情感 情绪 情緒 极性 極性 类别 類別 分类 分類 情感倾向 情感傾向",
     "rating stars star score cats tag 评分 評分 星级 星級",
 )
-_BOOKKEEPING = re.compile(r"|id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|\w+edat|leadtime")
+_BOOKKEEPING = re.compile(r"id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|\w+edat|leadtime")
+# The words of a name such as "airline_sentiment" or "ReviewText".
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
+_NUMBER = re.compile(r"[+-]?\d[\d.]*")
+_NO_NAME = re.compile(r"|#?n/?a|nan|null|none|#[\w/]+[!?]", re.IGNORECASE)
 _MAX_TITLE_ROWS = 30
+_LONGEST_NAME = 200
 
 
 def _fold(name: Any) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)[:200]).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)[:_LONGEST_NAME]).casefold())
 
 
-def _find(names: Row, wanted: Column, groups: Sequence[str]) -> list[int]:
-    if isinstance(wanted, str):
-        exact = [index for index, name in enumerate(names) if name == wanted]
-        if exact or not _fold(wanted):
-            return exact
-        groups = [_fold(wanted)]
+def _find_named(names: Row, wanted: str) -> list[int]:
+    exact = [index for index, name in enumerate(names) if name == wanted]
+    return exact or [index for index, name in enumerate(names) if _fold(wanted) and _fold(name) == _fold(wanted)]
+
+
+def _find_usual(names: Row, groups: Sequence[str]) -> list[int]:
     folded = [_fold(name) for name in names]
     matches = ([index for index, name in enumerate(folded) if name in group.split()] for group in groups)
     return next(filter(None, matches), [])
 
 
+def _find_compound(names: Row, groups: Sequence[str]) -> list[int]:
+    """Find the names that end in a usual one, such as "airline_sentiment". Chinese ones need only hold it."""
+    usual = set(" ".join(groups).split())
+    last_words = ["".join(_WORD.findall(str(name)[:_LONGEST_NAME])[-1:]).lower() for name in names]
+    return [
+        index
+        for index, word in enumerate(last_words)
+        if word in usual or any(part in word for part in usual if not part.isascii())
+    ]
+
+
+def _has_bookkeeping(names: Row) -> bool:
+    return any(_BOOKKEEPING.fullmatch(_fold(name)) for name in names)
+
+
 def is_header_line(line: str) -> bool:
-    """Tell a table's header from running text: it names the text column, among tabs or beside the labels."""
+    """Tell a table's header from running text: it names the text column, among tabs or beside other usual names."""
     cells = re.split(r"[\t,;|]", line, maxsplit=1000)
-    return bool(_find(cells, None, _TEXT_NAMES) and ("\t" in line.strip() or _find(cells, None, _LABEL_NAMES)))
+    has_others = "\t" in line.strip() or _find_usual(cells, _LABEL_NAMES) or any(_fold(cell) == "id" for cell in cells)
+    return bool(_find_usual(cells, _TEXT_NAMES) and has_others)
 
 
-def _count_filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """The columns that the caller asked for: a name, a position, or None to infer one."""
+    """The columns that the caller asked for, by name or position. What is left out is inferred."""
 
-    text: Column = None
+    texts: tuple[str | int, ...] = ()
     label: Column = None
     has_header: bool | None = None
 
+    @classmethod
+    def of(cls, text_column: Columns, label_column: Column = None, header: bool | None = None) -> Self:
+        texts = [] if text_column is None else text_column if isinstance(text_column, list | tuple) else [text_column]
+        for column in [*texts, *([] if label_column is None else [label_column])]:
+            if not isinstance(column, str | Integral):
+                raise ValueError(f"A column is chosen by its name or position, got {column!r:.60}.")
+        return cls(tuple(texts), label_column, header)
+
     def find_named_header(self, rows: Sequence[Row]) -> int | None:
-        """Give the index of the row that names both columns or, above any data, one of them."""
-        rows = [] if self.has_header is False else rows[:_MAX_TITLE_ROWS]
-        n_named = [
-            bool(_find(row, self.text, _TEXT_NAMES)) + bool(_find(row, self.label, _LABEL_NAMES)) for row in rows
-        ]
+        """Give the index of the row that has two usual or chosen names or, above any data, one."""
+        if self.has_header is False:
+            return None
+        n_named = [self._count_names(rows, index) for index in range(min(len(rows), _MAX_TITLE_ROWS))]
         if 2 in n_named:
             return n_named.index(2)
         # A title above the header may itself be a word such as "Reviews".
-        first_wide = next((index for index, row in enumerate(rows) if _count_filled(row) > 1), None)
-        first_filled = next((index for index, row in enumerate(rows) if _count_filled(row)), None)
+        top = rows[:_MAX_TITLE_ROWS]
+        first_wide = next((index for index, row in enumerate(top) if count_filled(row) > 1), None)
+        first_filled = next((index for index, row in enumerate(top) if count_filled(row)), None)
         return next((index for index in (first_wide, first_filled) if index is not None and n_named[index]), None)
 
-    def find_header(self, rows: Sequence[Row]) -> int | None:
-        """Give the index of the header row, or None if the table starts with data."""
+    def _count_names(self, rows: Sequence[Row], index: int) -> int:
+        row = rows[index]
+        found = [
+            _find_named(row, wanted) if isinstance(wanted, str) else _find_usual(row, groups)
+            for wanted, groups in ((self.texts[0] if self.texts else None, _TEXT_NAMES), (self.label, _LABEL_NAMES))
+        ]
+        if all(found) or (any(found) and _has_bookkeeping(row)):
+            return 2
+        # A class may be called "comment", but then it comes again in other rows.
+        column = next(iter(found[0] + found[1]), None)
+        if column is not None and len(row) > 1:
+            return int(not any(other[column : column + 1] == [row[column]] and other != row for other in rows))
+        one_word = [name if name.isascii() and " " not in name else "" for name in row]
+        return int(any(found) or all(_find_compound(one_word, groups) for groups in (_TEXT_NAMES, _LABEL_NAMES)))
+
+    def find_header(self, rows: Sequence[Row], name: str) -> int | None:
+        """Give the index of the header row, or None if the table starts with data. Ask if neither has a sign."""
         named = self.find_named_header(rows)
         if named is not None:
             return named
-        first = next((index for index, row in enumerate(rows) if _count_filled(row) > 1), None)
+        first = next((index for index, row in enumerate(rows) if count_filled(row) > 1), None)
         if self.has_header is not None:
             return (first or 0) if self.has_header and rows else None
-        if first is None or any(_holds_labels(rows[first:], index) for index in range(len(rows[first]))):
+        if first is None:
             return None
-        return first
+        columns = [_filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
+        is_data = any(map(_starts_with_a_value, columns))
+        is_header = _has_bookkeeping(rows[first]) or any(map(_names_numbers, columns))
+        # A column that is chosen by name implies a header, and the error for it lists the names.
+        if any(isinstance(column, str) for column in (*self.texts, self.label)):
+            is_header = not is_data
+        if is_data == is_header:
+            raise ValueError(
+                f"{name}: cannot tell whether the first row, {_list(rows[first])}, names the columns. Pass header=True "
+                "if it does, or header=False if it is data. If its cells are cut wrongly, pass delimiter=."
+            )
+        return first if is_header else None
 
-    def locate_text(self, names: Row, rows: Sequence[Row], place: str) -> int:
-        """Give the position of the text column. `names` holds positions where there is no header."""
-        found = _locate(names, self.text, _TEXT_NAMES)
-        if not found and self.text is None:
-            labels = self._label_candidates(names, rows)
+    def locate_texts(self, names: Row, rows: Sequence[Row], place: str) -> list[int]:
+        """Give the positions of the text columns. `names` holds positions where there is no header."""
+        if self.texts:
+            return [_only(_locate(names, wanted), names, "text", wanted, place) for wanted in self.texts]
+        found = _find_usual(names, _TEXT_NAMES)
+        if not found:
+            labels = self._label_candidates(names, rows, [])
             found = [
                 index
                 for index, name in enumerate(names)
                 if index not in labels
+                and _fold(name)
                 and not _BOOKKEEPING.fullmatch(_fold(name))
                 and any(index < len(row) and isinstance(row[index], str) and row[index] for row in rows)
             ]
-        return _only(found, names, "text", self.text, place)
+            found = [index for index in _find_compound(names, _TEXT_NAMES[:2]) if index in found] or found
+        return [_only(found, names, "text", None, place)]
 
-    def locate_label(self, names: Row, rows: Sequence[Row], text_index: int, place: str) -> int:
+    def locate_label(self, names: Row, rows: Sequence[Row], texts: Sequence[int], place: str) -> int:
         """Give the position of the label column."""
-        found = [index for index in self._label_candidates(names, rows) if index != text_index]
-        return _only(found, names, "label", self.label, place)
+        return _only(self._label_candidates(names, rows, texts), names, "label", self.label, place)
 
-    def _label_candidates(self, names: Row, rows: Sequence[Row]) -> list[int]:
-        if self.label is None and list(names) == [0, 1]:
-            return [index for index in names if index != self.text and _holds_labels(rows, index)]
-        return _locate(names, self.label, _LABEL_NAMES)
-
-
-def _locate(names: Row, wanted: Column, groups: Sequence[str]) -> list[int]:
-    if isinstance(wanted, int):
-        return [wanted % len(names)] if -len(names) <= wanted < len(names) else []
-    return _find(names, wanted, groups)
+    def _label_candidates(self, names: Row, rows: Sequence[Row], texts: Sequence[int]) -> list[int]:
+        if self.label is not None:
+            found = _locate(names, self.label)
+        elif list(names) == [0, 1]:
+            found = [index for index in names if _holds_labels(_filled_cells(rows, index))]
+        else:
+            others = ["" if index in texts else name for index, name in enumerate(names)]
+            found = _find_usual(others, _LABEL_NAMES) or _find_compound(others, _LABEL_NAMES)
+        return [index for index in found if index not in texts]
 
 
-def _holds_labels(rows: Sequence[Row], index: int) -> bool:
-    """Tell whether a column has a few short values, the first of which cannot be a column's name."""
-    values = [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
-    return (
-        bool(values)
-        and max(map(len, values)) <= 60
-        and len(set(values)) <= max(2, 0.7 * len(values))
-        and (values[0] in values[1:] or bool(re.fullmatch(r"[+-]?[\d.]+|__label__\S+", values[0])))
-    )
+def _locate(names: Row, wanted: str | int) -> list[int]:
+    if isinstance(wanted, str):
+        return _find_named(names, wanted)
+    return [wanted % len(names)] if -len(names) <= wanted < len(names) else []
+
+
+def _filled_cells(rows: Sequence[Row], index: int) -> list[str]:
+    return [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
+
+
+def _starts_with_a_value(column: list[str]) -> bool:
+    """Tell whether a column's first cell cannot be its name."""
+    return bool(_NUMBER.fullmatch(column[0])) or column[0].startswith("__label__") or column[0] in column[1:]
+
+
+def _names_numbers(column: list[str]) -> bool:
+    is_name = not (any(map(str.isdigit, column[0])) or _NO_NAME.fullmatch(column[0]))
+    return is_name and len(column) > 1 and all(map(_NUMBER.fullmatch, column[1:]))
+
+
+def _holds_labels(column: list[str]) -> bool:
+    """Tell whether a column has a few short values, which come again."""
+    is_short = bool(column) and max(map(len, column)) <= 60
+    return is_short and len(set(column)) <= max(2, 0.7 * len(column)) and _starts_with_a_value(column)
+
+
+def _list(names: Row) -> str:
+    return ", ".join(f"{name!r:.40}" for name in names[:40])
 
 
 def _only(found: list[int], names: Row, role: str, wanted: Column, place: str) -> int:
@@ -131,5 +210,5 @@ def _only(found: list[int], names: Row, role: str, wanted: Column, place: str) -
     problem = f"cannot tell which column holds the {role}s"
     if wanted is not None:
         problem = f"{role}_column={wanted!r} does not pick one column of its own"
-    listed = ", ".join(f"{name!r:.40}" for name in names[:40])
-    raise ValueError(f"{place}: {problem}. Found {listed}; pass a name or position as {role}_column=.")
+    advice = " If something unusual separates the cells, name it with delimiter=." * (len(names) == 1 or 0 in names)
+    raise ValueError(f"{place}: {problem}. Found {_list(names)}; pass a name or position as {role}_column=.{advice}")

@@ -1,13 +1,21 @@
 """Input to predict on: one text for each row of the user's file, with the rest of the row kept."""
 
+import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 from sknlp.base.files import StrPath
-from sknlp.io.headers import ColumnChoice
-from sknlp.io.sources import iter_lines, open_source
-from sknlp.io.table import _is_table, _open_table
+from sknlp.io import brat
+from sknlp.io.fasttext import is_fasttext
+from sknlp.io.headers import ColumnChoice, Columns, is_header_line
+from sknlp.io.records import JSON_SUFFIXES, starts_as_json
+from sknlp.io.rows import RecordRow, open_table
+from sknlp.io.sources import Source, iter_lines, open_source
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", *JSON_SUFFIXES)
 
 
 class UserRow(NamedTuple):
@@ -27,7 +35,7 @@ class UserTable(NamedTuple):
     """The user's file as a table. `titles`, `names` and `rows`, in that order, are all of its rows."""
 
     kind: Literal["lines", "delimited", "workbook", "json"]
-    # Only a delimited table has one. It may be longer than one character.
+    # None unless the table is text cut into several columns. It may be longer than one character.
     delimiter: str | None
     # The rows above the header.
     titles: list[Sequence[Any]]
@@ -39,21 +47,58 @@ class UserTable(NamedTuple):
 
 
 @contextmanager
-def open_input(source: StrPath | BinaryIO, **options: Any) -> Iterator[UserTable]:
-    """Open a table or, failing a sign of one, lines of text."""
+def open_input(
+    source: StrPath | BinaryIO,
+    *,
+    text_column: Columns = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Iterator[UserTable]:
+    """Open a file or binary stream as rows that each have a text.
+
+    It is a table, as for `read_table`, if its suffix or its first lines say so, or if `text_column` or `delimiter` is
+    given. brat's documents are a table of names and texts. Otherwise each line is a text, yielded as it arrives. Only
+    workbooks and JSON arrays are loaded whole.
+    """
+    if isinstance(source, str | os.PathLike) and Path(source).suffix != ".txt" and brat.is_brat(source):
+        documents = (UserRow([name, text], text) for name, text, *_ in brat.iter_documents(source, encoding))
+        yield UserTable("delimited", None, [], ["file", "text"], 2, documents)
+        return
     with open_source(source) as opened:
-        encoding = options["encoding"]
-        if options["text_column"] is None and not _is_table(opened, encoding):
+        if text_column is None and delimiter is None and not _is_table(opened, encoding):
             texts = (line.rstrip("\r\n") for line in iter_lines(opened.chunks(encoding), opened.name))
             yield UserTable("lines", None, [], None, 1, (UserRow([text], text) for text in texts))
             return
-        choice = ColumnChoice(options["text_column"], has_header=options["header"])
-        table = _open_table(opened, choice, options["sheet"], encoding)
-        kind: Any = "workbook" if opened.is_workbook else "delimited" if table.delimiter else "json"
+        choice = ColumnChoice.of(text_column, header=header)
+        table = open_table(opened, choice, delimiter, sheet, encoding)
         names = list(table.column_names)
-        index = choice.locate_text(names, table.sample, table.name) if table.sample else 0
-        rows = (
-            UserRow(dict(zip(names, row, strict=True)) if kind == "json" else row, table.cell(number, row, index))
-            for number, row in table.rows
+        columns = choice.locate_texts(names, table.sample, table.name) if table.sample else [0]
+        if above := table.find_data_in_titles(columns[:1], choice):
+            warnings.warn(f"{table.name}: the {len(above)} row(s) above the header get no prediction.", stacklevel=3)
+        yield UserTable(
+            table.kind,
+            (len(names) > 1 and table.delimiter) or None,
+            [row for _, row in table.titles],
+            None if 0 in names else names,
+            len(names),
+            (
+                UserRow(row.record if isinstance(row, RecordRow) else row, table.text(number, row, columns))
+                for number, row in table.rows
+            ),
         )
-        yield UserTable(kind, table.delimiter or None, [], None if 0 in names else names, len(names), rows)
+
+
+def iter_texts(source: StrPath | BinaryIO, **options: Any) -> Iterator[str]:
+    """Yield the text of each row that `open_input` gives, and "" for an empty row."""
+    with open_input(source, **options) as table:
+        for row in table.rows:
+            yield row.text
+
+
+def _is_table(source: Source, encoding: str | None) -> bool:
+    if source.suffix in _TABLE_SUFFIXES or not source.stream.seekable():
+        return source.suffix in _TABLE_SUFFIXES
+    head = source.peek_lines(encoding)
+    return bool(head) and (is_header_line(head[0]) or starts_as_json("".join(head)) or is_fasttext(head))

@@ -1,6 +1,14 @@
-"""What every reader gives: samples with their places, and a count of the rows that were left out."""
+"""What every reader gives: samples with their places, and a count of what was left out."""
 
-from typing import NamedTuple
+import warnings
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Unannotated = Literal["keep", "skip"] | None
+
+# A run of samples without labels is taken for unfinished work if it is this long, this share of the file, and this
+# unlikely by chance.
+_SHORTEST_RUN, _SMALLEST_SHARE, _CHANCE = 20, 0.05, 1e-6
 
 
 class Labelled(NamedTuple):
@@ -9,3 +17,73 @@ class Labelled(NamedTuple):
     X: list
     y: list
     places: list[str]
+
+
+class Collector:
+    """Gathers a file's samples, so that none can be left out without being counted."""
+
+    def __init__(self, name: str, unit: str, noun: str, reasons: Sequence[str] = ()) -> None:
+        self.name, self.unit, self.noun = name, unit, noun
+        self.X: list = []
+        self.y: list = []
+        # A line or record number, or a file's name where `unit` is "file".
+        self.numbers: list = []
+        self._skipped: dict[str, list] = {reason: [] for reason in reasons}
+
+    def place(self, number: int | str) -> str:
+        return f"{self.name}, {self.unit} {number}"
+
+    def add(self, number: int | str, sample: object, labels: object) -> None:
+        self.X.append(sample)
+        self.y.append(labels)
+        self.numbers.append(number)
+
+    def skip(self, number: int | str, reason: str) -> None:
+        """Count a sample that is left out. `reason` reads well after the noun, as in "row(s) without a text"."""
+        self._skipped.setdefault(reason, []).append(number)
+
+    def settle_unannotated(self, unannotated: Unannotated, what: str) -> None:
+        """Deal with a long run of empty label lists at either end, which is how tools export unfinished work."""
+        filled = [index for index, labels in enumerate(self.y) if labels]
+        if unannotated == "keep" or not filled:
+            return
+        empty_share = 1 - len(filled) / (filled[-1] - filled[0] + 2)
+        # The tail goes first, so that the head's indices stay.
+        for run in (slice(filled[-1] + 1, None), slice(filled[0])):
+            numbers = self.numbers[run]
+            if (
+                len(numbers) < max(_SHORTEST_RUN, _SMALLEST_SHARE * len(self.y))
+                or empty_share ** len(numbers) > _CHANCE
+            ):
+                continue
+            if unannotated is None:
+                raise ValueError(
+                    f"{self.place(numbers[0])}: the {'last' if run.start else 'first'} {len(numbers):,} texts have no "
+                    f"{what}, unlike the others. Pass unannotated='skip' if nobody has annotated them yet, or "
+                    "unannotated='keep' if they have none."
+                )
+            for number in numbers:
+                self.skip(number, "that nobody annotated")
+            del self.X[run], self.y[run], self.numbers[run]
+
+    def finish(self, if_empty: str) -> Labelled:
+        """Give the samples, with one warning for all that was skipped."""
+        noun = f"{self.noun}(s) " if self.noun else ""
+        counts = [
+            f"{len(numbers)} {'' if index else noun}{reason}"
+            for index, (reason, numbers) in enumerate(self._skipped.items())
+        ]
+        skipped = [number for numbers in self._skipped.values() for number in numbers]
+        summary = f"{' and '.join(counts)}, the first at {self.unit} {min(skipped)}." if skipped else ""
+        if not self.X:
+            raise ValueError(f"{self.name}: {if_empty}" + (summary and f" Skipped {summary}"))
+        if skipped:
+            warnings.warn(f"{self.name}: skipped {summary}", stacklevel=4)
+        prefix = self.place("")
+        return Labelled(self.X, self.y, [f"{prefix}{number}" for number in self.numbers])
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a value that is neither None nor one of `choices`."""
+    if value is not None and value not in choices:
+        raise ValueError(f"{name} must be {', '.join(map(repr, choices))} or None, got {value!r}.")

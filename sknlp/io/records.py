@@ -1,68 +1,120 @@
-"""JSON and JSON Lines records, and the tasks that Label Studio exports as such."""
+"""Records of JSON and JSON Lines files."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
-from sknlp.io.sources import iter_lines
+from sknlp.io.sources import Source, iter_lines
 
 Record = dict[str, Any]
+NumberedRecords = Iterator[tuple[int, Record]]
 
 MAX_JSON_CHARACTERS = 200_000_000
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-_JSON_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\{\s*\}|\[\s*\{\s*["}]|\[\s*\]\s*$)')
-# Fractions stay as typed, or the labels 1.1 and 1.10 would merge. NaN is how pandas writes a gap.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda name: None, strict=False)
+# spaCy's examples are pairs of a text and an object.
+_PAIR = r'\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*\{'
+_JSON_START = re.compile(rf'\s*(\{{\s*"[^"\n]*"\s*:|\{{\s*\}}|\[\s*\{{\s*["}}]|\[\s*\]\s*$|(\[\s*)?{_PAIR})')
+_ONE_RECORD_A_LINE = re.compile(r'\s*(\{(?![ \t\r]*\n)|\[ *")')
+_SPACE = re.compile(r"\s*")
+# As floats, the labels 1.1 and 1.10 would merge, and long fractions would be rounded.
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
+_DECODING_ERRORS = (ValueError, RecursionError, ArithmeticError)
 
 
-def peek_json(chunks: Iterable[str]) -> tuple[bool, Iterator[str]]:
-    """Tell whether text starts as JSON records do, and give its chunks back."""
-    chunks, start = iter(chunks), ""
+def starts_as_json(text: str) -> bool:
+    return bool(_JSON_START.match(text))
+
+
+def peek_json(source: Source, encoding: str | None) -> tuple[bool, Iterator[str]]:
+    """Tell whether a source holds JSON records, and give its text in chunks."""
+    chunks, start = source.chunks(encoding), ""
     for chunk in chunks:
         start += chunk
-        if len(start) > 200:
+        # A pipe may have no more to give until this much is answered.
+        if len(start) > 200 or start.lstrip()[:1] not in "{[" or starts_as_json(start):
             break
-    return bool(_JSON_START.match(start)), chain([start], chunks)
+    return starts_as_json(start) or source.suffix in JSON_SUFFIXES, chain([start], chunks)
 
 
-def iter_records(chunks: Iterator[str], name: str) -> tuple[str, Iterator[tuple[int, Record]]]:
+def iter_records(chunks: Iterator[str], name: str) -> tuple[str, NumberedRecords]:
     """Give the unit ("line" or "record") and the numbered records. A blank line gives ``{}``."""
     start = next(chunks)
     chunks = chain([start], chunks)
-    if not re.match(r"\s*(\[|\{\s*\n)", start):
-        lines = enumerate(iter_lines(chunks, name), 1)
-        return "line", (
-            (number, {} if line.isspace() else _as_record(_decode(line, name, number), name, "line", number))
-            for number, line in lines
-        )
+    if _ONE_RECORD_A_LINE.match(start):
+        unit, values = "line", _iter_line_values(iter_lines(chunks, name), name)
+    else:
+        unit, values = "record", _iter_document_values(_read_document(chunks, name), name)
+    return unit, (
+        (number, value if type(value) is dict else _pair_as_record(value, f"{name}, {unit} {number}"))
+        for number, value in zip(count(1), values)
+    )
+
+
+def _iter_line_values(lines: Iterable[str], name: str) -> Iterator[Any]:
+    for number, line in enumerate(lines, 1):
+        try:
+            value = {} if line.isspace() else _DECODER.decode(line.removeprefix("\ufeff"))
+        except _DECODING_ERRORS as error:
+            raise _explain(error, name, number) from None
+        yield value
+
+
+def _read_document(chunks: Iterable[str], name: str) -> str:
     parts, length = [], 0
     for chunk in chunks:
         parts.append(chunk)
         length += len(chunk)
         if length > MAX_JSON_CHARACTERS:
             raise ValueError(f"{name}: over the limit of {MAX_JSON_CHARACTERS:,} characters. Use JSON Lines.")
-    document = _decode("".join(parts), name)
-    values = enumerate(document if isinstance(document, list) else [document], 1)
-    return "record", ((number, _as_record(value, name, "record", number)) for number, value in values)
+    return "".join(parts)
 
 
-def _decode(text: str, name: str, line_number: int | None = None) -> Any:
+def _iter_document_values(text: str, name: str) -> Iterator[Any]:
+    """Decode the items of an array one by one. Held all at once, they would keep the garbage collector busy."""
+
+    def after_space(position: int) -> int:
+        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+    position = after_space(0)
     try:
-        return _DECODER.decode(text.removeprefix("\ufeff"))
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{name}, line {line_number or error.lineno}: not valid JSON ({error.msg}).") from None
-    except (RecursionError, ValueError):
-        raise ValueError(f"{name}, line {line_number or 1}: JSON nested too deeply, or a huge number.") from None
+        if not text.startswith("[", position):
+            yield from [_DECODER.decode(text)] if position < len(text) else []
+            return
+        position = after_space(position + 1)
+        while not text.startswith("]", position):
+            value, position = _DECODER.raw_decode(text, position)
+            yield value
+            position = after_space(position)
+            if text.startswith(",", position):
+                position = after_space(position + 1)
+            elif not text.startswith("]", position):
+                raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
+        if after_space(position + 1) < len(text):
+            raise json.JSONDecodeError("Extra data", text, after_space(position + 1))
+    except _DECODING_ERRORS as error:
+        raise _explain(error, name, getattr(error, "lineno", None) or text.count("\n", 0, position) + 1) from None
 
 
-def _as_record(value: Any, name: str, unit: str, number: int) -> Record:
-    if not isinstance(value, dict):
-        raise ValueError(f"{name}, {unit} {number}: expected a JSON object, got {value!r:.60}.")
-    return value
+def _explain(error: Exception, name: str, line_number: int) -> ValueError:
+    if isinstance(error, json.JSONDecodeError):
+        return ValueError(f"{name}, line {line_number}: not valid JSON ({error.msg}).")
+    return ValueError(f"{name}, line {line_number}: JSON nested too deeply, or a huge number.")
+
+
+class SpacyPair(Record):
+    """spaCy's ``[text, {"entities": ...}]``, as one record."""
+
+
+def _pair_as_record(value: Any, place: str) -> Record:
+    match value:
+        case [str(text), dict(annotations)]:
+            return SpacyPair({**annotations, "text": text})
+    raise ValueError(f'{place}: expected a JSON object such as {{"text": ...}}, got {value!r:.60}.')
 
 
 def to_json(value: Any) -> str:
@@ -78,38 +130,7 @@ def to_json(value: Any) -> str:
         return str(value) if isinstance(value, Decimal) else to_json(str(value))
 
 
-def is_task(record: Record) -> bool:
-    """Tell whether a record is a task in Label Studio's full JSON format."""
-    return isinstance(record.get("data"), dict)
-
-
-def task_results(task: Record) -> list[Record] | None:
-    """Give the results of the ground-truth annotation, else of the last one; None if all are cancelled."""
-    annotations = [
-        annotation
-        for annotation in _objects(task.get("annotations") or task.get("completions"))
-        if not (annotation.get("was_cancelled") or annotation.get("skipped"))
-    ]
-    if not annotations:
-        return None
-    chosen = ([annotation for annotation in annotations if annotation.get("ground_truth")] or annotations)[-1]
-    return [result for result in _objects(chosen.get("result")) if isinstance(result.get("value"), dict)]
-
-
-def _objects(values: Any) -> list[Record]:
-    return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
-
-
-def flatten_task(record: Record) -> Record:
-    """Put a task's data beside its choices: each under its control's name, and all of them under "label"."""
-    if not is_task(record):
-        return record
-    if "annotations" not in record and "completions" not in record:
-        return {**record, **record["data"], "data": None}
-    choices = {}
-    for result in task_results(record) or []:
-        value = result["value"]
-        choice = value.get("choices", value.get("rating"))
-        if choice is not None and "start" not in value:
-            choices[str(result.get("from_name"))] = choice if isinstance(choice, list) else [choice]
-    return {**record["data"], "label": list(chain.from_iterable(choices.values())), **choices}
+def as_text(value: object) -> str:
+    """Give a single value of JSON or of a workbook as a person would type it, and "" for a missing one."""
+    # NaN is how pandas writes a gap.
+    return "" if value is None or (isinstance(value, Decimal) and value.is_nan()) else str(value)

@@ -1,5 +1,6 @@
 """Open a path, zip file or stream, and cut its text into lines, within the size limits."""
 
+import errno
 import io
 import lzma
 import os
@@ -8,11 +9,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
-from sknlp.base.files import StrPath, decode_chunks
+from sknlp.base.files import StrPath, decode_chunks, replacing
 
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_UNZIPPED_BYTES = 1_000_000_000
@@ -42,6 +43,13 @@ class Source:
             )
         return decode_chunks(self.stream, self.name, encoding)
 
+    def peek_lines(self, encoding: str | None) -> list[str]:
+        """Give the first lines of a seekable source, without using them up."""
+        position = self.stream.tell()
+        block = next(iter_blocks(self.chunks(encoding), self.name), "")
+        self.stream.seek(position)
+        return list(islice(io.StringIO(block, newline=""), SAMPLE_ROWS))
+
 
 @contextmanager
 def open_source(source: StrPath | BinaryIO) -> Iterator[Source]:
@@ -60,10 +68,7 @@ def open_source(source: StrPath | BinaryIO) -> Iterator[Source]:
         if signature != _ZIP_SIGNATURE:
             yield opened
             return
-        try:
-            yield _unzip(opened, stack)
-        except _ZIP_ERRORS as error:
-            raise ValueError(f"{opened.name} is a damaged or locked zip file: {error}") from None
+        yield _unzip(opened, stack)
 
 
 def _read_signature(stream: io.BufferedIOBase) -> bytes:
@@ -74,26 +79,50 @@ def _read_signature(stream: io.BufferedIOBase) -> bytes:
     return signature
 
 
+@contextmanager
+def open_archive(stream: io.BufferedIOBase, name: str) -> Iterator[zipfile.ZipFile]:
+    """Open a zip within the size limit. Damage that shows while it is read becomes a `ValueError`."""
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            # zipfile never unpacks more than the declared size.
+            size = sum(member.file_size for member in archive.infolist())
+            if size > MAX_UNZIPPED_BYTES:
+                raise ValueError(f"{name} unzips to {size:,} bytes; the limit is {MAX_UNZIPPED_BYTES:,}.")
+            yield archive
+    except _ZIP_ERRORS as error:
+        # The caller may be writing as it reads, and a full disk is no fault of the zip.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise ValueError(f"{name} is a damaged or locked zip file: {error}") from None
+
+
+def is_data_file(name: str) -> bool:
+    """Tell a member of a zip or folder from the notes and hidden files that come along with it."""
+    return not name.endswith("/") and not PurePosixPath(name).name.upper().startswith((".", "README", "LICENSE"))
+
+
 def _unzip(source: Source, stack: ExitStack, nested: bool = False) -> Source:
-    archive = stack.enter_context(zipfile.ZipFile(source.stream))
-    # zipfile never unpacks more than the declared size.
-    size = sum(member.file_size for member in archive.infolist())
-    if size > MAX_UNZIPPED_BYTES:
-        raise ValueError(f"{source.name} unzips to {size:,} bytes; the limit is {MAX_UNZIPPED_BYTES:,}.")
+    archive = stack.enter_context(open_archive(source.stream, source.name))
     if "xl/workbook.xml" in archive.namelist():
         return Source(source.stream, source.name, ".xlsx", is_workbook=True)
     if nested:
         raise ValueError(f"{source.name} is not an .xlsx workbook.")
-    names = [
-        name
-        for name in archive.namelist()
-        if not name.endswith("/") and not PurePosixPath(name).name.upper().startswith((".", "README", "LICENSE"))
-    ]
+    names = list(filter(is_data_file, archive.namelist()))
     if len(names) != 1:
         raise ValueError(f"{source.name} holds {len(names)} files, {names[:10]}. Unzip it and pass one.")
     stream = cast(io.BufferedIOBase, stack.enter_context(archive.open(names[0])))
     member = Source(stream, f"{source.name} ({names[0]})", PurePosixPath(names[0]).suffix.lower())
     return _unzip(member, stack, nested=True) if member.suffix == ".xlsx" else member
+
+
+@contextmanager
+def open_destination(destination: StrPath | TextIO) -> Iterator[TextIO]:
+    """Give a text stream as it is, or one that replaces a file atomically, in UTF-8."""
+    if isinstance(destination, str | os.PathLike):
+        with replacing(destination) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        yield destination
 
 
 def iter_lines(chunks: Iterable[str], name: str) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """Write entities as pre-annotations for doccano and Label Studio."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from numbers import Integral
 from typing import Any, Literal, Self, TextIO
 
-from sknlp.base.files import StrPath, replacing
+from sknlp.base.files import StrPath
+from sknlp.io.offsets import boundaries, is_plain
 from sknlp.io.records import Record, to_json
+from sknlp.io.sources import open_destination
 
 SpanFormat = Literal["doccano", "label-studio"]
 # `(start, end, label)`, or an `Entity`, which starts with those three.
@@ -29,11 +30,7 @@ def write_spans(
     format : {"doccano", "label-studio"}, default="doccano"
         JSON Lines with offsets in UTF-16 units, or a JSON array of tasks with offsets in code points.
     """
-    if isinstance(path, str | os.PathLike):
-        with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
-            write_spans(stream, X, y, format)
-        return
-    with SpanWriter(path, format) as writer:
+    with open_destination(path) as stream, SpanWriter(stream, format) as writer:
         writer.write(X, y)
 
 
@@ -73,9 +70,14 @@ class SpanWriter:
 def _checked(index: int, text: str, entities: Iterable[SpanLike]) -> list[SpanLike]:
     if not isinstance(text, str):
         raise ValueError(f"Text {index} is {text!r:.60}; expected a string. write_conll writes token lists.")
-    entities = list(entities)
+    entities = list(entities) if isinstance(entities, Iterable) else [entities]
     for entity in entities:
-        is_span = isinstance(entity, Sequence) and len(entity) >= 3 and all(isinstance(n, Integral) for n in entity[:2])
+        is_span = (
+            isinstance(entity, Sized)
+            and not isinstance(entity, dict)
+            and len(entity) >= 3
+            and all(isinstance(n, Integral) for n in entity[:2])
+        )
         if not (is_span and 0 <= entity[0] < entity[1] <= len(text) and str(entity[2]).strip()):
             raise ValueError(
                 f"Text {index}: expected (start, end, label) within its {len(text)} characters, got {entity!r:.80}."
@@ -84,10 +86,11 @@ def _checked(index: int, text: str, entities: Iterable[SpanLike]) -> list[SpanLi
 
 
 def _as_doccano(text: str, entities: list[SpanLike]) -> Record:
-    def utf16(index: int) -> int:
-        return len(text[:index].encode("utf-16-le", "surrogatepass")) // 2
-
-    return {"text": text, "label": [[utf16(entity[0]), utf16(entity[1]), str(entity[2])] for entity in entities]}
+    offsets = boundaries(text, "utf16")
+    offset_of = {index: offset for offset, index in offsets.items()} if isinstance(offsets, dict) else offsets
+    spans = [[offset_of[entity[0]], offset_of[entity[1]], str(entity[2])] for entity in entities]
+    # doccano keeps a key that it does not know, so its export tells `read_spans` the unit too.
+    return {"text": text, "label": spans} | ({} if is_plain(text) else {"offset_unit": "utf16"})
 
 
 def _as_task(text: str, entities: list[SpanLike]) -> Record:

@@ -1,54 +1,56 @@
-"""Entity exports of doccano and Label Studio."""
+"""Texts with entities as character spans, from annotation tools."""
 
-import re
-import warnings
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any, Literal
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
 
 from sknlp.base.files import StrPath
-from sknlp.io.headers import ColumnChoice
-from sknlp.io.records import Record, flatten_task, is_task, iter_records, peek_json, task_results
+from sknlp.io import brat
+from sknlp.io.exports import SPAN_KEYS, Annotation, annotation_of, fields_of, is_declined
+from sknlp.io.headers import ColumnChoice, Columns
+from sknlp.io.labelled import Collector, Labelled, Unannotated, check_choice
+from sknlp.io.labels import LabelCase, merge_spellings
+from sknlp.io.offsets import UNITS, InvalidSpan, Span, Unit, find_disputed, read_marks, settle_unit
+from sknlp.io.records import NumberedRecords, Record, as_text, iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, open_source
+from sknlp.io.token_records import holds_tags
 
-Span = tuple[int, int, str]
+# A record's number, its text, and a function that gives its entities or raises `InvalidSpan`.
+_Entry = tuple[int | str, str, Callable[[], Annotation | None]]
 
-_UNITS = ("codepoint", "utf16")
-_OFFSET = re.compile(r"\s*([0-9]{1,18})(\.0+)?\s*")
-_TWO_UNITS_WIDE = re.compile("[\U00010000-\U0010ffff]")
-_SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
-
-
-@dataclass(frozen=True)
-class _Example:
-    place: str
-    text: str
-    # The spans in code points, for each unit under which they all fit the text.
-    readings: dict[str, list[Span]]
-    quotes_spans: bool
+_EXPECTED = 'Expected records such as {"text": "Ana sleeps", "label": [[0, 3, "PER"]]}.'
 
 
 def read_spans(
     path: StrPath,
     *,
-    offset_unit: Literal["codepoint", "utf16"] | None = None,
+    offset_unit: Unit | None = None,
     text_column: str | None = None,
+    unannotated: Unannotated = None,
+    skip_invalid: bool = False,
+    label_case: LabelCase = None,
     encoding: str | None = None,
 ) -> tuple[list[str], list[list[Span]]]:
-    """Read texts and their entities from an export of doccano or Label Studio (JSON or JSON-MIN).
+    """Read texts and their entities, as doccano, Label Studio, Prodigy, spaCy, CLUENER or brat keep them.
 
-    Records without a text, and Label Studio tasks without a finished annotation, are skipped with one warning
-    that counts them.
+    Records without a text or a finished annotation are skipped, with one warning that counts them.
 
     Parameters
     ----------
     path : str or path-like
-        The file, which may be zipped.
-    offset_unit : {"codepoint", "utf16"}, optional
-        What the file's offsets count. The two differ after an emoji or a rare Chinese character. By default
+        The file, which may be zipped. For brat, a folder, a zip, or either file of one pair.
+    offset_unit : {"codepoint", "utf16", "grapheme"}, optional
+        What the file's offsets count. These differ after an emoji or a rare Chinese character. By default
         the file must settle it, or an error asks for the unit.
     text_column : str, optional
         The key that holds the text. By default usual names are looked for.
+    unannotated : {"keep", "skip"}, optional
+        What to do with a long run of texts without entities at the start or the end. By default an error asks.
+    skip_invalid : bool, default=False
+        Skip and count the texts with a span that does not fit, which are otherwise an error.
+    label_case : {"keep", "merge"}, optional
+        Whether labels that differ only by case are one. By default an error asks.
     encoding : str, optional
         By default it is detected.
 
@@ -58,136 +60,118 @@ def read_spans(
         The texts.
     y : list of list of tuple
         For each text, sorted ``(start, end, label)`` tuples such that ``text[start:end]`` is the entity.
+        They may nest or overlap.
     """
-    if offset_unit not in (None, *_UNITS):
-        raise ValueError(f"offset_unit must be 'codepoint', 'utf16' or None, got {offset_unit!r}.")
-    with open_source(path) as source:
-        is_json, chunks = peek_json(source.chunks(encoding))
-        if not is_json:
-            raise ValueError(f"{source.name} does not hold JSON records; read_conll reads column files.")
-        unit, numbered = iter_records(chunks, source.name)
-        records = {number: record for number, record in numbered if record}
-    if not records:
-        raise ValueError(f"{source.name} holds no records.")
-    text_key = _find_text_key(list(records.values())[:SAMPLE_ROWS], text_column, source.name)
-    is_json_min = any("annotation_id" in record for record in records.values())
-    examples, skipped = [], []
-    for number, record in records.items():
-        place = f"{source.name}, {unit} {number}"
-        text, marks = flatten_task(record).get(text_key), _find_marks(record, is_json_min)
-        if marks is None or text is None or text == "":
-            skipped.append(number)
-        elif isinstance(text, list | dict):
-            raise ValueError(f"{place}: expected a text in {text_key!r}, got {text!r:.60}.")
-        else:
-            examples.append(_read_example(str(text), marks, place, (offset_unit,) if offset_unit else _UNITS))
-    if not examples:
-        raise ValueError(f"{source.name}: found no annotated text; entities belong under one of {_SPAN_KEYS}.")
-    spans = _settle_unit(examples)
-    if skipped:
-        warnings.warn(
-            f"{source.name}: skipped {len(skipped)} record(s) without a text or an annotation, "
-            f"the first at {unit} {skipped[0]}.",
-            stacklevel=2,
-        )
-    return [example.text for example in examples], spans
+    return load_spans(path, offset_unit, text_column, unannotated, skip_invalid, label_case, encoding)[:2]
 
 
-def is_span_export(path: StrPath, *, encoding: str | None = None) -> bool:
-    """Tell whether a file of entities is for `read_spans` (True) or for `read_conll` (False)."""
-    with open_source(path) as source:
-        return peek_json(source.chunks(encoding))[0]
+def load_spans(
+    path: StrPath,
+    offset_unit: Unit | None,
+    text_column: Columns,
+    unannotated: Unannotated,
+    skip_invalid: bool,
+    label_case: LabelCase,
+    encoding: str | None,
+) -> Labelled:
+    """`read_spans`, with each text's place."""
+    check_choice("offset_unit", offset_unit, UNITS)
+    check_choice("unannotated", unannotated, ("keep", "skip"))
+    if brat.is_brat(path):
+        found = Collector(str(path), "file", noun="")
+        all_confirmed = _collect(_iter_brat(path, encoding, found), found, offset_unit, skip_invalid)
+    else:
+        with open_source(path) as source:
+            is_json, chunks = peek_json(source, encoding)
+            if not is_json:
+                raise ValueError(f"{source.name} does not hold JSON records; read_conll reads column files.")
+            unit, records = iter_records(chunks, source.name)
+            found = Collector(source.name, unit, "record")
+            all_confirmed = _collect(_iter_json(records, text_column, found), found, offset_unit, skip_invalid)
+    _choose_readings(found)
+    if not all_confirmed:
+        found.settle_unannotated(unannotated, "entities")
+    names = merge_spellings(Counter(span[2] for spans in found.y for span in spans), label_case, found.name)
+    if any(label != name for label, name in names.items()):
+        found.y = [sorted({(start, end, names[label]) for start, end, label in spans}) for spans in found.y]
+    return found.finish(f"found no annotated text; entities belong under one of {SPAN_KEYS}. {_EXPECTED}")
 
 
-def _find_text_key(records: list[Record], text_column: str | None, name: str) -> str:
-    flat = [flatten_task(record) for record in records]
-    keys = list(dict.fromkeys(key for record in flat for key in record))
-    rows = [list(map(record.get, keys)) for record in flat]
-    return keys[ColumnChoice(text_column).locate_text(keys, rows, name)]
-
-
-def _find_marks(record: Record, is_json_min: bool) -> list[Any] | None:
-    """Give a record's entities in the form that its tool wrote them, or None if nobody annotated it."""
-    if is_task(record):
-        results = task_results(record)
-        return None if results is None else [result["value"] for result in results if "start" in result["value"]]
-    lists = {key.lower(): value for key, value in record.items() if isinstance(value, list)}
-    if is_json_min:
-        if record.get("annotation_id") in (None, "") or record.get("was_cancelled"):
+def _iter_brat(path: StrPath, encoding: str | None, found: Collector) -> Iterator[_Entry]:
+    def annotation(document: brat.Document) -> Annotation | None:
+        if document.standoff is None:
             return None
-        return [mark for value in lists.values() for mark in value if isinstance(mark, dict) and "start" in mark]
-    found = [
-        value
-        for key, value in lists.items()
-        # Strings are the classes of the whole text.
-        if (key in _SPAN_KEYS and not any(isinstance(mark, str) for mark in value))
-        or any(isinstance(mark, dict) and "start" in mark and "labels" in mark for mark in value)
-    ]
-    return [mark for value in found for mark in value] if found else None
+        marks, n_in_pieces = brat.marks_of(document)
+        for _ in range(n_in_pieces):
+            found.skip(document.name, "discontinuous entities")
+        return Annotation(marks, UNITS, False)
+
+    for document in brat.iter_documents(path, encoding):
+        yield document.name, document.text, partial(annotation, document)
 
 
-def _parse_mark(mark: Any, place: str) -> list[tuple[int, int, str, Any]]:
-    """Give start, end, label and the quoted text, if any, for each label of one marked stretch."""
-    start = end = labels = quoted = None
-    if isinstance(mark, list) and len(mark) == 3:
-        start, end, labels = mark
-    elif isinstance(mark, dict):
-        start, end = mark.get("start", mark.get("start_offset")), mark.get("end", mark.get("end_offset"))
-        labels, quoted = mark.get("labels", mark.get("label")), mark.get("text")
-        if (labels is None and mark.keys() & {"choices", "rating"}) or isinstance(quoted, list):
-            return []  # A remark on a region that another result labels.
-    labels = labels if isinstance(labels, list) else [labels]
-    offsets = _OFFSET.fullmatch(str(start)), _OFFSET.fullmatch(str(end))
-    if not (offsets[0] and offsets[1] and labels) or not all(
-        isinstance(label, str | int) and str(label).strip() for label in labels
-    ):
-        raise ValueError(f"{place}: expected an entity with a start, an end and a label, got {mark!r:.80}.")
-    return [(int(offsets[0][1]), int(offsets[1][1]), str(label).strip(), quoted) for label in labels]
-
-
-def _read_example(text: str, marks: list[Any], place: str, units: tuple[str, ...]) -> _Example:
-    parsed = [entity for mark in marks for entity in _parse_mark(mark, place)]
-    readings, problems = {}, []
-    for unit in units:
-        positions = _positions(text, unit)
-        spans = set()
-        for start, end, label, quoted in parsed:
-            if not (start < end and start in positions and end in positions):
-                problems.append(f"the span ({start}, {end}) does not fit a text of {len(text)} characters")
-                break
-            found = text[positions[start] : positions[end]]
-            # Label Studio escapes the line breaks in what it quotes.
-            if quoted not in (None, found, found.replace("\n", "\\n")):
-                problems.append(f"the span ({start}, {end}) covers {found!r:.40}, not {quoted!r:.40}")
-                break
-            spans.add((positions[start], positions[end], label))
+def _iter_json(records: NumberedRecords, text_column: Columns, found: Collector) -> Iterator[_Entry]:
+    records = (numbered for numbered in records if numbered[1])
+    head = list(islice(records, SAMPLE_ROWS))
+    if not head:
+        raise ValueError(f"{found.name} holds no records.")
+    if text_column is None and holds_tags(head[0][1]) and annotation_of(head[0][1], "text") is None:
+        raise ValueError(f"{found.name} holds tokens and tags, which read_conll reads.")
+    text_key = _find_text_key([fields_of(record) for _, record in head], text_column, found.name)
+    for number, record in chain(head, records):
+        text = fields_of(record).get(text_key)
+        if isinstance(text, list | dict):
+            raise ValueError(f"{found.place(number)}: expected a text in {text_key!r}, got {text!r:.60}.")
+        if is_declined(record):
+            found.skip(number, "that the annotator rejected or ignored")
         else:
-            readings[unit] = sorted(spans)
-    if not readings:
-        raise ValueError(f"{place}: {problems[0]}, counting in {' or '.join(units)} units.")
-    return _Example(place, text, readings, quotes_spans=any(quoted for *_, quoted in parsed))
+            yield number, as_text(text), partial(annotation_of, record, text_key)
 
 
-def _positions(text: str, unit: str) -> range | dict[int, int]:
-    """Map each offset that falls between two characters to its index in the text."""
-    if unit == "codepoint" or not _TWO_UNITS_WIDE.search(text):
-        return range(len(text) + 1)
-    offsets = accumulate((1 + (character > "\uffff") for character in text), initial=0)
-    return {offset: index for index, offset in enumerate(offsets)}
+def _find_text_key(records: list[Record], text_column: Columns, name: str) -> str:
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    rows = [list(map(record.get, keys)) for record in records]
+    choice = ColumnChoice.of(text_column)
+    if len(choice.texts) > 1:
+        raise ValueError(f"{name}: spans belong to one text, so text_column= must name one key.")
+    try:
+        return keys[choice.locate_texts(keys, rows, name)[0]]
+    except ValueError as error:
+        raise ValueError(f"{error} {_EXPECTED}") from None
 
 
-def _settle_unit(examples: list[_Example]) -> list[list[Span]]:
-    """Read each example in the unit that the whole file allows."""
-    possible = set(_UNITS).intersection(*(example.readings for example in examples))
-    settled = []
-    for example in examples:
-        # A long-lived Label Studio project mixes both units, but its quotes settle each task.
-        units = possible or (example.readings.keys() if example.quotes_spans else set())
-        candidates = [example.readings[unit] for unit in sorted(units or example.readings)]
-        if candidates[0] != candidates[-1] or (not units and len(candidates) == 1):
-            raise ValueError(
-                f"{example.place}: the file does not settle what its offsets count. Pass offset_unit='utf16' "
-                "if doccano exported it, or offset_unit='codepoint' if a Python script wrote it."
+def _collect(entries: Iterator[_Entry], found: Collector, offset_unit: Unit | None, skip_invalid: bool) -> bool:
+    """Add each text with its spans, or its readings. Tell whether the tool confirms that all were annotated."""
+    all_confirmed = True
+    for number, text, find_annotation in entries:
+        try:
+            annotation = find_annotation() if text else None
+            if annotation is None:
+                found.skip(number, "without a text or an annotation")
+                continue
+            found.add(
+                number, text, read_marks(text, annotation.marks, [offset_unit] if offset_unit else annotation.units)
             )
-        settled.append(candidates[0])
-    return settled
+            all_confirmed &= annotation.is_confirmed
+        except InvalidSpan as problem:
+            if not skip_invalid:
+                raise ValueError(
+                    f"{found.place(number)}: {problem}. Correct it, or pass skip_invalid=True to leave such texts out."
+                ) from None
+            found.skip(number, "with an invalid span")
+    return all_confirmed
+
+
+def _choose_readings(found: Collector) -> None:
+    """Read the texts that did not settle their own spans in the one unit that the whole file allows."""
+    unsettled = [index for index, spans in enumerate(found.y) if isinstance(spans, dict)]
+    examples = [(found.X[index], found.y[index]) for index in unsettled]
+    unit = settle_unit(examples)
+    if unit is None:
+        raise ValueError(
+            f"{found.place(found.numbers[unsettled[find_disputed(examples)]])}: the file does not settle what its "
+            "offsets count. Pass offset_unit='utf16' if doccano exported it, offset_unit='grapheme' if that project "
+            "counts grapheme clusters, or offset_unit='codepoint' if a Python script wrote it."
+        )
+    for index in unsettled:
+        found.y[index] = found.y[index][unit]

@@ -13,7 +13,7 @@ from sknlp.io.sources import SAMPLE_ROWS, Source
 MAX_EMPTY_CELLS = 10_000_000
 
 
-def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Iterator[tuple[int, list[str]]]:
+def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Iterator[tuple[int, list[Any]]]:
     """Give the numbered rows of the named sheet, or of the only visible one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -33,17 +33,18 @@ def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Itera
     tables = [
         candidate
         for candidate in filled
-        if choice.find_named_header(list(islice(_iter_cells(candidate), SAMPLE_ROWS))) is not None
+        if choice.find_named_header([list(map(str, row)) for row in islice(_iter_cells(candidate), SAMPLE_ROWS)])
+        is not None
     ] or filled
     if len(tables) != 1:
         raise ValueError(f"{source.name}: {len(tables)} sheets hold a table. Choose one of {names} with sheet=.")
     return enumerate(_iter_cells(tables[0]), 1)
 
 
-def _iter_cells(sheet: Any) -> Iterator[list[str]]:
+def _iter_cells(sheet: Any) -> Iterator[list[Any]]:
     for row in sheet.iter_rows():
         # Spreadsheets keep every number as a float.
-        yield [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+        yield [int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e16 else cell for cell in row]
 
 
 def _refuse_sparse_sheets(source: Source) -> None:

@@ -1,12 +1,15 @@
 import os
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
-from sknlp.base.files import read_text, replacing
+from sknlp.base.files import check_writable, read_text, replacing
 
 SIMPLIFIED = "1,送餐很快，味道不错\r\n0,等了两个小时\n"
-TRADITIONAL = "1,送餐很快～味道不錯\r\n0,等了兩個小時，花了€5\n"
+TRADITIONAL = "1,送餐很快～味道不錯\r\n0,等了兩個小時\n"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
 
@@ -24,7 +27,6 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissi
     ],
 )
 def test_encoding_is_detected(tmp_path, head, text, encoding):
-    text = text.replace("€", "") if encoding == "gbk" else text
     path = tmp_path / "file"
     path.write_bytes((head + text).encode(encoding))
     assert read_text(path) == head + text
@@ -51,6 +53,66 @@ def test_undecodable_bytes_name_file_line_and_option(tmp_path, n_lines):
     path.write_bytes("味道不错吧\n".encode() * n_lines + b"\xff\x81\n")
     with pytest.raises(ValueError, match=rf"broken.txt, line {n_lines + 1}: .*encoding="):
         read_text(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Очень хороший фильм, мне понравилось", "cp1251"),
+        ("とても美味しかったです。また来ます", "shift_jis"),
+        ("とても美味しかったです。また来ます", "euc-jp"),
+        ("정말 맛있어요 또 올게요", "cp949"),
+        ("等了兩個小時，花了€5", "cp950"),
+    ],
+)
+def test_an_encoding_in_doubt_is_asked_for(tmp_path, text, encoding):
+    path = tmp_path / "file"
+    path.write_bytes(f"text\n{text}\n".encode(encoding))
+    with pytest.raises(ValueError, match=r"line 2: .*encoding="):
+        read_text(path)
+    assert read_text(path, encoding) == f"text\n{text}\n"
+
+
+@pytest.mark.parametrize("n_lines", [3, 3000])
+def test_a_cp1252_row_appended_to_utf8_is_named(tmp_path, n_lines):
+    path = tmp_path / "file"
+    path.write_bytes("It’s a nice place to eat,1\n".encode() * n_lines + "café,1\n".encode("cp1252"))
+    with pytest.raises(ValueError, match=f"line {n_lines + 1}: "):
+        read_text(path)
+
+
+@posix_only
+def test_termination_during_a_save_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "model"
+    path.write_text("old")
+    code = (
+        "import signal, sys; from sknlp.base.files import replacing\n"
+        "with replacing(sys.argv[1]), replacing(sys.argv[1]): signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == -signal.SIGTERM
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, print])
+def test_saving_leaves_the_signal_handler_as_it_was(tmp_path, handler):
+    previous = signal.signal(signal.SIGTERM, handler)
+    try:
+        with replacing(tmp_path / "model"):
+            assert handler is signal.SIG_DFL or signal.getsignal(signal.SIGTERM) is handler
+        assert signal.getsignal(signal.SIGTERM) is handler
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def test_an_unwritable_output_is_found_beforehand(tmp_path):
+    check_writable(tmp_path / "model")
+    assert list(tmp_path.iterdir()) == []
+    (tmp_path / "file").touch()
+    for path in (tmp_path, tmp_path / "absent/model", tmp_path / "file/model"):
+        with pytest.raises(OSError) as caught:
+            check_writable(path)
+        assert str(path) in str(caught.value)
 
 
 def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):

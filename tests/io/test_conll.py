@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sknlp.io import iter_tokens, read_conll, write_conll
+from sknlp.io import iter_tokens, read_conll, read_spans, write_conll
 
 CLEAN = "Ada\tB-PER\nwrote\tO\n\n北京\tB-LOC\n"
 EXPECTED = [["Ada", "wrote"], ["北京"]], [["B-PER", "O"], ["B-LOC"]]
@@ -24,6 +24,8 @@ FORMS = {
     "CoNLL-2003": "# sent_id = 1\nAda NNP I-NP B-PER\nwrote VBD I-VP O\n\n北京 NNP I-NP B-LOC\n",
     "Universal NER": "# text = x\n1\tAda\tB-PER\t-\tkim\n2\twrote\tO\t-\t-\n\n1\t北京\tB-LOC\t-\tkim\n",
     "tags first": "B-PER\tAda\nO\twrote\n\nB-LOC\t北京\n",
+    "Label Studio": "-DOCSTART- -X- O\n" + CLEAN.replace("\t", " -X- _ "),
+    "JSON Lines": [{"id": "7", "tokens": tokens, "ner_tags": tags} for tokens, tags in zip(*EXPECTED, strict=True)],
     "zipped": {"__MACOSX/._ner.txt": "junk", "corpus/ner.txt": CLEAN},
 }
 
@@ -51,7 +53,7 @@ def test_a_token_may_hold_a_space(write):
     assert read_conll(write("New York\tB-LOC\n")) == ([["New York"]], [["B-LOC"]])
 
 
-@pytest.mark.parametrize("row", ["New York", "York\t", "\tO", "#rain", "a\tb\tO", "a\nb\tc\tO"])
+@pytest.mark.parametrize("row", ["New York", "York\t", "#rain", "a\tb\tO", "a\nb\tc\tO"])
 def test_a_bad_row_names_file_and_line(write, row):
     with pytest.raises(ValueError, match=r"ner.txt, line 6: expected 2"):
         read_conll(write(f"{CLEAN}\n{row}\n", "ner.txt"))
@@ -86,6 +88,85 @@ def test_tokens_are_read_with_or_without_tags(write):
     assert list(iter_tokens(write(FORMS["Universal NER"]))) == EXPECTED[0]
 
 
+@pytest.mark.parametrize("separator", ["\t", " ", " -X- _ "])
+def test_an_empty_token_and_a_label_with_a_space_are_read(write, separator):
+    rows = [("Ana", "B-First Name"), ("", "O"), ("Silva", "B-Name at Birth"), ("Costa", "I-Name at Birth")]
+    path = write("".join(f"{token}{separator}{tag}\n" for token, tag in [*rows, ("sleeps", "O")]))
+    X, y = read_conll(path)
+    assert list(zip(X[0], y[0], strict=True)) == [*rows, ("sleeps", "O")]
+
+
+@pytest.mark.parametrize("row", ["Bo B-PER junk", "Bo B-ORG B-PER"])
+def test_an_extra_cell_is_not_taken_into_the_label(write, row):
+    with pytest.raises(ValueError, match="line 4: expected 2"):
+        read_conll(write(f"Ana B-PER\nsleeps O\n. O\n{row}\n"))
+
+
+@pytest.mark.parametrize("tags", ["B_LOC I_LOC O", "LOC-B LOC-I O", "b-loc i-loc o", "B I O", "LOC LOC O", "? LOC ?"])
+def test_the_tag_column_is_found_in_every_spelling(write, tags):
+    rows = zip(["New", "York", "sleeps"], tags.split(), strict=True)
+    path = write("".join(f"{token}\t{tag}\tNNP\n" for token, tag in rows))
+    assert read_conll(path)[1] == [[None if tag == "?" else tag for tag in tags.split()]]
+
+
+def conllu(*rows):
+    return "# text = x\n" + "".join(f"{n}\t{word}\t_\tX\t_\t_\t0\tdep\t_\t{last}\n" for n, word, last in rows)
+
+
+def test_conllu_without_entities_asks(write):
+    with pytest.raises(ValueError, match=r"no column holds entity tags.*tag_column="):
+        read_conll(write(conllu(("1", "Ana", "SpaceAfter=No"), ("2", ".", "_"))))
+
+
+def test_conllu_contractions_and_elisions_are_not_words(write):
+    path = write(
+        conllu(("1-2", "del", "_"), ("1", "de", "O"), ("2", "el", "O"), ("2.1", "x", "_"), ("3", "Río", "B-X"))
+    )
+    assert read_conll(path) == ([["de", "el", "Río"]], [["O", "O", "B-X"]])
+
+
+def test_the_unknown_tag_is_a_question_mark(write):
+    stream = io.StringIO()
+    write_conll(stream, [["Ana", "?"]], [[None, "O"]])
+    assert stream.getvalue() == "Ana\t?\n?\tO\n\n"
+    assert read_conll(write(stream.getvalue())) == ([["Ana", "?"]], [[None, "O"]])
+    assert read_conll(write([{"tokens": ["a", "b"], "ner_tags": [None, "O"]}]))[1] == [[None, "O"]]
+
+
+NUMBERED = [{"tokens": ["Ana", "sleeps"], "pos_tags": [0, 0], "ner_tags": [1, 0]}]
+
+
+@pytest.mark.parametrize("names", [["O", "B-PER"], {0: "O", "1": "B-PER"}, {"B-PER": 1, "O": 0}])
+def test_numbered_tags_take_their_names(write, names):
+    assert read_conll(write(NUMBERED), tag_names=names) == ([["Ana", "sleeps"]], [["B-PER", "O"]])
+    assert read_conll(write(NUMBERED), tag_names=names, tag_column="pos_tags")[1] == [["O", "O"]]
+    assert read_conll(write("Ana 1\nsleeps 0\n"), tag_names=names)[1] == [["B-PER", "O"]]
+
+
+@pytest.mark.parametrize(
+    ("records", "names", "message"),
+    [
+        (NUMBERED, None, "line 1: the tag 1 is a number without a name.*tag_names="),
+        (NUMBERED, ["O"], "line 1: the tag 1"),
+        (NUMBERED, "O,B-PER", "in the order of their numbers"),
+        ([{"tokens": ["a"], "ner_tags": ["O", "O"]}], None, "line 1: 1 tokens but 2 tags"),
+    ],
+)
+def test_faulty_token_records_are_named(write, records, names, message):
+    with pytest.raises(ValueError, match=message):
+        read_conll(write(records), tag_names=names)
+
+
+def test_a_record_without_tokens_is_counted(write):
+    with pytest.warns(UserWarning, match="skipped 1 sentence.* line 1"):
+        assert read_conll(write([{"tokens": [], "ner_tags": []}, *FORMS["JSON Lines"]])) == EXPECTED
+
+
+def test_read_spans_sends_token_records_here(write):
+    with pytest.raises(ValueError, match="read_conll"):
+        read_spans(write(NUMBERED))
+
+
 def test_swapped_arguments_are_refused():
     with pytest.raises(ValueError, match="tokens first"):
         write_conll(io.StringIO(), *EXPECTED[::-1])
@@ -100,8 +181,9 @@ def test_writing_to_a_stream():
 @pytest.mark.parametrize(
     ("tokens", "tags"),
     [
-        *(([token], ["O"]) for token in ["", "a\tb", "a\nb", "a ", "-DOCSTART-", "# a = b", "\ud800", None]),
+        *(([token], ["O"]) for token in ["a\tb", "a\nb", "a ", "-DOCSTART-", "# a = b", "\ud800", None]),
         (["a"], [""]),
+        (["a"], ["?"]),
         (["a", "b"], ["O"]),
         ([], []),
         ("a", "O"),
@@ -114,8 +196,8 @@ def test_what_cannot_be_read_back_is_refused_and_the_old_file_kept(write, tokens
     assert read_conll(path) == EXPECTED
 
 
-TOKENS = st.text('a1#=好😀\u3000\x85\u2028"{O', min_size=1) | st.sampled_from(["New York", " ", "# x"])
-TAGS = st.sampled_from(["O", "B-人名", "I-PER.NAM", "E-mail", "per"])
+TOKENS = st.text('a1#=好😀\u3000\x85\u2028"{O', min_size=1) | st.sampled_from(["New York", " ", "", "# x", "?"])
+TAGS = st.sampled_from(["O", "B-人名", "I-PER.NAM", "E-mail", "per", "B-First Name", None])
 
 
 @settings(

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sknlp.io import read_conll, read_table
+from sknlp.datasets import fetch_goemotions
+from sknlp.io import read_conll, read_spans, read_table
 
 
 def load(name):
@@ -68,3 +69,24 @@ def test_sst2(part):
     path, text = load(f"sst2/stsa.binary.{part}")
     lines = text.splitlines()
     assert read_table(path) == ([line[2:] for line in lines], [int(line[0]) for line in lines])
+
+
+@pytest.mark.parametrize("part", ["train", "dev", "test"])
+def test_goemotions(part):
+    names = load("goemotions/labels.txt")[1].split()
+    lines = load(f"goemotions/{part}.tsv")[1].rstrip("\n").split("\n")
+    texts, cells, _ = zip(*(line.split("\t") for line in lines), strict=True)
+    X, y = fetch_goemotions(part)
+    assert y == [[names[int(number)] for number in cell.split(",")] for cell in cells]
+    assert [next(csv.reader([text]))[0] if text.startswith('"') else text for text in texts] == X
+
+
+def test_litbank():
+    path, _ = load("litbank/brat.zip")
+    X, y = read_spans(path)
+    with zipfile.ZipFile(path) as archive:
+        names = sorted(name for name in archive.namelist() if name.endswith(".txt"))
+        for name, text, spans in zip(names, X, y, strict=True):
+            rows = [line.split() for line in archive.read(name[:-3] + "ann").decode().splitlines()]
+            assert text == archive.read(name).decode()
+            assert spans == sorted({(int(row[2]), int(row[3]), row[1]) for row in rows})

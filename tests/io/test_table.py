@@ -43,6 +43,11 @@ FORMS = {
     "zipped": {"README.md": "about", "reviews.csv": delimited(ROWS)},
     "doccano": {"admin.jsonl": [{"data": text, "label": [str(label)]} for text, label in ROWS[1:]]},
     "Label Studio": json.dumps([task(text, str(label)) for text, label in ROWS[1:]]),
+    "spaCy": json.dumps([[text, {"cats": {"0": 1.0 - label, "1": label}}] for text, label in ROWS[1:]]),
+    "Prodigy": [{"text": text, "accept": [label], "answer": "accept"} for text, label in ROWS[1:]],
+    "tabs, every text quoted": "text\tlabel\n" + delimited(ROWS[1:], "\t", quoting=csv.QUOTE_NONNUMERIC),
+    "compound names": delimited([["tweet_text", "airline_sentiment"], *ROWS[1:]]),
+    "prefixed labels": delimited([ROWS[0], *([text, f"__label__{label}"] for text, label in ROWS[1:])], "\t"),
     "JSON-MIN": json.dumps([{"said": text, "sentiment": label, "annotator": "a"} for text, label in ROWS[1:]]),
 }
 
@@ -145,7 +150,6 @@ def test_unclear_columns_are_listed_and_can_be_chosen(write):
         ("text,text,label\na,b,1\n", "text_column="),
         ('{"text": "a", "label": 1}\n{"text": \n', "line 2: not valid JSON"),
         ('{"text": "a", "label": 1}\n[1]\n', "line 2: expected a JSON object"),
-        ([{"text": "a", "label": ["x", "y"]}], "line 1: expected one"),
         ([{"text": "a", "label": [[0, 1, "X"]]}], "read_spans"),
     ],
 )
@@ -226,6 +230,92 @@ def test_a_doubtful_header_can_be_stated(write):
     assert read_table(path, text_column=0, label_column=1, header=False) == (["good", "bad"], ["x", "y"])
 
 
+@pytest.mark.parametrize("content", ["a1,Good soup\na2,Cold rice\n", "said,felt\ngood,pos\nbad,neg\nfine,pos\n"])
+def test_a_first_row_is_never_dropped_on_a_guess(write, content):
+    path, cells = write(content, "in.csv"), [line.split(",")[1] for line in content.splitlines()]
+    with pytest.raises(ValueError, match=r"first row.*header=True.*header=False"):
+        list(iter_texts(path, text_column=1))
+    assert list(iter_texts(path, text_column=1, header=False)) == cells
+    assert list(iter_texts(path, text_column=1, header=True)) == cells[1:]
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("said,felt\ngood,1\nbad,0\n", ["good", "bad"]),
+        ("said,felt,id\ngood,x,a1\nbad,y,a2\n", ["good", "bad"]),
+        ("why,topic\nwhen,time\nhow,topic\n", ["why", "when", "how"]),
+    ],
+)
+def test_a_header_needs_a_sign(write, content, texts):
+    assert read_table(write(content), text_column=0, label_column=1)[0] == texts
+
+
+def test_data_above_the_header_is_asked_about_and_counted(write):
+    path = write("Our shop\nGood soup,1\nCold rice,0\ntext,label\nFine,1\n", "in.csv")
+    for read in (read_table, lambda path: list(iter_texts(path))):
+        with pytest.raises(ValueError, match=r"line 2: 2 row.* above the header.*header=True"):
+            read(path)
+    with pytest.warns(UserWarning, match="2 above the header, the first at line 2"):
+        assert read_table(path, header=True) == (["Fine"], [1])
+
+
+@pytest.mark.parametrize(
+    ("content", "delimiter", "columns"),
+    [
+        ("good , cheap .@pos\nbad , cold .@neg\nfine , hot .@pos\n", "@", (0, 1)),
+        ("1_!_pos_!_good , cheap ._!_a,b\n2_!_neg_!_bad , cold ._!_a,b\n3_!_pos_!_fine , hot ._!_c,b\n", "_!_", (2, 1)),
+        ("pos|||good , cheap .\nneg|||bad , cold .\npos|||fine , hot .\n", "|||", (1, 0)),
+        ("good , cheap .;pos\nbad , cold .;neg\nfine , hot .;pos\n", ";", (0, 1)),
+        ("pos good , cheap .\nneg bad , cold .\npos fine , hot .\n", " ", (1, 0)),
+    ],
+)
+def test_a_doubtful_delimiter_is_asked_for(write, content, delimiter, columns):
+    path = write(content)
+    with pytest.raises(ValueError, match="delimiter="):
+        read_table(path)
+    assert read_table(path, delimiter=delimiter, text_column=columns[0], label_column=columns[1]) == (
+        ["good , cheap .", "bad , cold .", "fine , hot ."],
+        ["pos", "neg", "pos"],
+    )
+
+
+def test_several_text_columns_are_joined(write):
+    path = write("title,body,label\nWow,Good soup,1\n,Cold rice,0\n")
+    assert read_table(path, text_column=["title", 1])[0] == ["Wow\nGood soup", "Cold rice"]
+
+
+@pytest.mark.parametrize("name", ["airline_sentiment", "情感倾向", "用户情绪值", "goldLabel"])
+def test_the_only_name_like_a_label_is_found(write, name):
+    assert read_table(write(f"user,{name},sentiment_confidence,text\nkim,pos,0.9,good\n")) == (["good"], ["pos"])
+
+
+def test_two_names_like_a_label_ask(write):
+    with pytest.raises(ValueError, match="label_column="):
+        read_table(write("gold_label,predicted_label,text\na,b,good\n"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "__label__a\tgood, cheap",
+        "__label__a  good, cheap\r",
+        "good, cheap __label__a",
+        "good, __label__a cheap",
+        '"__label__a good, cheap __comment__checked"',
+        '__label__a,"good, cheap"',
+    ],
+)
+def test_a_fasttext_label_is_any_word_with_the_prefix(write, line):
+    assert read_table(write(f"{line}\n" * 2)) == (["good, cheap"] * 2, ["a"] * 2)
+
+
+def test_doccano_quotes_its_fasttext_lines(write):
+    path = write(delimited([["__label__a plain "], ['__label__b two\nlines, "quoted" '], [" no label, yet "]]))
+    with pytest.warns(UserWarning, match="1 without a label, the first at line 4"):
+        assert read_table(path) == (["plain", 'two\nlines, "quoted"'], ["a", "b"])
+
+
 def test_texts_that_start_with_numbers_are_not_label_first_lines(write):
     assert read_table(write("text,label\n" + "5 stars,1\n" * 30)) == (["5 stars"] * 30, [1] * 30)
 
@@ -255,6 +345,10 @@ def test_iter_texts_runs_in_flat_memory(write):
         ("评论\t情感\r\n好吃\t好评\r\n".encode("utf-16"), ["好吃"]),
         ("id\ttext\n7\tfine\n", ["fine"]),
         ("review,label\nfine,1\n", ["fine"]),
+        ("id,text\n7,fine\n", ["fine"]),
+        ("__label__a fine\n", ["fine"]),
+        ([{"data": {"said": "fine"}, "annotations": []}], ["fine"]),
+        ([["fine", {"entities": []}]], ["fine"]),
         ("Review, please\nfine\n", ["Review, please", "fine"]),
     ],
 )

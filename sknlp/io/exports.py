@@ -1,0 +1,170 @@
+"""What the records of each annotation tool say: their fields, their classes and their entities."""
+
+import re
+from typing import Any, NamedTuple
+
+from sknlp.io.offsets import UNITS, InvalidSpan, Mark
+from sknlp.io.records import Record, SpacyPair
+
+SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
+
+_OFFSET = re.compile(r"\s*([0-9]{1,18})(\.0+)?\s*")
+_CODE_POINTS = ("codepoint",)
+
+
+class Annotation(NamedTuple):
+    """A record's entities, as its tool counted them."""
+
+    marks: list[Mark]
+    # The units that the offsets may be in.
+    units: tuple[str, ...]
+    # Whether the tool records that someone has looked at the text.
+    is_confirmed: bool
+
+
+def is_task(record: Record) -> bool:
+    """Tell whether a record is a task in Label Studio's full JSON format."""
+    return isinstance(record.get("data"), dict)
+
+
+def is_declined(record: Record) -> bool:
+    """Tell whether Prodigy's annotator rejected or ignored a record, or Label Studio's cancelled it."""
+    return record.get("answer") in ("reject", "ignore") or record.get("was_cancelled") is True
+
+
+def fields_of(record: Record) -> Record:
+    """Give the part of a record that holds the text."""
+    if not is_task(record):
+        return record
+    if record.keys() & {"annotations", "completions", "predictions"}:
+        return record["data"]
+    return {**record, "data": None, **record["data"]}
+
+
+def choices_of(record: Record) -> dict[str, list] | None:
+    """Give the classes chosen under each of a tool's controls, or None if the record has no such annotation."""
+    if "answer" in record and isinstance(record.get("accept"), list):
+        return {"accept": record["accept"]}
+    results = _task_results(record) if is_task(record) else None
+    if results is None:
+        return None
+    choices: dict[str, list] = {}
+    for result in results:
+        # With a start, the choice is about one region of the text.
+        if result["value"].keys() & {"choices", "rating"} and "start" not in result["value"]:
+            choices.setdefault(str(result.get("from_name")), []).append(result["value"])
+    return choices
+
+
+def _task_results(task: Record) -> list[Record] | None:
+    """Give the results of the ground-truth annotation, else of the last one; None if all are cancelled."""
+    # An export always has one of the first two keys, so a model's predictions are read only from a file to import.
+    key = next((key for key in ("annotations", "completions") if task.get(key)), None)
+    key = key or (None if task.keys() & {"annotations", "completions"} else "predictions")
+    annotations = [
+        annotation
+        for annotation in _objects(key and task.get(key))
+        if not (annotation.get("was_cancelled") or annotation.get("skipped"))
+    ]
+    if not annotations:
+        return None
+    chosen = ([annotation for annotation in annotations if annotation.get("ground_truth")] or annotations)[-1]
+    return [result for result in _objects(chosen.get("result")) if isinstance(result.get("value"), dict)]
+
+
+def _objects(values: Any) -> list[Record]:
+    return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
+
+
+def annotation_of(record: Record, text_key: str) -> Annotation | None:
+    """Give a record's entities, or None if nobody annotated it."""
+    if is_task(record):
+        results = _task_results(record)
+        if results is None:
+            return None
+        other_texts = record["data"].keys() - {text_key}
+        values = [result["value"] for result in results if str(result.get("to_name")) not in other_texts]
+        return Annotation(_regions(values), UNITS, True)
+    if "annotation_id" in record:  # Label Studio's JSON-MIN has a key for each control.
+        if record["annotation_id"] in (None, ""):
+            return None
+        return Annotation(_regions([value for values in record.values() for value in _objects(values)]), UNITS, True)
+    if record.get("answer") == "accept":  # Prodigy leaves out an empty list.
+        spans = [span for span in record.get("spans") or [] if not (isinstance(span, dict) and is_declined(span))]
+        return Annotation(list(map(_span, spans)), _CODE_POINTS, True)
+    if isinstance(record.get("label"), dict):
+        return Annotation(_cluener_marks(record["label"]), _CODE_POINTS, True)
+    return _listed_annotation(record)
+
+
+def _listed_annotation(record: Record) -> Annotation | None:
+    """Read the lists of doccano, of spaCy, and of the scripts that copy either."""
+    marks, is_annotated = [], False
+    for key, values in record.items():
+        # Strings are the classes of the whole text.
+        if type(values) is not list or (values and isinstance(values[0], str)):
+            continue
+        if values and isinstance(values[0], dict) and values[0].keys() >= {"start", "labels"}:
+            marks += _regions(_objects(values))
+        elif key.lower() in SPAN_KEYS:
+            marks += map(_span, values)
+        else:
+            continue
+        is_annotated = True
+    if not is_annotated:
+        return None
+    if isinstance(record, SpacyPair):
+        return Annotation(marks, _CODE_POINTS, False)
+    # `write_spans` states the unit, and doccano hands back the keys that it does not know.
+    stated = record.get("offset_unit")
+    return Annotation(marks, (stated,) if stated in UNITS else UNITS, False)
+
+
+def _regions(values: list[Record]) -> list[Mark]:
+    """Read Label Studio's regions. One may have several labels, or none: a remark, or a stray selection."""
+    marks = []
+    for value in values:
+        labels = value.get("labels", value.get("label")) if "start" in value else None
+        for label in labels if isinstance(labels, list) else [] if labels is None else [labels]:
+            marks.append(_mark(value["start"], value.get("end"), label, value.get("text"), value))
+    return marks
+
+
+def _span(span: Any) -> Mark:
+    if isinstance(span, list) and len(span) == 3:
+        return _mark(span[0], span[1], span[2], None, span)
+    if not isinstance(span, dict):
+        raise _malformed(span)
+    start, end = span.get("start", span.get("start_offset")), span.get("end", span.get("end_offset"))
+    return _mark(start, end, span.get("label"), span.get("text"), span)
+
+
+def _cluener_marks(labels: Record) -> list[Mark]:
+    """Read ``{label: {name: [[first, last], ...]}}``, where the last character is part of the name."""
+    try:
+        return [
+            _mark(first, last + 1, label, name, labels)
+            for label, names in labels.items()
+            for name, positions in names.items()
+            for first, last in positions
+        ]
+    except (AttributeError, TypeError, ValueError):
+        raise _malformed(labels) from None
+
+
+def _mark(start: Any, end: Any, label: Any, quoted: Any, written: Any) -> Mark:
+    if type(start) is not int or type(end) is not int:
+        offsets = _OFFSET.fullmatch(str(start)), _OFFSET.fullmatch(str(end))
+        if not (offsets[0] and offsets[1]):
+            raise _malformed(written)
+        start, end = int(offsets[0][1]), int(offsets[1][1])
+    name = str(label).strip() if isinstance(label, str | int) else ""
+    if not name:
+        raise _malformed(written)
+    return start, end, name, quoted if isinstance(quoted, str) else None
+
+
+def _malformed(written: Any) -> InvalidSpan:
+    return InvalidSpan(
+        f'expected an entity such as [0, 3, "PER"] or {{"start": 0, "end": 3, "label": "PER"}}, got {written!r:.80}'
+    )

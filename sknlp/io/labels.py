@@ -1,0 +1,125 @@
+"""From the cells of a label column to classes."""
+
+import ast
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, Literal
+
+from sknlp.io.fasttext import LABEL_PREFIX, split_labels
+from sknlp.io.labelled import check_choice
+from sknlp.io.records import as_text
+
+LabelCase = Literal["keep", "merge"] | None
+# The labels of one cell. None means that it was left blank, and () that no label applies.
+Labels = tuple[str, ...] | None
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][+-]0?[0-9])?")
+# What spreadsheets, pandas and databases write for a missing value.
+_GAP = re.compile(r"#?n/a|nan|<na>|null|\\n|#[\w/]+[!?]", re.IGNORECASE)
+# Among words these may be classes, such as North America.
+_GAP_AMONG_NUMBERS = re.compile(r"na|none", re.IGNORECASE)
+_WRITTEN_LIST = re.compile(r"\[.*\]|\{\s*[\"'].*\}", re.DOTALL)
+_PADDING = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
+_LIKELY_SEPARATORS = "#,;|、，；/+ "
+
+
+def is_gap(cell: str) -> bool:
+    """Tell whether a cell would mean "no label" in a column of numbers."""
+    return bool(_GAP.fullmatch(cell) or _GAP_AMONG_NUMBERS.fullmatch(cell))
+
+
+def parse_labels(cell: Any, separator: str | None) -> Labels:
+    """Give the labels of a cell. Raise `TypeError` if it holds something else, such as spans."""
+    if isinstance(cell, str):
+        cell = _PADDING.sub("", cell)
+        if cell.startswith(LABEL_PREFIX):
+            cell = split_labels(cell)[0]
+        elif _WRITTEN_LIST.fullmatch(cell):
+            cell = _parse_written_list(cell)
+    if isinstance(cell, list | dict):
+        return _tidy(_flatten(cell))
+    text = as_text(cell)
+    return _tidy(text.split(separator) if separator and not _GAP.fullmatch(text) else [text]) if text else None
+
+
+def _tidy(labels: list[Any]) -> tuple[str, ...]:
+    return tuple(filter(None, (_PADDING.sub("", as_text(label)) for label in labels)))
+
+
+def _parse_written_list(cell: str) -> Any:
+    """In CSV, Label Studio writes lists as JSON, and pandas as Python. Anything else is a label in brackets."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, Warning):
+            return parse(cell)
+    return cell
+
+
+def _flatten(value: Any, depth: int = 0) -> list[Any]:
+    match value:
+        case list() if depth == 0:
+            return [label for item in value for label in _flatten(item, 1)]
+        case {"choices": list(choices)} if "start" not in value and depth < 2:
+            return [label for choice in choices for label in _flatten(choice, 2)]
+        case {"rating": rating} if "start" not in value and depth < 2:
+            return _flatten(rating, 2)
+        case dict() if depth == 0 and all(is_chosen in (0, 1) for is_chosen in value.values()):  # spaCy's "cats"
+            return [label for label, is_chosen in value.items() if is_chosen]
+        case list() | tuple() | dict():
+            raise TypeError
+    return [value]
+
+
+def refuse_joined_labels(labels: Collection[str], place_of: Callable[[str], str]) -> None:
+    """Ask for `multilabel=` if a label is made of others, or has the same parts as another in a new order."""
+    for separator in _LIKELY_SEPARATORS:
+        seen: dict[frozenset[str], tuple[str, ...]] = {}
+        for label in labels:
+            parts = tuple(part.strip() for part in label.split(separator))
+            if len(parts) < 2 or not all(parts):
+                continue
+            if all(part in labels for part in parts) or seen.setdefault(frozenset(parts), parts) != parts:
+                raise ValueError(
+                    f"{place_of(label)}: {label!r:.60} looks like several labels. Pass multilabel={separator!r} if it "
+                    "is, or multilabel='' if it is one class."
+                )
+
+
+def name_classes(counts: Counter[str], label_case: LabelCase, name: str) -> dict[str, Any]:
+    """Map each spelling of a label to its class, leaving out those that mean "no label"."""
+    labels = {label for label in counts if not _GAP.fullmatch(label)}
+    numbers = {label: number for label in labels if (number := _as_whole_number(label)) is not None}
+    if numbers and all(map(is_gap, labels - numbers.keys())):
+        return numbers
+    if all(label.lower() in ("true", "false") for label in labels):
+        return {label: label.capitalize() for label in labels}
+    words = Counter({label: counts[label] for label in labels - numbers.keys()})
+    return merge_spellings(words, label_case, name) | {label: str(number) for label, number in numbers.items()}
+
+
+def _as_whole_number(label: str) -> int | None:
+    digits = unicodedata.normalize("NFKC", label) if label.isdecimal() else label
+    number = Decimal(digits) if _NUMBER.fullmatch(digits) else None
+    return int(number) if number is not None and number == int(number) else None
+
+
+def merge_spellings(counts: Counter[str], label_case: LabelCase, name: str) -> dict[str, str]:
+    """Map labels that differ only in width or Unicode form, and on request in case, to one of their spellings."""
+    check_choice("label_case", label_case, ("keep", "merge"))
+    plain = {label: unicodedata.normalize("NFKC", label) for label in counts}
+    chosen: dict[str, str] = {}
+    names = {}
+    # The first spelling of each group names it: a plain one if there is any, and then the commonest.
+    for label in sorted(counts, key=lambda label: (label != plain[label], -counts[label], label)):
+        names[label] = chosen.setdefault(plain[label] if label_case == "keep" else plain[label].casefold(), label)
+        if label_case is None and plain[names[label]] != plain[label]:
+            raise ValueError(
+                f"{name}: the labels {names[label]!r:.40} ({counts[names[label]]} times) and {label!r:.40} "
+                f"({counts[label]}) differ only by case. Pass label_case='merge' if they are one, or "
+                "label_case='keep' if they are not."
+            )
+    return names
