@@ -100,8 +100,8 @@ def _tagged_layout(text: str, name: str, token_column: int | str | None, tag_col
 
 def _number_tags(tag_names: Sequence[str] | Mapping[Any, Any]) -> dict[str, str]:
     """Map each number, as text, to its tag."""
-    pairs = list(tag_names.items() if isinstance(tag_names, Mapping) else enumerate(tag_names))
-    names = {str(a): b for a, b in (pair[::-1] if isinstance(pair[1], int) else pair for pair in pairs)}
+    pairs: list[tuple[Any, Any]] = list(tag_names.items() if isinstance(tag_names, Mapping) else enumerate(tag_names))
+    names = dict((str(value), key) if isinstance(value, int) else (str(key), value) for key, value in pairs)
     if isinstance(tag_names, str) or not names or not all(isinstance(tag, str) and tag for tag in names.values()):
         raise ValueError(f"tag_names= takes the tags in the order of their numbers, got {tag_names!r:.60}.")
     return names

@@ -84,7 +84,7 @@ class ColumnChoice:
 
     @classmethod
     def of(cls, text_column: Columns, label_column: Column = None, header: bool | None = None) -> Self:
-        texts = [] if text_column is None else text_column if isinstance(text_column, list | tuple) else [text_column]
+        texts: Row = text_column if isinstance(text_column, list | tuple) else [text_column] * (text_column is not None)
         for column in [*texts, *([] if label_column is None else [label_column])]:
             if not isinstance(column, str | Integral):
                 raise ValueError(f"A column is chosen by its name or position, got {column!r:.60}.")

@@ -156,8 +156,8 @@ def _collect(entries: list[_Entry], multilabel: str | None, label_case: LabelCas
     """Add each entry with its class or classes. Give the labels as they are spelled."""
     cells = Counter(labels for _, _, labels in entries if labels is not None)
     counts: Counter[str] = Counter()
-    for labels, count in cells.items():
-        counts.update(dict.fromkeys(labels, count))
+    for cell, count in cells.items():
+        counts.update(dict.fromkeys(cell, count))
     classes = name_classes(counts, label_case, found.name)
     answers: dict[Labels, Any] = {
         labels: list(dict.fromkeys(classes[label] for label in labels if label in classes)) for labels in cells

@@ -307,7 +307,7 @@ def test_two_names_like_a_label_ask(write):
     ],
 )
 def test_a_fasttext_label_is_any_word_with_the_prefix(write, line):
-    assert read_table(write(f"{line}\n" * 2)) == (["good, cheap"] * 2, ["a"] * 2)
+    assert read_table(write(f"{line}\n")) == (["good, cheap"], ["a"])
 
 
 def test_doccano_quotes_its_fasttext_lines(write):
