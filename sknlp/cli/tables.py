@@ -1,6 +1,7 @@
 """The user's own table with predictions added, as CSV, a workbook or JSON Lines."""
 
 import datetime
+import math
 import re
 import warnings
 from collections import Counter
@@ -146,5 +147,6 @@ def _workbook(path: Path) -> Iterator[AddRow]:
 
 def _fits_a_workbook(number: int | float | Decimal) -> bool:
     """A spreadsheet would round a longer number, such as an id."""
-    exact = Decimal(number)
-    return exact.is_finite() and (isinstance(number, float) or len(exact.as_tuple().digits) <= _DIGITS_IN_A_WORKBOOK)
+    if isinstance(number, float):
+        return math.isfinite(number)
+    return len(Decimal(number).as_tuple().digits) <= _DIGITS_IN_A_WORKBOOK and Decimal(str(float(number))) == number

@@ -111,12 +111,13 @@ def _entities_for_tool(stream: TextIO, tool: Any, predictor: Entities | Tags) ->
 
 @contextmanager
 def _classes_for_tool(stream: TextIO, tool: str, predictor: Labels) -> Iterator[Write]:
-    def names(answer: Classified) -> list[str]:
-        return list(map(str, answer.label if predictor.multilabel else [answer.label]))
+    def names(text: str, answer: Classified) -> list[str]:
+        labels = answer.label if predictor.multilabel else [answer.label]
+        return list(map(str, labels)) if text.strip() else []
 
     def write_doccano(texts: list[str], answers: list[Classified]) -> None:
         pairs = zip(texts, answers, strict=True)
-        write_json_lines(stream, [to_json({"text": text, "label": names(answer)}) for text, answer in pairs])
+        write_json_lines(stream, [to_json({"text": text, "label": names(text, answer)}) for text, answer in pairs])
 
     def write_tasks(texts: list[str], answers: list[Classified]) -> None:
         for text, answer in zip(texts, answers, strict=True):
@@ -125,7 +126,7 @@ def _classes_for_tool(stream: TextIO, tool: str, predictor: Labels) -> Iterator[
                 "from_name": "sentiment",
                 "to_name": "text",
                 "type": "choices",
-                "value": {"choices": names(answer)},
+                "value": {"choices": names(text, answer)},
             }
             prediction = {"model_version": "sknlp", "score": answer.confidence, "result": [result]}
             stream.write(next(separators) + to_json({"data": {"text": text}, "predictions": [prediction]}))

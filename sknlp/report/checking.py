@@ -63,7 +63,7 @@ def check(
     doubts = []
     find_doubts = _doubted_entities if finds_entities(model) else _doubted_labels
     with progress("Checking", folds) as advance:
-        for train, held_out in splits(X, y, folds, random_state):
+        for train, held_out in splits(X, y, folds, random_state, spare_lone_texts=False):
             fitted = clone(suited_to(model, X)).fit(take(X, train), take(y, train))
             for doubt in find_doubts(fitted, take(X, held_out), take(y, held_out)):
                 doubts.append(doubt._replace(row=held_out[doubt.row], text=texts[held_out[doubt.row]]))

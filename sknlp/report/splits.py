@@ -15,17 +15,18 @@ def text_key(row: str | Sequence[str]) -> str:
     return "".join(fold(row if isinstance(row, str) else "".join(row)).split())
 
 
-def splits(X: list, y: list, n_folds: int, seed: int | None) -> Iterator[Split]:
+def splits(X: list, y: list, n_folds: int, seed: int | None, spare_lone_texts: bool = True) -> Iterator[Split]:
     """The rows to train on and the rows to hold out, for each fold. Single labels are spread evenly.
 
-    With fewer distinct texts than `n_folds`, there are fewer folds.
+    With fewer distinct texts than `n_folds`, there are fewer folds. With `spare_lone_texts`, the only text of a
+    class is never held out, since no model could get it right.
     """
     keys = list(map(text_key, X))
     stratum_of = {key: str(label) if np.isscalar(label) else "" for key, label in zip(keys, y, strict=True)}
     sizes = Counter(stratum_of.values())
-    # Holding out a class's only text must not leave a single class to learn from.
-    can_spare_a_class = sum(size > 1 for size in sizes.values()) > 1
-    distinct = [key for key, stratum in stratum_of.items() if can_spare_a_class or sizes[stratum] > 1]
+    # They are spared in any case where a single class would be left to learn from.
+    spare_lone_texts |= sum(size > 1 for size in sizes.values()) < 2
+    distinct = [key for key, stratum in stratum_of.items() if sizes[stratum] > 1 or not spare_lone_texts]
     if not distinct:
         raise ValueError("Nothing can be held out: the data needs several different texts, and two of some class.")
     shuffled = [distinct[number] for number in np.random.default_rng(seed).permutation(len(distinct))]

@@ -97,6 +97,10 @@ def test_texts_are_equal_whatever_their_case_width_script_and_tokens():
     assert text_key("東西 ＯＫ.") == text_key(["东", "西", "ok", "."]) != text_key("东西 ok")
 
 
+def test_the_only_text_of_a_class_is_not_held_out():
+    assert sorted(row for _, rows in splits(list("vwxyz"), list("abbcc"), 5, 0) for row in rows) == [1, 2, 3, 4]
+
+
 def test_each_fold_has_its_share_of_each_class():
     y = np.array(["rare"] * 5 + ["common"] * 95)
     assert [(y[rows] == "rare").sum() for _, rows in splits(list(map(str, range(100))), y, 5, 0)] == [1] * 5
