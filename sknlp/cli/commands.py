@@ -35,9 +35,8 @@ class Format(StrEnum):
 
 
 Model = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
-_FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
-_KINDS_OF_DATA = "a table, a column file or an annotation export"
-Data = Annotated[list[Path], Argument(help=f"One or more files, each {_KINDS_OF_DATA}.", **_FILE)]
+_KINDS_OF_DATA = "a table, a column file, an annotation export or a brat folder"
+Data = Annotated[list[Path], Argument(help=f"One or more, each {_KINDS_OF_DATA}.", exists=True)]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.", dir_okay=False)]
 Vectors = Annotated[str | None, Option(help="A vector file, or a hub model's name or folder.")]
 Settings = Annotated[
@@ -45,7 +44,10 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, Option(help="The seed of training and of the splits.", min=0)]
 PatternFile = Annotated[
-    Path | None, Option(help="For ner: names and /expressions/ that always match, under [LABEL] lines.", **_FILE)
+    Path | None,
+    Option(
+        help="For ner: names and /expressions/ that always match, under [LABEL] lines.", exists=True, dir_okay=False
+    ),
 ]
 
 
@@ -67,7 +69,7 @@ def train(
     data: Data,
     output: ModelOutput,
     dev: Annotated[
-        Path | None, Option(help="Data to stop early and report on. By default a fifth is held out.", **_FILE)
+        Path | None, Option(help="Data to stop early and report on. By default a fifth is held out.", exists=True)
     ] = None,
     preset: Annotated[str | None, Option(help="cs224d for ner, or jospon for sentiment.")] = None,
     vectors: Vectors = None,
@@ -103,7 +105,7 @@ def train(
 @with_reading_options
 def evaluate(
     model: Model,
-    data: Annotated[Path, Argument(help=f"{_KINDS_OF_DATA.capitalize()}.", **_FILE)],
+    data: Annotated[Path, Argument(help=f"{_KINDS_OF_DATA.capitalize()}.", exists=True)],
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     html: Annotated[Path | None, Option(help="Also write a report to this file.", dir_okay=False)] = None,
     patterns: PatternFile = None,
@@ -133,8 +135,8 @@ def predict(
         Path | None,
         Argument(
             help="Lines of text, a table or a column file. By default standard input, or a prompt.",
+            exists=True,
             allow_dash=True,
-            **_FILE,
         ),
     ] = None,
     output: Annotated[

@@ -8,6 +8,7 @@ from sknlp.base.inputs import holds_texts
 from sknlp.base.tables import format_table
 from sknlp.cli.data import Reading
 from sknlp.io.labelled import Labelled
+from sknlp.io.labels import LabelCase, merge_spellings
 from sknlp.report.answers import label_lists
 from sknlp.report.comparison import given_entities
 from sknlp.report.splits import splits, take
@@ -25,7 +26,7 @@ def read_samples(
     for path, part in zip(files, parts, strict=True):
         if holds_texts(part.X) != holds_texts(parts[0].X):
             raise ValueError(f"{files[0]} and {path} must be of one kind: both tokens with tags, or both span exports.")
-    parts = parts if entities else _with_alike_labels(parts)
+    parts = parts if entities or len(parts) < 2 else _with_alike_labels(parts, reading.label_case, name_files(files))
     held_out = parts.pop() if dev else None
     joined = Labelled(*([item for part in parts for item in part[field]] for field in range(len(Labelled._fields))))
     if paths and len(joined.X) < _FEWEST_SAMPLES:
@@ -33,11 +34,13 @@ def read_samples(
     return joined, held_out
 
 
-def _with_alike_labels(parts: list[Labelled]) -> list[Labelled]:
-    """Each file was read alone: one may have given numbers where another gave strings, or lists of labels."""
+def _with_alike_labels(parts: list[Labelled], label_case: LabelCase, name: str) -> list[Labelled]:
+    """Each file was read alone: they may differ in a label's spelling, or in giving numbers, strings or lists."""
     lists = [[row if isinstance(row, list) else [row] for row in part.y] for part in parts]
-    if len({type(label) for rows in lists for row in rows for label in row}) > 1:
-        lists = [[list(map(str, row)) for row in rows] for rows in lists]
+    labels = [label for rows in lists for row in rows for label in row]
+    if any(isinstance(label, str) for label in labels):
+        spelled = merge_spellings(Counter(map(str, labels)), label_case, name)
+        lists = [[[spelled[str(label)] for label in row] for row in rows] for rows in lists]
     several = any(isinstance(row, list) for part in parts for row in part.y)
     return [
         part._replace(y=rows if several else [row[0] for row in rows]) for part, rows in zip(parts, lists, strict=True)

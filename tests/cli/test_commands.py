@@ -65,6 +65,23 @@ def test_several_files_are_one_corpus_whose_classes_are_counted(run, reviews, tm
     assert sknlp.load("model").classes_.tolist() == ["0", "1", "mixed"] and "a.tsv, b.tsv" in report
 
 
+def test_labels_that_differ_by_case_between_files(run, tmp_path):
+    for name, good in ("a.csv", "good"), ("b.csv", "Good"):
+        rows = [f"nice {name} {number},{good}\nawful {name} {number},bad" for number in range(5)]
+        (tmp_path / name).write_text("\n".join(["text,label", *rows]), encoding="utf-8")
+    assert "--label-case" in run("train", "sentiment", "a.csv", "b.csv", "-o", "model", status=1).err
+    run("train", "sentiment", "a.csv", "b.csv", "-o", "model", "--label-case", "merge")
+    assert len(sknlp.load("model").classes_) == 2
+
+
+def test_a_brat_folder(run, files, tmp_path):
+    (tmp_path / "brat").mkdir()
+    (tmp_path / "brat/a.txt").write_text("in London", encoding="utf-8")
+    (tmp_path / "brat/a.ann").write_text("T1\tLOC 3 9\tLondon\n", encoding="utf-8")
+    assert run("evaluate", files / "ner", "brat").out.startswith("Entity F1 1.0000")
+    assert json.loads(run("predict", files / "ner", "brat").out)["text"] == "in London"
+
+
 def test_repeated_rows_do_not_leak_into_the_report_or_the_search(run, tmp_path):
     # The labels are noise, so only a text that was learned can be right more often than by chance.
     generator = random.Random(0)
@@ -88,7 +105,6 @@ def test_an_unwritable_output_is_found_first(run, files, command):
     assert error.startswith(f"Error: {output}: ")
 
 
-@pytest.mark.xfail(reason="the readers do not give this yet")
 def test_check(run, files, tmp_path):
     lines = (files / "tagged").read_text(encoding="utf-8").split("\n\n")[:200]
     (tmp_path / "tagged").write_text("\n\n".join([*lines, "in\tO\nLondon\tB-LCO\n"]), encoding="utf-8")

@@ -82,7 +82,6 @@ def test_nested_entities(run):
     assert "Oslo: no entity → LOC" in page and page.count("<mark") == 3
 
 
-@pytest.mark.xfail(reason="the readers do not give this yet")
 def test_unknown_tags_in_a_column_file(run, files):
     Path("half.conll").write_text("in\tO\nLondon\tB-LOC\n\nin\tO\nLondon\t?\n", encoding="utf-8")
     figures = json.loads(run("evaluate", files / "ner", "half.conll", "--json").out)

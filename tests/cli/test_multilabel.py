@@ -59,7 +59,6 @@ def test_a_model_of_single_labels_refuses_several(sentiment):
         evaluate(sentiment, ["good", "so so"], [["positive"], ["positive", "negative"]])
 
 
-@pytest.mark.xfail(reason="the readers do not give this yet")
 def test_commands(run):
     records = [{"text": text, "label": labels} for text, labels in zip(X, Y, strict=True)]
     records[0]["label"] = ["delivery", "food"]

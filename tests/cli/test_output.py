@@ -55,7 +55,6 @@ def test_a_table_keeps_its_values_in_each_format(run, files):
     assert found[1]["predicted"] is found[1]["probability"] is None
 
 
-@pytest.mark.xfail(reason="the readers do not give this yet")
 def test_json_values_are_kept(run, files):
     line = '{"id": 110101199003070011, "text": "great", "price": 0.10000000000000000001, "tags": ["a"], "gift": null'
     Path("in.jsonl").write_text(line + "}\n", encoding="utf-8")
@@ -66,7 +65,6 @@ def test_json_values_are_kept(run, files):
     assert row[:5] == ("110101199003070011", "great", "0.10000000000000000001", '["a"]', None)
 
 
-@pytest.mark.xfail(reason="the readers do not give this yet")
 def test_a_workbook_keeps_its_types_and_title(run, files):
     book, when = openpyxl.Workbook(), datetime.datetime(2024, 5, 1, 8, 30)
     rows = [("Orders in May", None, None, None), ("text", "when", "price", "paid"), ("great", when, 12.5, True)]
@@ -167,7 +165,6 @@ def test_a_pipeline_with_a_threshold_gives_its_own_answers(run, reviews):
     assert [answer["label"] for answer in answers] == own != likeliest
 
 
-@pytest.mark.xfail(reason="the readers do not give this yet")
 def test_a_line_that_ends_like_a_tag_is_a_text(run, files):
     Path("line.txt").write_text("Ana hired a U-Haul\n", encoding="utf-8")
     assert json.loads(run("predict", files / "ner", "line.txt").out)["text"] == "Ana hired a U-Haul"
