@@ -11,6 +11,8 @@ from sknlp.base.markup import entities_html
 from sknlp.base.state import public
 
 Span = tuple[int, int, str]
+# The type number of what is no entity.
+NO_TYPE = -1
 
 
 @public
@@ -52,7 +54,10 @@ class Spans(NamedTuple):
 
 @dataclass(eq=False)
 class Found:
-    """Spans with their scores, in the order of their starts."""
+    """Spans with their scores, in the order of their starts.
+
+    A finder that was asked for them adds near misses: spans of `NO_TYPE` that might be entities, and score 0.
+    """
 
     spans: Spans
     type_names: Sequence[str]
@@ -72,7 +77,7 @@ class Found:
 
     @property
     def scores(self) -> np.ndarray:
-        return self.chances[np.arange(len(self)), self.spans.types]
+        return self.chances[np.arange(len(self)), self.spans.types] * (self.spans.types != NO_TYPE)
 
     def take(self, rows: np.ndarray) -> "Found":
         return Found(self.spans.take(rows), self.type_names, self.chances[rows])

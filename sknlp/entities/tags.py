@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.base.inputs import as_rows
-from sknlp.entities.spans import Span, Spans, Targets
+from sknlp.entities.spans import NO_TYPE, Span, Spans, Targets
 from sknlp.entities.spelling import Spelling, find_spelling
 from sknlp.numeric.ragged import bounds_of, lengths
 
@@ -18,8 +18,8 @@ OUTSIDE, BEGIN, INSIDE, END, SINGLE = ROLES = range(5)
 _ROLE_OF_LETTER = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
 # Each scheme's letter for each role. IOB1 also writes `B` where an entity follows one of its type.
 _LETTERS = {"bare": "OIIII", "IOB1": "OIIII", "IOB2": "OBIIB", "BIOES": "OBIES", "BMES": "OBMES", "BILOU": "OBILU"}
-# The type numbers of tokens that are in no entity, and of those whose tag is None.
-NO_TYPE, _UNKNOWN_TYPE = -1, -2
+# The type number of tokens whose tag is None.
+_UNKNOWN_TYPE = NO_TYPE - 1
 
 
 class Notation(NamedTuple):

@@ -10,13 +10,14 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.numeric.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, look_up, mix, slot_of, string_keys
+from sknlp.text.dictionary import name_profiles
 from sknlp.text.documents import Documents
-from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode
+from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, character_table, decode
 from sknlp.text.strings import Strings, scan
 from sknlp.text.tokenizer import JiebaTokenizer
 
 N_WEIGHTS = 1 << 18
-_N_FEATURES = 20
+_N_FEATURES = 26
 _PASSES, _RATE = 4, 0.25
 # More text than this would add time, and little else.
 _MOST_CHARACTERS = 1_000_000
@@ -44,18 +45,24 @@ def segment(joins: np.ndarray, pieces: Strings, tokenizer: JiebaTokenizer, weigh
 
 def _features(pieces: Strings, tokenizer: JiebaTokenizer) -> tuple[np.ndarray, np.ndarray]:
     joins = tokenizer.word_joins(pieces, chinese=True)
-    return _hashed_features(*pieces, joins, tokenizer.lexicon(chinese=True), character_table())
+    return _hashed_features(*pieces, joins, tokenizer.lexicon(chinese=True), name_profiles(), character_table())
 
 
 @kernel
 def _hashed_features(
-    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, joins: np.ndarray, lexicon: np.ndarray, table: np.ndarray
+    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, joins: np.ndarray, lexicon: np.ndarray, profiles: np.ndarray, table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pieces before which there is a choice, and for each the weights that bear on it."""
     count, margin = len(starts), 3
     keys, kinds, cuts = np.zeros((3, count + 2 * margin), np.int64)
     keys[margin:-margin] = string_keys(codes, starts, ends, table, DIGITS_FOLDED)
     kinds[margin:-margin], cuts[margin:-margin] = table[codes[starts]] >> KIND_SHIFT, joins
+    foreign, native = np.zeros((2, count + 2 * margin), np.int64)
+    for piece in range(count):
+        code = table[codes[starts[piece]]] & CODE_MASK
+        if kinds[piece + margin] == HAN and code < len(profiles):
+            foreign[piece + margin] = 3 + min(max(round(profiles[code, 1]), -2), 2)
+            native[piece + margin] = 3 + min(max(round(max(profiles[code, 0], profiles[code, 2])), -2), 2)
     edges = np.append(np.flatnonzero(~joins), count)
     words = string_keys(codes, starts[edges[:-1]], ends[edges[1:] - 1], table, FOLDED)
     tags, word_of = look_up(lexicon, words), np.cumsum(~joins) - 1
@@ -71,6 +78,12 @@ def _hashed_features(
         pair = mix(keys[i - 1], keys[i])
         features = (
             pair,
+            mix(mix(mix(1, foreign[i - 1]), foreign[i]), reach),
+            mix(mix(mix(mix(mix(1, foreign[i - 2]), foreign[i - 1]), foreign[i]), foreign[i + 1]), cuts[i]),
+            mix(mix(mix(1, native[i - 1]), native[i]), reach),
+            mix(mix(mix(mix(mix(1, native[i - 2]), native[i - 1]), native[i]), native[i + 1]), cuts[i]),
+            mix(keys[i - 1], foreign[i]),
+            mix(keys[i], foreign[i - 1]),
             reach,
             mix(keys[i - 2], keys[i - 1]),
             mix(keys[i], keys[i + 1]),

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sknlp.entities.spans import Found
+from sknlp.entities.spans import NO_TYPE, Found
 from sknlp.entities.tags import BEGIN, END, INSIDE, SINGLE, find_spans
 from sknlp.ner.states import States
 from sknlp.numeric import crf
+
+# A token outside the entities is part of a near miss if it has this chance of being in one.
+_LEAST_DOUBT = 0.02
 
 
 class Decoder:
@@ -27,10 +30,15 @@ class Decoder:
         lattice = crf.lattice(scores, bounds, self._odds)[0]
         return crf.class_marginals(*lattice, self.states.class_of_step, self.n_classes)
 
-    def spans(self, scores: np.ndarray, bounds: np.ndarray) -> Found:
+    def spans(self, scores: np.ndarray, bounds: np.ndarray, near_misses: bool = False) -> Found:
         """The entities on the best legal paths, as ranges of tokens."""
-        path = crf.viterbi(scores, bounds, *self._chain)
-        spans = find_spans(self.states.roles[path], self.states.types[path], bounds)
-        lattice = crf.lattice(scores, bounds, self._odds)[0]
-        chances = crf.span_chances(*lattice, spans.starts, spans.ends, self._spellings)
-        return Found(spans, self.states.type_names, chances)
+        path, lattice = crf.viterbi(scores, bounds, *self._chain), crf.lattice(scores, bounds, self._odds)[0]
+        roles, types = self.states.roles[path], self.states.types[path]
+        # Doubted tokens pass for a type of their own, so that each run of them becomes a span.
+        doubted_type = len(self.states.type_names)
+        if near_misses and doubted_type:
+            is_doubted = (path == 0) & (lattice.forward[:, 0] * lattice.backward[:, 0] < 1 - _LEAST_DOUBT)
+            roles[is_doubted], types[is_doubted] = INSIDE, doubted_type
+        spans = find_spans(roles, types, bounds)
+        spans.types[spans.types == doubted_type] = NO_TYPE
+        return Found(spans, self.states.type_names, crf.span_chances(*lattice, *spans[:2], self._spellings))

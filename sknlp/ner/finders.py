@@ -13,14 +13,16 @@ from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import expand
 from sknlp.text.documents import Documents
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
+from sknlp.text.gaps import FULL_LINE, LINE, TAB, WIDE
 from sknlp.text.reading import Reading
 from sknlp.text.strings import lay_out
 
 # Where no entity touches a doubtful gap from one side, that side counts as if one of this score did.
 _NOTHING_THERE = 0.3
-# What an entity across a doubtful gap has its score multiplied by, against the two that it would replace: if it is
-# single tokens with gaps between, as a padded name is, and otherwise.
-_IF_PADDED, _OTHERWISE = 1.3, 0.4
+# An entity across a doubtful gap stands if its chance of being wrong is below this many times that of the two which
+# it would replace: if it is single tokens with gaps between, as a padded name is; if another such gap lies beside it,
+# as in a list; and otherwise.
+_IF_PADDED, _IF_LISTED, _OTHERWISE = 2.0, 0.003, 0.15
 
 
 class SpanFinder(Protocol):
@@ -40,7 +42,9 @@ class Taggers:
 
     def find(self, documents: Documents) -> Found:
         batch = featurize(self.transformers, documents)
-        return located(join_layers([tagger.find_spans(batch) for tagger in self.taggers], self.may_cross), documents)
+        near_misses = documents.source is not None and len(self.taggers) == 1
+        layers = [tagger.find_spans(batch, near_misses) for tagger in self.taggers]
+        return located(join_layers(layers, self.may_cross), documents)
 
 
 def featurize(transformers: Sequence[Any], documents: Documents, fit: bool = False) -> FeatureBatch:
@@ -86,7 +90,7 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
         after, apart.spans.starts, apart.scores
     )
     # The first reading may have crossed the gap by itself.
-    as_boundary[Spans(before, after, doubtful).overlap(*apart.spans[:2])] = np.inf
+    as_boundary[Spans(before, after, doubtful).overlap(*apart.spans.take(apart.scores > 0)[:2])] = 1
 
     starts, ends, _ = together.spans
     first_gaps, end_gaps = before.searchsorted(starts, "right"), after.searchsorted(ends, "left")
@@ -94,11 +98,20 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
     if not len(crossing):
         return apart
     gaps, gap_bounds = expand(first_gaps[crossing], end_gaps[crossing])
-    n_tokens = tokens.starts.searchsorted(ends[crossing]) - tokens.starts.searchsorted(starts[crossing])
-    priors = np.where(n_tokens == np.diff(gap_bounds) + 1, _IF_PADDED, _OTHERWISE)
-    wins = priors * together.scores[crossing] > np.maximum.reduceat(as_boundary[gaps], gap_bounds[:-1])
+    priors = _priors(reading, starts[crossing], ends[crossing], np.diff(gap_bounds))
+    rivals, scores = np.maximum.reduceat(as_boundary[gaps], gap_bounds[:-1]), together.scores[crossing]
+    wins = (1 - scores < priors * (1 - rivals)) & (scores > 0)
     winners = together.take(crossing[wins])
     return Found.join([apart.take(~apart.spans.overlap(*winners.spans[:2])), winners])
+
+
+def _priors(reading: Reading, starts: np.ndarray, ends: np.ndarray, n_gaps: np.ndarray) -> np.ndarray:
+    firsts, lasts = reading.tokens.starts.searchsorted(starts), reading.tokens.starts.searchsorted(ends)
+    is_padded = lasts - firsts == n_gaps + 1
+    is_one_character = reading.tokens.ends[firsts] - starts == 1
+    is_field_edge = np.append(np.isin(reading.gaps, (WIDE, FULL_LINE, LINE, TAB)), False)
+    is_listed = is_field_edge[firsts] | is_field_edge[lasts]
+    return np.select([is_padded & is_one_character, is_listed, is_padded], [_IF_PADDED, _IF_LISTED, _IF_PADDED], _OTHERWISE)
 
 
 def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from sknlp.ner.alignment import Labelled, align, learn_rules
 from sknlp.ner.answers import as_entities, as_token_entities
 from sknlp.ner.finders import Taggers, featurize, find_across_gaps
 from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, overrule, pack_patterns, unpack_patterns
-from sknlp.ner.sharing import share_types
+from sknlp.ner.sharing import share_evidence
 from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, row_numbers, split
 from sknlp.text.documents import Documents
@@ -183,7 +183,7 @@ class EntityRecognizer(Estimator):
         marks_addresses = not self.reading_["joins_addresses"] or any(each.tags_addresses_ for each in self._taggers)
         if source.addresses.size and not marks_addresses:
             found = found.take(~found.spans.overlap(*source.addresses))
-        return as_entities(self._with_patterns(share_types(found, source), documents), texts, source.offsets)
+        return as_entities(self._with_patterns(share_evidence(found, source), documents), texts, source.offsets)
 
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""

@@ -3,73 +3,91 @@
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.entities.spans import Found, Spans
+from sknlp.entities.spans import NO_TYPE, Found, Spans
 from sknlp.numeric.hashing import EMPTY_STRING, factorize, mix
 from sknlp.text.documents import Source
 from sknlp.text.folding import CODE_MASK, KIND_SHIFT, SPACE, character_table
 
-# How much another mention's vote counts beside a mention's own: of the same name, and between a name and its last word.
-_SAME_NAME, _LAST_WORD = 1.0, 1.0
-# The more of its votes a type has, the more it gains. Above 1, agreeing mentions grow surer than any one of them.
-_SHARPNESS = 1.0
+# A mention's keys: its whole name, and the first and last words of that.
+_NAME, _FIRST_WORD, _LAST_WORD = range(3)
+# `Ana Silva` says this much more about `Silva` than another `Silva` does.
+_FROM_FULL_NAME = 2.0
+# A type's odds are multiplied by the square of its votes plus this.
+_VOTES_FOR_ALL = 0.3
+# A near miss has its odds of being an entity multiplied by this, if one sure mention votes for it.
+_REPEAT_ODDS = 20.0
 
 
-def share_types(found: Found, source: Source) -> Found:
-    """Type each entity by a vote of the mentions in its text. `Silva` and `Ana Silva` vote for each other."""
-    if len(found) < 2 or len(found.type_names) < 2:
-        return found
+def share_evidence(found: Found, source: Source) -> Found:
+    """Let the other mentions of each name vote on its type, and on whether a near miss is an entity after all."""
     starts, ends, types = found.spans
+    if len(found) < 2:
+        return found.take(types != NO_TYPE)
     texts = source.offsets.searchsorted(starts, "right")
-    names, last_words = factorize(_mention_keys(source.codes, starts, ends, texts, character_table()))[0].reshape(2, -1)
-    chances = _vote(found.chances, names, last_words, _SAME_NAME, _LAST_WORD, _SHARPNESS)
-    # One range may hold entities of two types, which must not become one.
-    is_twin = (starts[1:] == starts[:-1]) & (ends[1:] == ends[:-1])
-    is_twin = np.append(is_twin, False) | np.append(False, is_twin)
-    chances[is_twin] = found.chances[is_twin]
-    has_changed = (chances != found.chances).any(axis=1)
-    return Found(Spans(starts, ends, np.where(has_changed, chances.argmax(axis=1), types)), found.type_names, chances)
+    keys = factorize(_mention_keys(source.codes, starts, ends, texts, character_table()))[0].reshape(-1, 3)
+    chances, types = _vote(found.chances, starts, ends, types, keys)
+    return Found(Spans(starts, ends, types), found.type_names, chances).take(types != NO_TYPE)
 
 
 @kernel
 def _mention_keys(
     codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, texts: np.ndarray, table: np.ndarray
 ) -> np.ndarray:
-    """A key for each mention's text and folded name, and then one for each mention's text and last word."""
-    keys = np.empty(2 * len(starts), np.int64)
+    """Each mention's three keys, flat. They are folded, and differ from text to text."""
+    keys = np.zeros((len(starts), 3), np.int64)
     for mention in range(len(starts)):
-        name = last_word = empty = mix(np.int64(EMPTY_STRING), texts[mention] << 32)
+        name = word = empty = mix(np.int64(EMPTY_STRING), texts[mention] << 32)
+        first_word = 0
         for position in range(starts[mention], ends[mention]):
             entry = np.int64(table[codes[position]])
             if entry >> KIND_SHIFT == SPACE:
-                last_word = empty
+                first_word, word = first_word or word, empty
             else:
-                name, last_word = mix(name, entry & CODE_MASK), mix(last_word, entry & CODE_MASK)
-        keys[mention], keys[len(starts) + mention] = name, last_word
-    return keys
+                name, word = mix(name, entry & CODE_MASK), mix(word, entry & CODE_MASK)
+        keys[mention, _NAME], keys[mention, _FIRST_WORD], keys[mention, _LAST_WORD] = name, first_word or word, word
+    return keys.ravel()
 
 
 @kernel
 def _vote(
-    chances: np.ndarray, names: np.ndarray, last_words: np.ndarray, same: float, last: float, sharp: float
-) -> np.ndarray:
-    """Each mention's chance of being an entity stays its own. The votes divide it among the types."""
-    n_keys = max(names.max(), last_words.max()) + 1
-    as_name, as_last_word = np.zeros((2, n_keys, chances.shape[1]), np.float32)
-    n_voters = np.zeros(n_keys, np.int64)
+    chances: np.ndarray, starts: np.ndarray, ends: np.ndarray, types: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    n_types = chances.shape[1]
+    for_name, for_word = np.zeros((2, keys.max() + 1, n_types), np.float32)
+    for mention in np.flatnonzero(types != NO_TYPE):
+        name, first_word, last_word = keys[mention, _NAME], keys[mention, _FIRST_WORD], keys[mention, _LAST_WORD]
+        for type_ in range(n_types):
+            for_name[name, type_] += chances[mention, type_]
+            if last_word != name:
+                for_word[first_word, type_] += chances[mention, type_]
+                for_word[last_word, type_] += _FROM_FULL_NAME * chances[mention, type_]
+
+    shared, new_types, odds = chances.copy(), types.copy(), np.empty(n_types)
     for mention in range(len(chances)):
-        name, last_word = names[mention], last_words[mention]
-        n_voters[last_word] += 1
-        for type_ in range(chances.shape[1]):
-            as_name[name, type_] += chances[mention, type_]
-            as_last_word[last_word, type_] += chances[mention, type_] * (last_word != name)
-    shared, votes = chances.copy(), np.empty(chances.shape[1], np.float32)
-    for mention in range(len(chances)):
-        name, last_word = names[mention], last_words[mention]
-        if n_voters[last_word] == 1:
-            continue
-        related = as_last_word[name] if name == last_word else as_name[last_word]
-        for type_ in range(chances.shape[1]):
+        name, last_word, is_near_miss = keys[mention, _NAME], keys[mention, _LAST_WORD], types[mention] == NO_TYPE
+        chance = most_votes = 0.0
+        for type_ in range(n_types):
             own = chances[mention, type_]
-            votes[type_] = (own + same * max(as_name[name, type_] - own, 0) + last * related[type_]) ** sharp
-        shared[mention] = votes * np.float32(min(chances[mention].sum(), 1) / max(votes.sum(), 1e-30))
-    return shared
+            votes = for_name[name, type_] - (0 if is_near_miss else own)
+            votes += for_word[name, type_] if last_word == name else for_name[last_word, type_]
+            odds[type_], chance, most_votes = own * (_VOTES_FOR_ALL + votes) ** 2, chance + own, max(most_votes, votes)
+        if most_votes <= 0 or chance <= 0 or _shares_its_range(starts, ends, mention):
+            continue
+        if is_near_miss:
+            raised = chance * (1 + _REPEAT_ODDS * min(most_votes, 1) ** 2)
+            chance = raised / (raised + 1 - chance)
+        scale = min(chance, 1) / odds.sum()
+        for type_ in range(n_types):
+            shared[mention, type_] = odds[type_] * scale
+        if not is_near_miss or odds.max() * scale > 0.5:
+            new_types[mention] = odds.argmax()
+    return shared, new_types
+
+
+@kernel
+def _shares_its_range(starts: np.ndarray, ends: np.ndarray, mention: int) -> bool:
+    """One range may hold entities of two types, which must not become one."""
+    for other in mention - 1, mention + 1:
+        if 0 <= other < len(starts) and starts[other] == starts[mention] and ends[other] == ends[mention]:
+            return True
+    return False

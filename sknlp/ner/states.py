@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.state import check_array
-from sknlp.entities.spans import Targets
-from sknlp.entities.tags import BEGIN, END, INSIDE, NO_TYPE, OUTSIDE, ROLES, SINGLE, Notation
+from sknlp.entities.spans import NO_TYPE, Targets
+from sknlp.entities.tags import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Notation
 from sknlp.numeric.ragged import expand
 
 MAX_TYPES = 250

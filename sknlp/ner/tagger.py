@@ -219,12 +219,12 @@ class NERTagger(WindowHead):
         decoder = self._fitted_decoder
         return _join(self._map_blocks(X, lambda scores, bounds, _: split(decoder.marginals(scores, bounds), bounds)))
 
-    def find_spans(self, batch: FeatureBatch) -> Found:
+    def find_spans(self, batch: FeatureBatch, near_misses: bool = False) -> Found:
         """The entities as ranges of the batch's tokens. This is what `EntityRecognizer` builds on."""
         decoder = self._fitted_decoder
 
         def find(scores: np.ndarray, bounds: np.ndarray, first: int) -> Found:
-            found = decoder.spans(scores, bounds)
+            found = decoder.spans(scores, bounds, near_misses)
             return found.moved(found.spans.starts + first, found.spans.ends + first) if first else found
 
         return Found.join(list(self._map_blocks(batch, find)))

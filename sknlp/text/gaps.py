@@ -30,8 +30,9 @@ _FIRST_WIDE_CHARACTER = 0x2E80
 
 # A line is full if, with the next word, it would pass this share of the longest line nearby. Type is seldom monospaced.
 _FULL_SHARE, _LINES_NEARBY = 0.9, 4
-# Full lines are surely wrapped if they hold a sentence's end and are this wide, or this many. None is narrower still.
-_SURE_WIDTH, _SURE_COUNT, _LEAST_WIDTH = 50, 3, 8
+# Full lines are surely wrapped if they are prose, or are this wide and go on in small letters. None is very narrow.
+_SURE_WIDTH, _LEAST_WIDTH = 50, 8
+_FEWEST_SMALL_WORDS = 2
 
 
 def read_gaps(tokens: Strings, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
@@ -107,7 +108,7 @@ def _sentence_ends(
                 continue
             if code in _MARKS:
                 kinds[token] = MARK
-            elif ends[token - 1] < starts[token] and table[following] >> KIND_SHIFT == UPPER:
+            elif ends[token - 1] < starts[token] and _may_open(codes, ends[token - 1], starts[token], table):
                 # `Mr. Smith` goes on.
                 is_short = ends[stop - 1] - starts[stop - 1] <= _LONGEST_ABBREVIATION and ends[stop - 1] == starts[stop]
                 if not (is_short and table[codes[starts[stop - 1]]] >> KIND_SHIFT == UPPER):
@@ -116,11 +117,19 @@ def _sentence_ends(
 
 
 @kernel
-def _columns(codes: np.ndarray, start: int, end: int) -> int:
-    count = 0
+def _may_open(codes: np.ndarray, gap_start: int, start: int, table: np.ndarray) -> bool:
+    """Whether a sentence may start here: with a capital or, on a new line, with anything but a small letter."""
+    kind = table[codes[start]] >> KIND_SHIFT
+    return kind == UPPER or (kind != LOWER and kind_of_space(codes, gap_start, start, False) == LINE)
+
+
+@kernel
+def _widths(codes: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """Text is wrapped by characters or by columns, of which a Chinese character takes two."""
+    columns = 0
     for position in range(start, end):
-        count += 1 + (codes[position] >= _FIRST_WIDE_CHARACTER)
-    return count
+        columns += 1 + (codes[position] >= _FIRST_WIDE_CHARACTER)
+    return end - start, columns
 
 
 @kernel
@@ -160,33 +169,47 @@ def _unwrap_block(
 ) -> None:
     """Judge each run of full lines, with the line that ends it. `lines` holds their bounds among the tokens."""
     count = len(lines) - 1
-    widths = np.array([_columns(codes, starts[lines[i]], ends[lines[i + 1] - 1]) for i in range(count)])
+    widths = np.empty((count, 2), np.int64)
+    for line in range(count):
+        widths[line, 0], widths[line, 1] = _widths(codes, starts[lines[line]], ends[lines[line + 1] - 1])
     run_start = 0
     for line in range(count):
-        if line + 1 < count:
-            longest = widths[max(line - _LINES_NEARBY, 0) : line + _LINES_NEARBY + 1].max()
-            needed = widths[line] + 1 + _first_word_width(lines[line + 1], lines[line + 2], codes, starts, ends, table)
-            is_row = (gaps[lines[line] + 1 : lines[line + 1]] == TAB).any()
-            if needed > max(_FULL_SHARE * longest, _LEAST_WIDTH) and not is_row:
-                continue
+        is_full = False
+        if line + 1 < count and not (gaps[lines[line] + 1 : lines[line + 1]] == TAB).any():
+            nearby = widths[max(line - _LINES_NEARBY, 0) : line + _LINES_NEARBY + 1]
+            for measure, word in enumerate(_first_word_widths(lines[line + 1], lines[line + 2], codes, starts, ends, table)):
+                is_full |= widths[line, measure] + 1 + word > max(_FULL_SHARE * nearby[:, measure].max(), _LEAST_WIDTH)
+        if is_full:
+            continue
         if line > run_start:
-            first, end = lines[run_start], lines[line + 1]
-            last_code = codes[starts[end - 1]]
-            has_end = last_code in _MARKS or last_code in _STOPS or ends_sentence[first + 1 : end].any()
-            is_wide = widths[run_start:line].max() >= _SURE_WIDTH
-            is_sure = has_end and (is_wide or line - run_start >= _SURE_COUNT)
+            is_wide = widths[run_start:line, 1].max() >= _SURE_WIDTH
+            is_prose = _is_prose(lines[run_start], lines[line + 1], ends_sentence, codes, starts, table)
             for token in lines[run_start + 1 : line + 1]:
                 goes_on = is_wide and table[codes[starts[token]]] >> KIND_SHIFT == LOWER
-                gaps[token] = PLAIN if is_sure or goes_on else FULL_LINE
+                gaps[token] = PLAIN if is_prose or goes_on else FULL_LINE
         run_start = line + 1
 
 
 @kernel
-def _first_word_width(
+def _is_prose(
+    first: int, end: int, ends_sentence: np.ndarray, codes: np.ndarray, starts: np.ndarray, table: np.ndarray
+) -> bool:
+    """Whether some tokens hold the end of a sentence: `。`, or a stop among several words in small letters."""
+    has_stop, n_small = codes[starts[end - 1]] in _STOPS, 0
+    for token in range(first, end):
+        if codes[starts[token]] in _MARKS:
+            return True
+        has_stop |= token > first and ends_sentence[token] != 0
+        n_small += table[codes[starts[token]]] >> KIND_SHIFT == LOWER
+    return has_stop and n_small >= _FEWEST_SMALL_WORDS
+
+
+@kernel
+def _first_word_widths(
     first: int, end: int, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray
-) -> int:
+) -> tuple[int, int]:
     """How much of the line of tokens `first:end` would have had to move up as one."""
     last = first
     while last + 1 < end and ends[last] == starts[last + 1] and table[codes[starts[last + 1]]] >> KIND_SHIFT != HAN:
         last += 1
-    return _columns(codes, starts[first], ends[last])
+    return _widths(codes, starts[first], ends[last])
