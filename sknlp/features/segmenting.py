@@ -18,7 +18,8 @@ from sknlp.text.tokenizer import JiebaTokenizer
 
 N_WEIGHTS = 1 << 18
 _N_FEATURES = 26
-_PASSES, _RATE = 4, 0.25
+_PASSES, _RATE = 8, 0.25
+_LEANINGS = (0.0, 1.5, -1.5)
 # More text than this would add time, and little else.
 _MOST_CHARACTERS = 1_000_000
 
@@ -37,10 +38,13 @@ def fit_segmenter(parts: Sequence[Documents], tokenizer: JiebaTokenizer) -> np.n
     return _train(np.concatenate(ids), truth, np.random.default_rng(0).permutation(len(truth)))
 
 
-def segment(joins: np.ndarray, pieces: Strings, tokenizer: JiebaTokenizer, weights: np.ndarray) -> None:
-    """Set `joins` for each piece that touches the one before where either is Chinese."""
+def segment(joins: np.ndarray, pieces: Strings, tokenizer: JiebaTokenizer, weights: np.ndarray) -> list[np.ndarray]:
+    """Copies of `joins` with the places beside Chinese decided: at best, then leaning to longer and shorter words."""
     places, features = _features(pieces, tokenizer)
-    joins[places] = weights[features].sum(axis=1) > 0
+    log_odds, cuts = weights[features].sum(axis=1), [joins.copy() for _ in _LEANINGS]
+    for cut, leaning in zip(cuts, _LEANINGS, strict=True):
+        cut[places] = log_odds + leaning > 0
+    return cuts
 
 
 def _features(pieces: Strings, tokenizer: JiebaTokenizer) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +54,13 @@ def _features(pieces: Strings, tokenizer: JiebaTokenizer) -> tuple[np.ndarray, n
 
 @kernel
 def _hashed_features(
-    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, joins: np.ndarray, lexicon: np.ndarray, profiles: np.ndarray, table: np.ndarray
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    joins: np.ndarray,
+    lexicon: np.ndarray,
+    profiles: np.ndarray,
+    table: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pieces before which there is a choice, and for each the weights that bear on it."""
     count, margin = len(starts), 3
@@ -119,7 +129,7 @@ def _tag_of(lexicon: np.ndarray, codes: np.ndarray, start: int, end: int, table:
 @kernel
 def _train(ids: np.ndarray, truth: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Logistic regression by Adagrad."""
-    weights, squares = np.zeros(N_WEIGHTS, np.float32), np.full(N_WEIGHTS, 0.01, np.float32)
+    weights, squares = np.zeros(N_WEIGHTS, np.float32), np.ones(N_WEIGHTS, np.float32)
     for _ in range(_PASSES):
         for row in order:
             total = 0.0

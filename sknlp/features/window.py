@@ -119,17 +119,18 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
         return self
 
-    def corpus_joins(self, pieces: Strings) -> np.ndarray:
-        """For each piece that `scan` made of raw text, whether the training tokens would join it to the one before."""
+    def corpus_cuts(self, pieces: Strings) -> list[np.ndarray]:
+        """For each piece that `scan` made of raw text, whether the training tokens would join it to the one before.
+
+        Where that is often unsure, as among Chinese words, other likely answers follow the likeliest.
+        """
         index = self._vocabulary.word_index
-        if self.segmenter_ is not None:
-            joins = cutting.join_like_corpus(pieces, index)
-            segmenting.segment(joins, pieces, self.tokenizer_, self.segmenter_)
-            return joins
         if self.unit_ != "word":
-            return cutting.join_like_corpus(pieces, index)
+            return [cutting.join_like_corpus(pieces, index)]
+        if self.segmenter_ is not None:
+            return segmenting.segment(cutting.join_like_corpus(pieces, index), pieces, self.tokenizer_, self.segmenter_)
         segments = self.tokenizer_.word_joins(pieces, has_han(pieces.codes, character_table()))
-        return cutting.join_like_corpus(pieces, index, segments)
+        return [cutting.join_like_corpus(pieces, index, segments)]
 
     @whole_fit
     def _fit(self, X: list | Documents) -> list[_Analysis]:
@@ -185,7 +186,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
     def _cut_into_words(self, texts: list[str]) -> tuple[Strings, np.ndarray]:
         pieces, bounds = scan(texts)
-        return merge(pieces, bounds, self.corpus_joins(pieces))
+        return merge(pieces, bounds, self.corpus_cuts(pieces)[0])
 
     def _analyse(self, documents: Documents) -> _Analysis:
         tokens, features = documents.tokens, self.features_

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sknlp.entities.nesting import join_layers
+from sknlp.entities.nesting import join_layers, without_conflicts
 from sknlp.entities.spans import Found, Spans
 from sknlp.features.batch import FeatureBatch
 from sknlp.ner.tagger import NERTagger
@@ -23,6 +23,8 @@ _NOTHING_THERE = 0.3
 # it would replace: if it is single tokens with gaps between, as a padded name is; if another such gap lies beside it,
 # as in a list; and otherwise.
 _IF_PADDED, _IF_LISTED, _OTHERWISE = 2.0, 0.003, 0.15
+
+_LEAST_MEAN_SCORE = 0.3
 
 
 class SpanFinder(Protocol):
@@ -111,7 +113,9 @@ def _priors(reading: Reading, starts: np.ndarray, ends: np.ndarray, n_gaps: np.n
     is_one_character = reading.tokens.ends[firsts] - starts == 1
     is_field_edge = np.append(np.isin(reading.gaps, (WIDE, FULL_LINE, LINE, TAB)), False)
     is_listed = is_field_edge[firsts] | is_field_edge[lasts]
-    return np.select([is_padded & is_one_character, is_listed, is_padded], [_IF_PADDED, _IF_LISTED, _IF_PADDED], _OTHERWISE)
+    return np.select(
+        [is_padded & is_one_character, is_listed, is_padded], [_IF_PADDED, _IF_LISTED, _IF_PADDED], _OTHERWISE
+    )
 
 
 def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -121,3 +125,18 @@ def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.
     is_there = places[nearest] == edges
     np.maximum.at(best, nearest[is_there], scores[is_there])
     return best
+
+
+def average(ways: Sequence[Found]) -> Found:
+    """The entities that hold, on average, over several ways of cutting the same texts."""
+    if len(ways) == 1:
+        return ways[0]
+    found = Found.join(ways)
+    starts, ends, _ = found.spans
+    firsts = np.flatnonzero(np.diff(starts, prepend=-1) | np.diff(ends, prepend=-1))
+    if not len(firsts):
+        return found
+    chances = np.add.reduceat(found.chances, firsts) / np.float32(len(ways))
+    mean = Found(Spans(starts[firsts], ends[firsts], chances.argmax(axis=1)), found.type_names, chances)
+    mean = mean.take(mean.scores > _LEAST_MEAN_SCORE)
+    return mean.take(without_conflicts(mean.spans, np.argsort(-mean.scores, kind="stable"), may_nest=False))

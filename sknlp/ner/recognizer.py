@@ -21,7 +21,7 @@ from sknlp.heads.base import check_sample_weight
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.alignment import Labelled, align, learn_rules
 from sknlp.ner.answers import as_entities, as_token_entities
-from sknlp.ner.finders import Taggers, featurize, find_across_gaps
+from sknlp.ner.finders import Taggers, average, featurize, find_across_gaps
 from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, overrule, pack_patterns, unpack_patterns
 from sknlp.ner.sharing import share_evidence
 from sknlp.ner.tagger import NERTagger
@@ -168,22 +168,22 @@ class EntityRecognizer(Estimator):
                 "Train on the bare words or characters to read raw text."
             )
 
-    def _read(self, texts: Sequence[str]) -> Reading:
-        joins = self._transformers[-1].corpus_joins if self.from_tokens_ else None
-        return Reading.of(texts, self._derive("rules", lambda: Rules(**self.reading_)), joins)
+    def _read(self, texts: Sequence[str]) -> list[Reading]:
+        cuts = self._transformers[-1].corpus_cuts if self.from_tokens_ else None
+        return Reading.all_of(texts, self._derive("rules", lambda: Rules(**self.reading_)), cuts)
 
     def _with_patterns(self, found: Found, documents: Documents) -> Found:
         patterns = self._patterns()
         return overrule(found, patterns.find(documents), bool(self.inner_taggers_)) if patterns else found
 
     def _find_in_texts(self, texts: list[str]) -> np.ndarray:
-        reading = self._read(texts)
-        documents, source = reading.documents(), reading.source
-        found = find_across_gaps(Taggers(self._transformers, self._taggers, self.crosses_), reading, documents)
+        readings, finder = self._read(texts), Taggers(self._transformers, self._taggers, self.crosses_)
+        ways, source = [reading.documents() for reading in readings], readings[0].source
+        found = average([find_across_gaps(finder, *way) for way in zip(readings, ways, strict=True)])
         marks_addresses = not self.reading_["joins_addresses"] or any(each.tags_addresses_ for each in self._taggers)
         if source.addresses.size and not marks_addresses:
             found = found.take(~found.spans.overlap(*source.addresses))
-        return as_entities(self._with_patterns(share_evidence(found, source), documents), texts, source.offsets)
+        return as_entities(self._with_patterns(share_evidence(found, source), ways[0]), texts, source.offsets)
 
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""
@@ -213,7 +213,7 @@ class EntityRecognizer(Estimator):
     def tokenize(self, X: Any) -> list[list[tuple[str, int, int]]]:
         """For each text, the tokens that the recognizer reads, as `(token, start, end)`."""
         self._check_reads_text()
-        reading = self._read(as_texts(X))
+        reading = self._read(as_texts(X))[0]
         tokens, offsets = reading.tokens, reading.source.offsets[row_numbers(reading.bounds)]
         flat = zip(tokens.tolist(), (tokens.starts - offsets).tolist(), (tokens.ends - offsets).tolist(), strict=True)
         return split(list(flat), reading.bounds).tolist()

@@ -177,7 +177,9 @@ def _unwrap_block(
         is_full = False
         if line + 1 < count and not (gaps[lines[line] + 1 : lines[line + 1]] == TAB).any():
             nearby = widths[max(line - _LINES_NEARBY, 0) : line + _LINES_NEARBY + 1]
-            for measure, word in enumerate(_first_word_widths(lines[line + 1], lines[line + 2], codes, starts, ends, table)):
+            for measure, word in enumerate(
+                _first_word_widths(lines[line + 1], lines[line + 2], codes, starts, ends, table)
+            ):
                 is_full |= widths[line, measure] + 1 + word > max(_FULL_SHARE * nearby[:, measure].max(), _LEAST_WIDTH)
         if is_full:
             continue

@@ -24,6 +24,10 @@ _EFFECTS[[gaps.PLAIN, gaps.JOINT]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
 _IS_DOUBTFUL = np.isin(np.arange(gaps.N_KINDS), (gaps.WIDE, gaps.FULL_LINE))
 
 
+# Ways to cut text, the likeliest first. Each says which of `scan`'s pieces continue the token before.
+Cuts = Callable[[Strings], list[np.ndarray]]
+
+
 @dataclass(frozen=True)
 class Rules:
     """How a model reads raw text. Saved models hold these fields."""
@@ -46,27 +50,35 @@ class Reading:
     effects: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str], rules: Rules, joins: Callable[[Strings], np.ndarray] | None = None) -> "Reading":
-        """Read texts. `joins` says which of `scan`'s pieces continue the token before, beyond the rules."""
+    def of(cls, texts: Sequence[str], rules: Rules) -> "Reading":
+        return cls.all_of(texts, rules, None)[0]
+
+    @classmethod
+    def all_of(cls, texts: Sequence[str], rules: Rules, cuts: Cuts | None) -> list["Reading"]:
+        """The texts in each of the ways that `cuts` gives, which come on top of the rules."""
         pieces, bounds = scan(texts)
         offsets = bounds_of(lengths(texts) + 1)
         source = Source(pieces.codes, offsets, cutting.find_addresses(texts, offsets))
-        if rules.by_character:
-            positions, piece_bounds = expand(pieces.starts, pieces.ends)
-            tokens, bounds = Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds]
-        else:
-            if rules.splits_at_digits:
-                pieces, bounds = cutting.split_at_digits(pieces, bounds)
-            joined = np.zeros(len(pieces.starts), np.bool_) if joins is None else joins(pieces)
-            if rules.joins_initials:
-                joined |= cutting.initial_joins(pieces, bounds)
-            if rules.joins_addresses and source.addresses.size:
-                cutting.keep_whole(joined, pieces, *source.addresses)
-            tokens, bounds = merge(pieces, bounds, joined) if joined.any() else (pieces, bounds)
-        kinds = gaps.read_gaps(tokens, bounds, character_table())
         effects = _EFFECTS.copy()
         effects[list(rules.crossed_gaps)] = GOES_ON
-        return cls(source, tokens, bounds, kinds, effects[kinds])
+
+        def read(tokens: Strings, token_bounds: np.ndarray) -> Reading:
+            kinds = gaps.read_gaps(tokens, token_bounds, character_table())
+            return cls(source, tokens, token_bounds, kinds, effects[kinds])
+
+        if rules.by_character:
+            positions, piece_bounds = expand(pieces.starts, pieces.ends)
+            return [read(Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds])]
+        if rules.splits_at_digits:
+            pieces, bounds = cutting.split_at_digits(pieces, bounds)
+        readings = []
+        for joins in cuts(pieces) if cuts else [np.zeros(len(pieces.starts), np.bool_)]:
+            if rules.joins_initials:
+                joins |= cutting.initial_joins(pieces, bounds)
+            if rules.joins_addresses and source.addresses.size:
+                cutting.keep_whole(joins, pieces, *source.addresses)
+            readings.append(read(*merge(pieces, bounds, joins)) if joins.any() else read(pieces, bounds))
+        return readings
 
     def documents(self, unbroken: np.ndarray | None = None) -> Documents:
         """The tokens in sentences. The gaps before the `unbroken` tokens do nothing, whatever their kind."""
