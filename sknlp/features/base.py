@@ -1,13 +1,12 @@
 """What the two text transformers share: their input, and how they hold pretrained vectors."""
 
-from os import PathLike
 from typing import Any, Self
 
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 
 from sknlp.base.state import Estimator
-from sknlp.vectors import WordVectors, file_stamp, is_keyed_vectors
+from sknlp.vectors import WordVectors, is_keyed_vectors, source_stamp
 
 
 class TextTransformer(TransformerMixin, Estimator):
@@ -32,7 +31,7 @@ class TextTransformer(TransformerMixin, Estimator):
         if is_keyed_vectors(self.vectors):
             own = WordVectors(self.vectors.index_to_key, self.vectors.vectors)
             state["vectors"] = state["vectors_"] if state.get("vectors_") == own else own
-        elif isinstance(self.vectors, str | PathLike) and not state["_fitted"]:
-            # `Pipeline(memory=)` hashes this state, and must notice when the file changes.
-            state["_vectors_stamp"] = file_stamp(self.vectors)
+        elif not state["_fitted"] and (stamp := source_stamp(self.vectors)):
+            # `Pipeline(memory=)` hashes this state, and must notice when the files change.
+            state["_vectors_stamp"] = str(stamp)
         return state

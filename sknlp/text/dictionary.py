@@ -4,11 +4,12 @@ Entries travel as one string of folded `word frequency tag` lines, where `-` mar
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,33 @@ PREFIX = 1
 _NAME_TAGS = {"nr": 0, "nrfg": 0, "nrt": 1, "ns": 2, "nt": 3}
 _PROFILED = 0xA000
 _ENTRY = re.compile(r"(.+?)(?:\s+([0-9]{1,15})(?:\s+(\S+))?)?")
-_TAG = re.compile(r"(.*[^\x00-\x7f]\S*)\s+([A-Za-z]+)")
+_LINES = re.compile(r"(?:[^ \n]*+ [-0-9]++ [^ \n]*+\n)*+")
+_ENDS_IN_LETTERS = re.compile(r"(.+?)\s+([a-z]+|[A-Z]+)")
+_PLAIN_WORDS = re.compile(r"[\w\s.,&'’-]+")
+_LETTERS_AND_DIGITS = re.compile("[a-z0-9\u4e00-\u9fd5]+")
+_JIEBA_TAGS = frozenset(
+    "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nw nz o p q r rg rr rz s t tg "  # noqa: SIM905
+    "u ud ug uj ul uv uz v vd vg vi vn vq w x xc y z zg".split()
+)
+
+
+class Entries(NamedTuple):
+    """A tokenizer's dictionaries. An empty `main` stands for jieba's own."""
+
+    main: str
+    user: str
+    # Two kinds of user entries, which are not left to the engines.
+    phrases: str  # words with a space, punctuation or letters that the engines never join
+    banned: str  # words of frequency 0
+
+
+class _Entry(NamedTuple):
+    word: str
+    frequency: str | None
+    tag: str
+
+    def line(self) -> str:
+        return f"{''.join(self.word.split())} {self.frequency or '-'} {self.tag}\n"
 
 
 def jieba_folder() -> Path:
@@ -35,27 +62,55 @@ def jieba_folder() -> Path:
     return Path(spec.origin).parent
 
 
-def read_entries(source: Source, *, main: bool) -> str:
-    """Entries from a file or from a list of its lines. A main dictionary must give frequencies."""
+def read_entries(main: Source | None, user: Source | None) -> Entries:
+    """The entries of two dictionaries, each a file or a list of its lines."""
+    main_entries = [] if main is None else list(_parse(main, is_main=True))
+    if main is not None and not main_entries:
+        raise ValueError(f"The main dictionary {main} holds no words.")
+    user_entries = [] if user is None else list(_parse(user, is_main=False))
+    phrases, banned = [], []
+    # As in jieba, the last line for a word sets its frequency.
+    for word, entry in {fold(entry.word): entry for entry in user_entries}.items():
+        if entry.frequency and int(entry.frequency) == 0:
+            banned.append(entry)
+        elif not _LETTERS_AND_DIGITS.fullmatch(word):
+            phrases.append(entry)
+    groups = main_entries, user_entries, phrases, banned
+    return Entries(*(fold("".join(map(_Entry.line, group))) for group in groups))
+
+
+def restored(saved: tuple[str, ...]) -> Entries:
+    """Saved entries, if they are well-formed. Kernels find their fields without checks."""
+    if len(saved) != len(Entries._fields) or not all(
+        isinstance(text, str) and _LINES.fullmatch(text) for text in saved
+    ):
+        raise ValueError("The saved JiebaTokenizer is damaged: its dictionaries are malformed.")
+    return Entries(*saved)
+
+
+def _parse(source: Source, *, is_main: bool) -> Iterator[_Entry]:
+    """A main dictionary must give frequencies."""
     is_file = isinstance(source, str | PathLike)
     lines = read_text(source).splitlines() if isinstance(source, str | PathLike) else source
-    entries = []
     for number, line in enumerate(lines, 1):
         if isinstance(line, str) and not line.strip():
             continue
         match = _ENTRY.fullmatch(line.strip()) if isinstance(line, str) else None
-        if match is None or (main and match[2] is None):
-            expected = "a word, its frequency and an optional tag" if main else "a word"
+        if match is None or (is_main and match[2] is None):
+            expected = "a word, its frequency and an optional tag" if is_main else "a word"
             place = f"{source}, line" if is_file else "Dictionary entry"
             raise ValueError(f"{place} {number}: expected {expected}, got {line!r:.60}.")
         word, frequency, tag = match.groups()
-        # Without a frequency, the last part of `ice cream` is no tag, but that of `台中 ns` is.
-        if frequency is None and (tagged := _TAG.fullmatch(word)) and has_han(encode(word), character_table()):
-            word, tag = tagged.groups()
-        entries.append(f"{''.join(word.split())} {frequency or '-'} {tag or ('x' if main else 'user')}\n")
-    if main and not entries:
-        raise ValueError(f"The main dictionary {source} holds no words.")
-    return fold("".join(entries))
+        if frequency is None and (parts := _ENDS_IN_LETTERS.fullmatch(word)) and _is_tag(parts[2], after=parts[1]):
+            word, tag = parts.groups()
+        yield _Entry(word, frequency, tag or ("x" if is_main else "user"))
+
+
+def _is_tag(letters: str, after: str) -> bool:
+    """Whether a line without a frequency ends in a tag, as `台中 LOC` and `C++ nz` do and `ice cream` does not."""
+    if letters in _JIEBA_TAGS or has_han(encode(after), character_table()):
+        return True
+    return letters.islower() and not _PLAIN_WORDS.fullmatch(after)
 
 
 @cache
@@ -76,8 +131,8 @@ def _words_and_tags(entries: str) -> tuple[Strings, np.ndarray]:
     return words, Strings(codes, spaces[1::2] + 1, ends).keys(FOLDED)
 
 
-@lru_cache(maxsize=8)
-def lexicon(main: str, user: str) -> np.ndarray:
+@lru_cache(maxsize=16)
+def lexicon(main: str, user: str, banned: str = "") -> np.ndarray:
     """An index from the key of each word to a number above `PREFIX` for its tag, and from each prefix to that."""
     words, tags = _words_and_tags(user + main)
     # Leaving out `C++` and its like lets text without Chinese skip the main dictionary.
@@ -87,8 +142,10 @@ def lexicon(main: str, user: str) -> np.ndarray:
     prefix_ends, bounds = expand(words.starts + 1, words.ends)
     prefixes = Strings(words.codes, np.repeat(words.starts, np.diff(bounds)), prefix_ends).keys(FOLDED)
     prefixes = count_keys(prefixes)[0]
-    values = np.append(tags[kept] & 0x7FFFFFFF | 2, np.full(len(prefixes), PREFIX))
-    return build_index(np.append(words.keys(FOLDED), prefixes), values)
+    # Of equal keys the first counts, so a banned word is at most a prefix.
+    removed = _words_and_tags(banned)[0].keys(FOLDED)
+    values = np.full(len(removed), PREFIX), tags[kept] & 0x7FFFFFFF | 2, np.full(len(prefixes), PREFIX)
+    return build_index(np.concatenate([removed, words.keys(FOLDED), prefixes]), np.concatenate(values))
 
 
 @cache

@@ -57,6 +57,7 @@ def _jieba(main: str, user: str) -> Cut:
     segmenter.initialized = True
     for word, frequency in (*_merged(main or standard_entries()[0]).items(), *_parse(user)):
         segmenter.add_word(word, frequency)
+    # This set is shared by all instances; the tokenizer itself splits the words of frequency 0.
     _own_jieba().finalseg.Force_Split_Words.clear()
     return segmenter.lcut
 

@@ -9,13 +9,16 @@ from sklearn.base import BaseEstimator
 
 from sknlp.base.inputs import as_texts
 from sknlp.base.kernel import kernel
+from sknlp.base.migration import migrated, stamped
 from sknlp.base.state import public
-from sknlp.numeric.hashing import EMPTY_STRING, FOLDED, extend, slot_of
+from sknlp.numeric.hashing import AS_WRITTEN, EMPTY_STRING, FOLDED, extend, slot_of
 from sknlp.numeric.ragged import lengths
 from sknlp.text import dictionary as dictionaries
 from sknlp.text.engines import ENGINES, segmenter
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
 from sknlp.text.strings import Strings, merge, scan
+
+_SPACE = ord(" ")
 
 
 @public
@@ -30,7 +33,8 @@ class JiebaTokenizer(BaseEstimator):
     dictionary : path, default=None
         A main dictionary to use in place of jieba's: lines of `word frequency [tag]`.
     user_words : path or list of str, default=None
-        Words to add: lines of `word [frequency] [tag]`.
+        Words to add: lines of `word [frequency] [tag]`. A word may hold spaces and punctuation, and
+        a frequency of 0 means that it is always split.
     engine : {"rjieba", "jieba"}, default="rjieba"
         The Rust port, or the slower reference package.
 
@@ -39,6 +43,8 @@ class JiebaTokenizer(BaseEstimator):
     >>> JiebaTokenizer(user_words=["还不错吃"]).tokenize("iPhone15 還不錯吃")
     [('iPhone15', 0, 8), ('還不錯吃', 9, 13)]
     """
+
+    _entries: dictionaries.Entries
 
     def __init__(
         self,
@@ -55,7 +61,7 @@ class JiebaTokenizer(BaseEstimator):
         return self.cut_words(as_texts([text]))[0].tolist()
 
     def tokenize(self, text: str) -> list[tuple[str, int, int]]:
-        """The words of `text` as `(word, start, end)`, without whitespace."""
+        """The words of `text` as `(word, start, end)`, without the whitespace between them."""
         words = self.cut_words(as_texts([text]))[0]
         return list(zip(words.tolist(), words.starts.tolist(), words.ends.tolist(), strict=True))
 
@@ -65,40 +71,47 @@ class JiebaTokenizer(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
-        # A fitted pipeline has a loaded copy, and must stay picklable once the files are gone.
-        with suppress(OSError):
-            state["_entries"] = state.get("_entries") or self._read()
-        return state
+        # A fitted pipeline has a loaded copy, and must stay picklable whatever has become of the files.
+        with suppress(OSError, ValueError):
+            state["_entries"] = tuple(state.get("_entries") or self._read())
+        return stamped(state)
 
-    def _read(self) -> tuple[str, str]:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(migrated(type(self), state))
+        if "_entries" in self.__dict__:
+            self._entries = dictionaries.restored(self._entries)
+
+    def _read(self) -> dictionaries.Entries:
         if self.engine not in ENGINES:
             raise ValueError(f"engine must be one of {list(ENGINES)}, got {self.engine!r}.")
-        main, user = self.dictionary, self.user_words
-        return (
-            "" if main is None else dictionaries.read_entries(main, main=True),
-            "" if user is None else dictionaries.read_entries(user, main=False),
-        )
+        return dictionaries.read_entries(self.dictionary, self.user_words)
 
-    def _load(self) -> tuple[str, str]:
-        """The main and the user entries, read on first use."""
+    def _load(self) -> dictionaries.Entries:
+        """The entries, read on first use."""
         if "_entries" not in self.__dict__:
             self._entries = self._read()
         return self._entries
 
     def lexicon(self, chinese: bool) -> np.ndarray:
-        main, user = self._load()
-        return dictionaries.lexicon((main or dictionaries.standard_entries()[0]) if chinese else "", user)
+        main, user, _, banned = self._load()
+        return dictionaries.lexicon((main or dictionaries.standard_entries()[0]) if chinese else "", user, banned)
 
     def can_match(self, chinese: bool) -> bool:
         """Whether the dictionaries can match anything in text with, or without, Chinese."""
-        return chinese or bool(self._load()[1])
+        return chinese or bool(self._load().user)
 
     def word_joins(self, tokens: Strings, chinese: bool) -> np.ndarray:
         """For each token, whether it continues the word of the token before."""
+        joins = np.zeros(len(tokens.starts), np.bool_)
         if not self.can_match(chinese):
-            return np.zeros(len(tokens.starts), np.bool_)
-        cuts = segmenter(self.engine, *self._load())(decode(fold_codes(tokens.codes)))
-        return _join(*tokens, lengths(cuts), self.lexicon(chinese=False), character_table())
+            return joins
+        entries, folded, table = self._load(), fold_codes(tokens.codes), character_table()
+        if entries.phrases:
+            _take_phrases(folded, tokens.starts, tokens.ends, dictionaries.lexicon("", entries.phrases), table, joins)
+        cuts = segmenter(self.engine, entries.main, entries.user)(decode(folded))
+        banned = dictionaries.lexicon("", entries.banned) if entries.banned else None
+        _join_cuts(*tokens, lengths(cuts), self.lexicon(chinese=False), banned, table, joins)
+        return joins
 
     def cut_words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
         """Like `scan`, with whole words for tokens."""
@@ -117,16 +130,54 @@ def loaded_copy(tokenizer: JiebaTokenizer | None) -> JiebaTokenizer:
 
 
 @kernel
-def _join(
+def _take_phrases(
+    folded: np.ndarray, starts: np.ndarray, ends: np.ndarray, phrases: np.ndarray, table: np.ndarray, joins: np.ndarray
+) -> None:
+    """Join the tokens of each phrase, the first and then the longest, and blank it in `folded` for the engine."""
+    first = 0
+    while first < len(starts):
+        key, last = np.int64(EMPTY_STRING), -1
+        for token in range(first, len(starts)):
+            if token > first and not _are_spaces(folded, ends[token - 1], starts[token]):
+                break
+            key = extend(key, folded, starts[token], ends[token], table, AS_WRITTEN)
+            found = phrases[slot_of(phrases, key), 1]
+            if not found:
+                break
+            if found > dictionaries.PREFIX:
+                last = token
+        if last > first:
+            joins[first + 1 : last + 1] = True
+            folded[starts[first] : ends[last]] = _SPACE
+        first = max(first, last) + 1
+
+
+@kernel
+def _are_spaces(folded: np.ndarray, start: int, end: int) -> bool:
+    """A tab or a line break parts fields or texts, and so ends a phrase."""
+    while start < end and folded[start] == _SPACE:
+        start += 1
+    return start == end
+
+
+@kernel
+def _is_entry(lexicon: np.ndarray, codes: np.ndarray, start: int, end: int, table: np.ndarray) -> bool:
+    key = extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)
+    return lexicon[slot_of(lexicon, key), 1] > dictionaries.PREFIX
+
+
+@kernel
+def _join_cuts(
     codes: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
     cut_lengths: np.ndarray,
     user_lexicon: np.ndarray,
+    banned: np.ndarray | None,
     table: np.ndarray,
-) -> np.ndarray:
+    joins: np.ndarray,
+) -> None:
     """Join the tokens inside each cut that is Chinese or a user word; jieba's other cuts are not trusted."""
-    joins = np.zeros(len(starts), np.bool_)
     token = cut_end = 0
     for length in cut_lengths:
         cut_start, cut_end = cut_end, cut_end + length
@@ -135,10 +186,9 @@ def _join(
         if token == len(starts) or starts[token] >= cut_end:
             continue
         trusted = table[codes[cut_start]] >> KIND_SHIFT == HAN or has_han(codes[cut_start:cut_end], table)
-        if not trusted:
-            key = extend(np.int64(EMPTY_STRING), codes, cut_start, cut_end, table, FOLDED)
-            trusted = user_lexicon[slot_of(user_lexicon, key), 1] > dictionaries.PREFIX
+        trusted = trusted or _is_entry(user_lexicon, codes, cut_start, cut_end, table)
+        if banned is not None:
+            trusted = trusted and not _is_entry(banned, codes, cut_start, cut_end, table)
         while token < len(starts) and starts[token] < cut_end:
-            joins[token] = trusted and token > 0 and ends[token - 1] == starts[token]
+            joins[token] |= trusted and token > 0 and ends[token - 1] == starts[token]
             token += 1
-    return joins

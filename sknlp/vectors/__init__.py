@@ -7,18 +7,26 @@ from typing import Any
 
 from sknlp.vectors.cache import uncached
 from sknlp.vectors.contextual import ContextualVectors
-from sknlp.vectors.formats import file_stamp
+from sknlp.vectors.hub import folder_stamp
+from sknlp.vectors.stamps import Stamp, file_stamp
 from sknlp.vectors.static import WordVectors
 
-__all__ = ["ContextualVectors", "WordVectors", "file_stamp", "is_keyed_vectors", "resolve", "uncached"]
+__all__ = ["ContextualVectors", "WordVectors", "is_keyed_vectors", "resolve", "source_stamp", "uncached"]
 
 
 def is_keyed_vectors(vectors: Any) -> bool:
     return hasattr(vectors, "index_to_key") and hasattr(vectors, "vectors")
 
 
+def source_stamp(vectors: Any) -> Stamp:
+    """The stamp of the files that fitting with `vectors=` would read, if there are any."""
+    if isinstance(vectors, ContextualVectors):
+        return folder_stamp(os.fspath(vectors.name))
+    return file_stamp(vectors) if isinstance(vectors, str | os.PathLike) else ()
+
+
 @lru_cache(maxsize=2)
-def _load(path: Path, stamp: object) -> WordVectors:
+def _load(path: Path, stamp: Stamp) -> WordVectors:
     return WordVectors.load(path)
 
 

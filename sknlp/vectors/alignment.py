@@ -8,11 +8,14 @@ import numpy as np
 
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
-from sknlp.text.folding import fold
-from sknlp.text.strings import space_out
+from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, character_table, fold
+from sknlp.text.strings import Strings, space_out
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+# All of a passage's hidden states are in memory at once.
+_TOKENS_PER_PASSAGE = 10_000
 
 
 class Passage(NamedTuple):
@@ -30,16 +33,35 @@ class Pieces(NamedTuple):
     ends: np.ndarray
 
 
+def document_bounds(documents: Documents) -> np.ndarray:
+    """The bounds of the documents among the tokens, with a very long one parted between its sentences."""
+    bounds, sentence_starts = documents.token_bounds, documents.sentence_bounds[:-1]
+    document_starts = np.repeat(bounds[:-1], np.diff(documents.document_bounds))
+    parts = (sentence_starts - document_starts) // _TOKENS_PER_PASSAGE
+    return np.union1d(bounds, sentence_starts[1:][np.diff(parts) > 0])
+
+
 def passages_of(documents: Documents, bounds: np.ndarray) -> list[Passage]:
     """A passage for each run of tokens between `bounds`."""
     rows, spaced = documents.tokens.to_rows(bounds), documents.spaced
     if spaced is None:
         return [Passage(tuple(row)) for row in rows]
+    spaced = spaced | _continues_word(documents.tokens)
     # Like a token list, a passage starts with a space wherever it stands.
     return [
         Passage(tuple(row), b"\1" + spaced[start + 1 : end].tobytes())
         for row, (start, end) in zip(rows, pairwise(bounds.tolist()), strict=True)
     ]
+
+
+def _continues_word(tokens: Strings) -> np.ndarray:
+    """Where a letter follows a letter or a digit a digit, as in text cut by character. One piece would cover both."""
+    firsts, lasts = (
+        character_table()[tokens.codes[at]] >> KIND_SHIFT for at in (tokens.starts[1:], tokens.ends[:-1] - 1)
+    )
+    continues = np.zeros(len(tokens.starts), np.bool_)
+    continues[1:] = ((firsts == DIGIT) & (lasts == DIGIT)) | (np.minimum(firsts, lasts) >= LOWER)
+    return continues
 
 
 def encodable(text: str) -> str:

@@ -12,10 +12,9 @@ from sknlp.base.migration import migrated, stamped
 from sknlp.base.parameters import COUNT, check_parameters, one_of
 from sknlp.base.state import public
 from sknlp.text.documents import Documents
-from sknlp.vectors import cache, hub
-from sknlp.vectors.alignment import Passage, passages_of
+from sknlp.vectors import cache, hub, stamps
+from sknlp.vectors.alignment import Passage, document_bounds, passages_of
 from sknlp.vectors.embedder import TokenVectors, mean_of_known
-from sknlp.vectors.formats import Stamp
 from sknlp.vectors.streaming import in_groups
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ class ContextualVectors:
         if layer > depth:
             raise ValueError(f"layer must be from 1 to {depth} for {name}, got {layer}.")
         pinned = replace(self, name=name, layer=layer, revision=revision)
-        vars(pinned).update(vector_size=width, pooling=pooling, fingerprint=hub.fingerprint(stamp))
+        vars(pinned).update(vector_size=width, pooling=pooling, fingerprint=stamps.fingerprint(stamp))
         return pinned
 
     def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
@@ -106,7 +105,7 @@ class ContextualVectors:
             return self.pinned().embed(documents, sentences=sentences)
         if not self.reads_documents:
             documents = Documents.of_sentences(documents.tokens, documents.sentence_bounds)
-        bounds = documents.sentence_bounds if sentences else documents.token_bounds
+        bounds = documents.sentence_bounds if sentences else document_bounds(documents)
         places: dict[Passage, list[int]] = {}
         for number, passage in enumerate(passages_of(documents, bounds)):
             if passage.tokens:
@@ -143,7 +142,7 @@ class ContextualVectors:
 
     def _setup(self, sentences: bool) -> _Setup:
         name, pooling = os.fspath(self.name), self.pooling if sentences else None
-        fingerprint = hub.fingerprint(hub.folder_stamp(name))
+        fingerprint = stamps.fingerprint(hub.folder_stamp(name))
         if self.fingerprint and not fingerprint:
             raise FileNotFoundError(f"This model needs the encoder that was in {name}: put that folder back.")
         if self.fingerprint and fingerprint != self.fingerprint:
@@ -156,7 +155,7 @@ class ContextualVectors:
 
 
 @lru_cache(maxsize=16)
-def _describe(name: str, revision: str | None, stamp: Stamp) -> tuple[str | None, int, int, str | None]:
+def _describe(name: str, revision: str | None, stamp: stamps.Stamp) -> tuple[str | None, int, int, str | None]:
     """A model's commit, depth, width and pooling."""
     config, commit = hub.load_config(name, revision), hub.commit_of(name, revision)
     if not (hasattr(config, "num_hidden_layers") and hasattr(config, "hidden_size")):

@@ -10,7 +10,7 @@ from sknlp.base.inputs import as_texts
 from sknlp.numeric.ragged import lengths
 from sknlp.text.documents import Documents
 from sknlp.vectors import hub
-from sknlp.vectors.alignment import align, encodable, passages_of
+from sknlp.vectors.alignment import align, document_bounds, encodable, passages_of
 from sknlp.vectors.streaming import in_groups
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class TokenClassifier:
 
     def tag_probabilities(self, documents: Documents) -> np.ndarray:
         """A float32 row for each token, from its first piece. A token without pieces is outside any entity."""
-        bounds = documents.token_bounds
+        bounds = document_bounds(documents)
         passages = passages_of(documents, bounds)
         probabilities = np.zeros((bounds[-1], len(self.tags)), np.float32)
         probabilities[:, self.tags.index("O") if "O" in self.tags else 0] = 1

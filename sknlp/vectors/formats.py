@@ -1,95 +1,129 @@
 """Readers for word-vector files."""
 
-import glob
-import gzip
-import os
+import codecs
 import re
-import shutil
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from sknlp.base.files import read_text
+from sknlp.vectors.archives import open_unpacked, unpacked_path
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+# Before it had that mark, fastText began with small 32-bit settings: size, window, epochs, three more, loss and model.
+_OLD_FASTTEXT = re.compile(rb"(?!\0\0)(..\0\0){3}.{12}([\1-\4]\0\0\0){2}", re.DOTALL)
+# The size of a vector, the number of subword rows, and the numbers of words and of labels.
+_FASTTEXT_COUNTS = struct.Struct("<i28xi24xii")
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
 _TEXT_ROW = re.compile(rb"[^\0]*[ \t]\S*\d[ \t]+[-+]?[\d.]+([eE][-+]?\d+)?\s*|\S*[ \t][-+]?\d\.\d+\s*|\s*")
-_BOM = b"\xef\xbb\xbf"
+_OTHER_FILES = {
+    rb"\x93NUMPY": "a bare matrix: pass vocabulary=, a file that names its rows",
+    rb".{257}ustar": "a tar archive: unpack it, and load the vector file inside",
+    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "a 7z, RAR or zstd archive: unpack it first",
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text: save it as UTF-8",
+}
+_GENSIM_UNPACKS = (".gz", ".bz2")
 _MAX_LINE = 1 << 20
+# Up to this share of the keys that are not ASCII may be junk from the corpus. More means another encoding.
+_MOST_UNDECODABLE = 0.01
 
 Table = tuple[list[str], np.ndarray]
-Stamp = tuple[tuple[str, int, int, int], ...]
-
-
-def stamp_of(paths: Iterable[Path]) -> Stamp:
-    """A value that changes when one of the files does."""
-    files = [(str(path), path.stat()) for path in paths if path.is_file()]
-    return tuple((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for path, status in files)
-
-
-def file_stamp(path: str | os.PathLike[str]) -> Stamp:
-    """The stamp of a vector file, and of the side files in which gensim keeps large arrays."""
-    path = Path(path)
-    return stamp_of([path, *sorted(path.parent.glob(f"{glob.escape(path.name)}.*.npy"))])
-
-
-def _open(path: Path) -> IO[bytes]:
-    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")  # type: ignore[return-value]
-
-
-@contextmanager
-def _unzipped(path: Path) -> Iterator[Path]:
-    """gensim misreads a gzipped fastText model."""
-    if path.suffix != ".gz":
-        yield path
-        return
-    with TemporaryDirectory() as folder:
-        plain = Path(folder) / "model.bin"
-        with _open(path) as source, plain.open("wb") as target:
-            shutil.copyfileobj(source, target)
-        yield plain
 
 
 def read_vectors(path: Path, limit: int | None, mmap: bool, encoding: str) -> Table:
     """The words and the matrix of a file in any supported format."""
-    with _open(path) as file:
-        first, second = file.readline(_MAX_LINE).removeprefix(_BOM), file.readline(_MAX_LINE)
+    with open_unpacked(path) as file:
+        opening = file.read(2 * _MAX_LINE)
+    for sign, advice in _OTHER_FILES.items():
+        if re.match(sign, opening, re.DOTALL):
+            raise ValueError(f"{path} is {advice}.")
+    if opening.startswith(_FASTTEXT_MAGIC) or _OLD_FASTTEXT.match(opening):
+        return _read_fasttext(path, limit, encoding)
+    if opening.startswith(b"\x80"):
+        return _read_pickle(path, limit, mmap)
+    first, _, rest = opening.removeprefix(codecs.BOM_UTF8).partition(b"\n")
     header = _HEADER.fullmatch(first)
-    is_pickle = first[:1] == b"\x80"
-    if is_pickle and not {".kv", ".model"} & set(path.suffixes):
-        raise ValueError(
-            f"{path} is a pickle, and opening one runs code. If you trust it, load it with gensim and pass "
-            "the KeyedVectors, or save it under a name that ends in .kv or .model."
-        )
-    is_binary = header is not None and not _TEXT_ROW.fullmatch(second)
-    if not (is_pickle or is_binary or first.startswith(_FASTTEXT_MAGIC)):
-        return _read_text(path, limit, encoding, (int(header[1]), int(header[2])) if header else None)
+    if header and not _TEXT_ROW.fullmatch(rest.partition(b"\n")[0]):
+        return _read_binary(path, limit, encoding)
+    return _read_text(path, limit, encoding, (int(header[1]), int(header[2])) if header else None)
 
-    from gensim.models import KeyedVectors, fasttext
-    from gensim.utils import SaveLoad
 
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """gensim's readers fail with errors of every type, which do not name the file."""
     try:
-        if is_pickle:
-            loaded = SaveLoad.load(str(path), mmap="r" if mmap and path.suffix != ".gz" else None)
-            vectors = getattr(loaded, "wv", loaded)
-        elif is_binary:
-            vectors = KeyedVectors.load_word2vec_format(str(path), binary=True, limit=limit, encoding=encoding)
-        else:
-            with _unzipped(path) as plain:
-                vectors = fasttext.load_facebook_vectors(str(plain), encoding=encoding)
-        # gensim leaves a None for each repeated key.
-        words = [word for word in vectors.index_to_key[:limit] if word is not None]
-        matrix = vectors.vectors[: len(words)]
+        yield
     except (OSError, MemoryError):
         raise
     except Exception as error:
         raise ValueError(f"{path} is damaged or holds no word vectors: {error}") from error
-    return words, matrix.copy() if limit and not mmap else matrix
+
+
+def _table_of(keyed_vectors: Any, limit: int | None) -> Table:
+    # gensim leaves a None for each repeated key.
+    words = [word for word in keyed_vectors.index_to_key[:limit] if word is not None]
+    matrix = keyed_vectors.vectors[: len(words)]
+    # A slice would keep all the other rows in memory.
+    return words, matrix.copy() if limit and not isinstance(matrix, np.memmap) else matrix
+
+
+def _read_pickle(path: Path, limit: int | None, mmap: bool) -> Table:
+    if not {".kv", ".model"} & set(path.suffixes):
+        raise ValueError(
+            f"{path} is a pickle, and opening one runs code. If you trust it, load it with gensim and pass "
+            "the KeyedVectors, or save it under a name that ends in .kv or .model."
+        )
+    from gensim.utils import SaveLoad
+
+    with unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
+        loaded = SaveLoad.load(str(readable), mmap="r" if mmap and readable.suffix not in _GENSIM_UNPACKS else None)
+        return _table_of(getattr(loaded, "wv", loaded), limit)
+
+
+def _read_fasttext(path: Path, limit: int | None, encoding: str) -> Table:
+    from gensim.models.fasttext import load_facebook_vectors
+
+    # gensim misreads a compressed model, and never returns from one that ends within its words.
+    with unpacked_path(path) as plain, _blaming(path), plain.open("rb") as file:
+        file.seek(8 if file.read(4) == _FASTTEXT_MAGIC else 0)
+        width, n_subwords, n_words, n_labels = _FASTTEXT_COUNTS.unpack(file.read(_FASTTEXT_COUNTS.size))
+        if n_labels:
+            raise ValueError("it is a fastText classifier")
+        if plain.stat().st_size < (n_words + n_subwords) * width * np.float32().itemsize:
+            raise ValueError("it is cut short")
+        return _table_of(load_facebook_vectors(str(plain), encoding=encoding), limit)
+
+
+def _read_binary(path: Path, limit: int | None, encoding: str) -> Table:
+    from gensim.models import KeyedVectors
+
+    # Latin-1 keeps every byte of a key.
+    with unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
+        loaded = KeyedVectors.load_word2vec_format(str(readable), binary=True, limit=limit, encoding="latin-1")
+    words, matrix = _table_of(loaded, None)
+    return _decoded([word.encode("latin-1") for word in words], matrix, encoding, lambda row: f"{path}, word {row + 1}")
+
+
+def _decoded(keys: list[bytes], matrix: np.ndarray, encoding: str, place: Callable[[int], str]) -> Table:
+    """The rows whose keys are text. word2vec cuts long keys at a number of bytes, even within a character."""
+    words, cut, undecodable = [], [], []
+    for row, key in enumerate(keys):
+        try:
+            words.append(key.decode(encoding))
+        except UnicodeDecodeError:
+            try:
+                codecs.getincrementaldecoder(encoding)().decode(key, final=False)
+                cut.append(row)
+            except UnicodeDecodeError:
+                undecodable.append(row)
+    if undecodable and len(undecodable) > _MOST_UNDECODABLE * sum(not key.isascii() for key in keys):
+        raise ValueError(f"{place(undecodable[0])}: not {encoding} text; pass encoding=.")
+    return words, np.delete(matrix, cut + undecodable, axis=0) if len(words) < len(keys) else matrix
 
 
 def read_bare_matrix(path: Path, vocabulary: Path, limit: int | None, mmap: bool) -> Table:
@@ -111,7 +145,7 @@ def _lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), 1):
         if len(line) == _MAX_LINE:
             raise ValueError(f"{path}, line {number}: longer than {_MAX_LINE} bytes; is this a vector file?")
-        if line := line.removeprefix(_BOM if number == 1 else b"").rstrip().replace(b"\t", b" "):
+        if line := line.removeprefix(codecs.BOM_UTF8 if number == 1 else b"").rstrip().replace(b"\t", b" "):
             yield number, line
 
 
@@ -122,20 +156,20 @@ def _count_numbers(line: bytes) -> int:
 
 def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, int] | None) -> Table:
     """word2vec text, GloVe and `.vec`. gensim's reader fails on keys that hold spaces."""
-    words: list[str] = []
-    place = 0
+    keys: list[bytes] = []
+    line_numbers: list[int] = []
 
     def numbers(lines: Iterable[tuple[int, bytes]], width: int) -> Iterator[bytes]:
-        nonlocal place
-        for place, line in lines:  # noqa: B007
+        for line_number, line in lines:
+            line_numbers.append(line_number)
             extra = line.count(b" ") - width
             *key, row = line.split(b" ", max(extra, 0) + 1)
             if extra < 0 or (extra and len(key[-1]) > 3 and re.fullmatch(rb"-?\d\.\d+(e-?\d+)?", key[-1])):
                 raise ValueError(f"found {width + extra}")
-            words.append(b" ".join(key).decode(encoding))
+            keys.append(b" ".join(key))
             yield row
 
-    with _open(path) as file:
+    with open_unpacked(path) as file:
         lines = islice(_lines(file, path), 1 if header else 0, None)
         first = next(lines, None)
         width = header[1] if header else first and _count_numbers(first[1])
@@ -146,10 +180,9 @@ def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, 
         try:
             rows = numbers(islice(chain([first], lines), limit), width)
             matrix = np.loadtxt(rows, np.float32, ndmin=2, comments=None)
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{path}, line {place}: not {encoding} text; pass encoding=.") from error
         except ValueError as error:
-            raise ValueError(f"{path}, line {place}: expected a word and {width} numbers ({error}).") from error
-    if header and len(words) < min(header[0], limit or header[0]):
-        raise ValueError(f"{path} is cut short: its header promises {header[0]} words, but it has {len(words)}.")
-    return words, matrix
+            place = f"{path}, line {line_numbers[-1]}"
+            raise ValueError(f"{place}: expected a word and {width} numbers ({error}).") from error
+    if header and len(keys) < min(header[0], limit or header[0]):
+        raise ValueError(f"{path} is cut short: its header promises {header[0]} words, but it has {len(keys)}.")
+    return _decoded(keys, matrix, encoding, lambda row: f"{path}, line {line_numbers[row]}")

@@ -1,18 +1,16 @@
 """Loading Hugging Face models."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sknlp.vectors.formats import Stamp, stamp_of
+from sknlp.vectors.stamps import Stamp, stamp_of
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -72,16 +70,6 @@ def locate(name: str | os.PathLike[str]) -> str:
 def folder_stamp(name: str) -> Stamp:
     """A value that changes when a folder's model files are written to. It is empty for a name on the hub."""
     return stamp_of(sorted(file for pattern in _MODEL_FILES for file in Path(name).glob(pattern)))
-
-
-@lru_cache(maxsize=16)
-def fingerprint(stamp: Stamp) -> str | None:
-    """A digest of the contents of the stamped files, which copying or touching them leaves as it is."""
-    digest = hashlib.sha256()
-    for path, *_ in stamp:
-        with Path(path).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest() if stamp else None
 
 
 def commit_of(name: str, revision: str | None) -> str | None:
@@ -158,6 +146,10 @@ def load_model(
     tokenizer = getattr(wrapper, "backend_tokenizer", None)
     if tokenizer is None or tokenizer.get_vocab_size() <= len(wrapper.all_special_ids) + 1:
         raise ValueError(f"{name!r} has no tokenizer that sknlp can use: save a fast one (tokenizer.json) with it.")
+    if Path(name).is_dir():
+        # The weights are mapped from their file, and would change if that were overwritten.
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return HubModel(model.float().eval(), tokenizer, wrapper.model_max_length)

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from sknlp.base.kernel import kernel
+from sknlp.base.migration import migrated, stamped
 from sknlp.base.state import public
 from sknlp.numeric.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths, sum_rows
@@ -19,10 +20,12 @@ from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.strings import Strings
 from sknlp.vectors import formats, hub, pieces
 from sknlp.vectors.embedder import TokenVectors, mean_of_known
+from sknlp.vectors.stamps import MappedFile
 
 # Some vocabularies write every digit as `DG`.
 _NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
 _PRINCIPAL_COMPONENTS = 256
+_PIECE_FLAGS = ("splits_symbols", "keeps_whole")
 
 
 @public
@@ -37,6 +40,7 @@ class WordVectors:
     words : iterable of str
         Of a repeated word, the first row counts.
     vectors : array of shape (n_words, vector_size)
+        It is copied.
 
     Examples
     --------
@@ -45,17 +49,33 @@ class WordVectors:
     array([0., 1.], dtype=float32)
     """
 
+    _mapped_file: MappedFile | None = None
+
     def __init__(self, words: Iterable[str], vectors: Any) -> None:
-        words, matrix = list(map(str, words)), np.ascontiguousarray(vectors, np.float32)
+        self._take(words, np.array(vectors, np.float32, order="C"))
+
+    @classmethod
+    def _owning(cls, words: Iterable[str], matrix: np.ndarray, **piece_rules: np.ndarray) -> Self:
+        """Vectors that do not copy `matrix`, because nothing else holds it."""
+        vectors = cls.__new__(cls)
+        vectors._take(words, np.ascontiguousarray(matrix, np.float32), **piece_rules)
+        if isinstance(matrix, np.memmap) and matrix.filename and np.may_share_memory(matrix, vectors._state["matrix"]):
+            vectors._mapped_file = MappedFile(Path(matrix.filename), matrix)
+        return vectors
+
+    def _take(self, words: Iterable[str], matrix: np.ndarray, **piece_rules: np.ndarray) -> None:
+        words = list(map(str, words))
         if matrix.ndim != 2 or len(matrix) != len(words) or not matrix.shape[1]:
             raise ValueError(f"{len(words)} words need a matrix with a row each, got shape {matrix.shape}.")
-        for row in np.flatnonzero(~np.isfinite(matrix.sum(axis=1)))[:1]:
+        if (row := _first_unusable_row(matrix)) is not None:
             raise ValueError(f"The vector of {words[row]!r} (row {row}) holds NaN or infinity.")
-        self._fill(words, matrix)
-
-    def _fill(self, words: list[str], matrix: np.ndarray, **piece_rules: np.ndarray) -> None:
         text = np.frombuffer("".join(words).encode("utf-8", "surrogatepass"), np.uint8)
-        self.__setstate__({"text": text, "sizes": lengths(words).astype(np.int32), "matrix": matrix, **piece_rules})
+        self._keep({"text": text, "sizes": lengths(words).astype(np.int32), "matrix": matrix, **piece_rules})
+
+    def _keep(self, state: dict[str, np.ndarray]) -> None:
+        matrix = np.asarray(state["matrix"]).view()
+        matrix.flags.writeable = False
+        self._state = state | {"matrix": matrix}
 
     @classmethod
     def load(
@@ -67,7 +87,7 @@ class WordVectors:
         mmap: bool = False,
         encoding: str = "utf-8",
     ) -> Self:
-        """Read word2vec (text or binary), GloVe, fastText (`.vec`, `.bin`) or gensim files, also gzipped.
+        """Read word2vec (text or binary), GloVe, fastText (`.vec`, `.bin`) or gensim files, also compressed.
 
         gensim's `.kv` and `.model` files are pickles, and opening one runs code.
 
@@ -90,8 +110,8 @@ class WordVectors:
                 f"There is no vector file {path}. For a hub model, use WordVectors.from_pretrained(name)."
             )
         if vocabulary is not None:
-            return cls(*formats.read_bare_matrix(Path(path), Path(vocabulary), limit, mmap))
-        return cls(*formats.read_vectors(Path(path), limit, mmap, encoding))
+            return cls._owning(*formats.read_bare_matrix(Path(path), Path(vocabulary), limit, mmap))
+        return cls._owning(*formats.read_vectors(Path(path), limit, mmap, encoding))
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], *, revision: str | None = None) -> Self:
@@ -101,16 +121,21 @@ class WordVectors:
         its `n` pieces over the root of `n`. Using the result needs no hub package.
         """
         model, tokenizer, _ = hub.load_encoder(os.fspath(name), revision, layers=1)
-        table = model.get_input_embeddings().weight.detach().numpy().astype(np.float64)
+        table = model.get_input_embeddings().get_parameter("weight").detach().numpy().astype(np.float64)
         table /= np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12)
         table -= table.mean(axis=0)
         table = table @ np.linalg.eigh(table.T @ table)[1][:, ::-1][:, :_PRINCIPAL_COMPONENTS]
         table /= max(np.sqrt(np.mean(np.sum(table**2, axis=1))), 1e-12)
 
-        rows, replacements, splits_symbols = pieces.read_vocabulary(tokenizer, len(table))
-        vectors, matrix = cls.__new__(cls), table[list(rows.values())].astype(np.float32)
-        vectors._fill(list(rows), matrix, replacements=replacements, splits_symbols=np.array([splits_symbols]))
-        return vectors
+        rows, replacements, is_wordpiece = pieces.read_vocabulary(tokenizer, len(table))
+        return cls._owning(
+            rows,
+            table[list(rows.values())],
+            replacements=replacements,
+            splits_symbols=np.array([is_wordpiece]),
+            # To WordPiece, `##ing` is never the word `ing`.
+            keeps_whole=np.array([not is_wordpiece]),
+        )
 
     @property
     def vector_size(self) -> int:
@@ -144,12 +169,17 @@ class WordVectors:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._state
+        if self._mapped_file:
+            self._mapped_file.check()
+        return stamped(self._state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        matrix = np.asarray(state["matrix"]).view()
-        matrix.flags.writeable = False
-        self._state = state | {"matrix": matrix}
+        state = migrated(type(self), state)
+        try:
+            _check_state(state)
+        except (ValueError, LookupError, AttributeError) as error:
+            raise ValueError(f"The saved WordVectors are damaged: {error}") from error
+        self._keep(state)
 
     @cached_property
     def _digest(self) -> bytes:
@@ -157,7 +187,7 @@ class WordVectors:
 
     @cached_property
     def _index(self) -> np.ndarray:
-        text, bounds = (str(self._state["text"].data, "utf-8", "surrogatepass"), bounds_of(self._state["sizes"]))
+        text, bounds = _text_of(self._state), bounds_of(self._state["sizes"])
         words, rows = Strings(encode(text), bounds[:-1], bounds[1:]), np.arange(1, len(bounds))
         if "replacements" in self._state:
             return build_index(words.keys(AS_WRITTEN), rows)
@@ -172,8 +202,9 @@ class WordVectors:
         return build_index(np.concatenate(keys), np.concatenate(values))
 
     @cached_property
-    def _spelling(self) -> np.ndarray:
-        return pieces.spelling_table(self._state["replacements"])
+    def _piece_rules(self) -> tuple[np.ndarray, np.ndarray, bool, bool]:
+        splits_symbols, keeps_whole = (bool(self._state[name][0]) for name in _PIECE_FLAGS)
+        return *pieces.spelling_tables(self._state["replacements"]), splits_symbols, keeps_whole
 
     is_contextual = False
 
@@ -186,12 +217,39 @@ class WordVectors:
 
     def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A row for each word, zero where it has no vector, and which words have one."""
+        if self._mapped_file:
+            self._mapped_file.check()
         if "replacements" in self._state:
-            splits_symbols = bool(self._state["splits_symbols"][0])
-            rows, bounds = pieces.cut(*words, self._index, self._spelling, splits_symbols, character_table())
+            rows, bounds = pieces.cut(*words, self._index, *self._piece_rules, character_table())
         else:
             rows, bounds = _find(*words, self._index, DIGITS_FOLDED if fold_digits else FOLDED, character_table())
         return sum_rows(self._state["matrix"], rows, bounds, 0.5), bounds[1:] > bounds[:-1]
+
+
+def _text_of(state: dict[str, np.ndarray]) -> str:
+    """All the words, with nothing between them."""
+    return str(state["text"].data, "utf-8", "surrogatepass")
+
+
+def _first_unusable_row(matrix: np.ndarray) -> int | None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return next(iter(np.flatnonzero(~np.isfinite(matrix.sum(axis=1))).tolist()), None)
+
+
+def _check_state(state: dict[str, np.ndarray]) -> None:
+    """Kernels index these arrays without checks."""
+    matrix, sizes = state["matrix"], state["sizes"]
+    if matrix.dtype != np.float32 or matrix.ndim != 2 or not matrix.shape[1] or sizes.shape != (len(matrix),):
+        raise ValueError(f"{sizes.size} words have a {matrix.dtype} matrix of shape {matrix.shape}.")
+    if sizes.dtype != np.int32 or sizes.min(initial=0) < 0 or sizes.sum() != len(_text_of(state)):
+        raise ValueError("the lengths of the words do not add up to their text.")
+    if (row := _first_unusable_row(matrix)) is not None:
+        raise ValueError(f"row {row} holds NaN or infinity.")
+    if state.keys() & {"replacements", *_PIECE_FLAGS}:
+        pairs = state["replacements"]
+        are_pairs = pairs.dtype == np.uint32 and pairs.shape[1:] == (2,) and pairs.max(initial=0) < pieces.N_RESPELLED
+        if not are_pairs or any(state[name].shape != (1,) for name in _PIECE_FLAGS):
+            raise ValueError("the rules for cutting words into pieces are malformed.")
 
 
 @kernel

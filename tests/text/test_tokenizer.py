@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 
 from sknlp import JiebaTokenizer
 from sknlp.datasets import fetch_waimai
+from sknlp.numeric.hashing import FOLDED, look_up
+from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import fold
+from sknlp.text.strings import Strings
 
 engines = pytest.mark.parametrize("engine", ["rjieba", "jieba"])
 awkward = st.text(st.characters() | st.sampled_from("北京好吃還 a.B's1,\r\n😀İ…\ud800\u0301"), max_size=30)
@@ -58,6 +61,59 @@ def test_user_dictionary_with_bom_and_crlf_matches_either_script(engine, tmp_pat
     tokenizer = JiebaTokenizer(user_words=path, engine=engine)
     assert tokenizer("還不錯吃还不错吃 wi-fi") == ["還不錯吃", "还不错吃", "wi-fi"]
     assert "还不错吃" not in JiebaTokenizer(engine=engine)("还不错吃")
+
+
+@engines
+@pytest.mark.parametrize(
+    ("lines", "text", "words"),
+    [
+        (
+            ["ice cream"],
+            "Ice  Cream, nice cream, ice creamy",
+            ["Ice  Cream", ",", "nice", "cream", ",", "ice", "creamy"],
+        ),
+        (["ice cream"], "ice\tcream ice\ncream", ["ice", "cream", "ice", "cream"]),
+        (["New York 5 ns", "New York Times"], "New York Times in New York", ["New York Times", "in", "New York"]),
+        (["Edu Trust认证 2000"], "通过Edu Trust认证了", ["通过", "Edu Trust认证", "了"]),
+        (["哈利·波特 nr"], "哈利·波特别好看", ["哈利·波特", "别", "好看"]),
+        (
+            ["A/B测试", "《三体》", "café au lait"],
+            "A/B測試《三体》café au lait",
+            ["A/B測試", "《三体》", "café au lait"],
+        ),
+        (["华为 Mate"], "华为 Mate和华为", ["华为 Mate", "和", "华为"]),
+        (["C++ nz", "C# lang", "Node.js n"], "学C++和c#和node.js", ["学", "C++", "和", "c#", "和", "node.js"]),
+        (["杭研 0"], "网易杭研大厦", ["网易", "杭", "研", "大厦"]),
+        (["杭研 0", "杭研 9"], "网易杭研大厦", ["网易", "杭研", "大厦"]),
+        (["大廈 0"], "网易杭研，大厦", ["网易", "杭研", "，", "大", "厦"]),
+    ],
+)
+def test_user_words(engine, lines, text, words):
+    tokenizer = JiebaTokenizer(user_words=lines, engine=engine)
+    assert tokenizer(text) == pickle.loads(pickle.dumps(tokenizer))(text) == words
+
+
+def test_a_phrase_does_not_run_from_one_text_into_the_next():
+    words, bounds = JiebaTokenizer(user_words=["ice cream"]).cut_words(["ice", "cream"])
+    assert words.to_rows(bounds) == [["ice"], ["cream"]]
+
+
+def test_the_lexicon_has_tagged_words_and_no_banned_ones():
+    lexicon = JiebaTokenizer(user_words=["C++ nz", "大厦 0"]).lexicon(chinese=True)
+    assert (look_up(lexicon, Strings.of(["c++", "大厦", "北京"]).keys(FOLDED)) > PREFIX).tolist() == [True, False, True]
+
+
+def test_a_tokenizer_from_format_1_cuts_as_it_did():
+    old = JiebaTokenizer.__new__(JiebaTokenizer)
+    entries = ("", "icecream - user\n杭研 0 user\n")
+    old.__setstate__({"dictionary": None, "user_words": None, "engine": "jieba", "_entries": entries})
+    assert pickle.loads(pickle.dumps(old))("ice cream网易杭研大厦") == ["ice", "cream", "网易", "杭研", "大厦"]
+
+
+def test_malformed_saved_entries_are_refused():
+    state = JiebaTokenizer().__getstate__() | {"_entries": ("", "word\n", "", "")}
+    with pytest.raises(ValueError, match="JiebaTokenizer is damaged"):
+        JiebaTokenizer().__setstate__(state)
 
 
 @engines

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from sklearn.base import clone
 
-from sknlp import ContextualVectors
+from sknlp import ContextualVectors, EntityRecognizer, make_ner_pipeline
 from sknlp.base import progress
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
-from sknlp.text.strings import scan
-from sknlp.vectors import cache, uncached
+from sknlp.text.strings import Strings, scan
+from sknlp.vectors import alignment, cache, uncached
 from sknlp.vectors.runner import Runner
 
 TEXTS = ["The food was good, really.", "", "很好吃，送得快", "cold"]
@@ -70,6 +71,33 @@ def test_a_document_does_not_depend_on_its_neighbours(folder):
         together = vectors.embed(documents_of(texts)).rows
         alone = np.concatenate([vectors.embed(documents_of([text])).rows for text in texts])
     np.testing.assert_allclose(together, alone, atol=2e-3)
+
+
+def test_a_recognizer_gives_its_encoder_whole_texts(models, given_ids):
+    folder, text = models["byte-level"], "Ana is here. Good, cold food."
+    pipeline = make_ner_pipeline(vectors=ContextualVectors(folder)).set_params(net__max_epochs=1)
+    EntityRecognizer(pipeline).fit(["Ana came"], [[(0, 3, "PER")]]).predict([text])
+    assert given_ids[-1] == transformers.AutoTokenizer.from_pretrained(folder)(" " + text).input_ids
+
+
+def test_a_very_long_document_is_parted_between_sentences(monkeypatch):
+    monkeypatch.setattr(alignment, "_TOKENS_PER_PASSAGE", 5)
+    assert alignment.document_bounds(documents_of(["a.", "a b. " * 5, "a. b."])).tolist() == [0, 2, 8, 14, 17, 21]
+
+
+def test_text_cut_by_character_is_read_like_such_tokens(models):
+    starts, vectors = np.arange(5), ContextualVectors(models["wordpiece"])
+    raw = Documents(Strings.of("the10"), np.array([0, 5]), np.array([0, 1]), None, starts, starts + 1)
+    assert alignment.passages_of(raw, raw.token_bounds)[0].spaced == bytes([1, 1, 1, 0, 1])
+    assert len(np.unique(vectors.embed(raw).rows[:3], axis=0)) == 3
+
+
+def test_a_pipelines_memory_notices_a_new_encoder(build_model, tmp_path):
+    folder, X = build_model(), [["good"], ["Ana"]]
+    pipeline = make_ner_pipeline(vectors=ContextualVectors(folder)).set_params(net__max_epochs=1, memory=str(tmp_path))
+    before = clone(pipeline).fit(X, [["O"], ["B-PER"]])[0].vectors_.fingerprint
+    shutil.copyfile(build_model(seed=1) / "model.safetensors", folder / "model.safetensors")
+    assert clone(pipeline).fit(X, [["O"], ["B-PER"]])[0].vectors_.fingerprint != before
 
 
 def test_an_encoder_from_format_1_reads_as_it_did(models):

@@ -60,6 +60,14 @@ def test_the_end_of_a_long_text_counts(build):
     assert abs(one - other).max() > 1e-3 and one.sum() == pytest.approx(1)
 
 
+def test_a_loaded_model_outlives_its_files(build):
+    folder = build("BertForSequenceClassification", ["bad", "good"])
+    classifier, weights = load_finetuned(folder), folder / "model.safetensors"
+    before = classifier.predict_proba(TEXTS)
+    weights.write_bytes(bytes(weights.stat().st_size))
+    np.testing.assert_array_equal(classifier.predict_proba(TEXTS), before)
+
+
 def test_several_labels(build):
     folder = build("BertForSequenceClassification", list("abcd"), problem_type="multi_label_classification")
     classifier = load_finetuned(folder)

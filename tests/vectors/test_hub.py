@@ -65,12 +65,16 @@ def test_the_cache_is_bounded(models, monkeypatch):
     assert 0 < len(cache._passages) < 5
 
 
-def test_static_vectors_for_any_word_predict_without_torch(folder, reviews, python, tmp_path):
+def test_static_vectors_for_any_word(folder):
     vectors = WordVectors.from_pretrained(folder)
     assert "waiterless" in vectors and "好吃吗" in vectors and "\U0001f9ff" not in vectors
     assert np.linalg.norm(vectors["food"] - vectors["waiter"]) > 0.1
     np.testing.assert_allclose(vectors["good food"], (vectors["good"] + vectors["food"]) / 2**0.5, atol=1e-6)
     np.testing.assert_array_equal(vectors["ｆood"], vectors["food"])
+
+
+def test_static_vectors_predict_without_torch(models, reviews, python, tmp_path):
+    vectors = WordVectors.from_pretrained(models["byte-level"])
     pipeline = make_sentiment_pipeline(vectors=vectors, random_state=0).set_params(net__max_epochs=2).fit(*reviews)
     joblib.dump(pipeline, tmp_path / "model")
     code = (
@@ -90,6 +94,25 @@ def test_wordpiece_words_are_cut_as_their_tokenizer_cuts_them(models, tagged):
     assert len(known) > 300
     for word, ids in known.items():
         np.testing.assert_allclose(vectors[word], sum(map(table.get, ids)) / len(ids) ** 0.5, atol=1e-5)
+
+
+def test_a_word_that_is_a_piece_is_not_cut(build_model):
+    folder = build_model("sentencepiece")
+    texts = ["[UNK]", "▁out", "look", "outlook", "▁一", "切", "一切", "😀", "s"]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram([(text, -1.0) for text in texts], unk_id=0))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="[UNK]").save_pretrained(folder)
+    vectors = WordVectors.from_pretrained(folder)
+    rows = dict(zip(texts[1:], vectors._state["matrix"], strict=True))
+    for word in "outlook", "一切", "😀":
+        np.testing.assert_array_equal(vectors[word], rows[word])
+    # Characters that no piece holds are skipped, and only a word made of them has no vector.
+    np.testing.assert_array_equal(vectors["😀\ufe0f🧿"], rows["😀"])
+    assert "🧿" not in vectors
+
+    format_1 = {name: array for name, array in vectors._state.items() if name != "keeps_whole"}
+    (old := WordVectors.__new__(WordVectors)).__setstate__(format_1)
+    np.testing.assert_allclose(old["outlook"], (rows["▁out"] + rows["look"]) / 2**0.5, atol=1e-6)
 
 
 @pytest.mark.parametrize("load", [WordVectors.from_pretrained, ContextualVectors])

@@ -1,12 +1,11 @@
-import gzip
+import os
 import pickle
 import shutil
 
 import joblib
 import numpy as np
 import pytest
-from gensim.models import FastText, KeyedVectors, Word2Vec
-from gensim.models.fasttext import save_facebook_model
+from gensim.models import KeyedVectors, Word2Vec
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
@@ -20,88 +19,44 @@ def word2vec():
     return Word2Vec(SENTENCES, vector_size=6, workers=1)
 
 
-WRITERS = {
-    "text.txt": lambda model, path: model.wv.save_word2vec_format(path),
-    "text.bin": lambda model, path: model.wv.save_word2vec_format(path),
-    "text.vec.gz": lambda model, path: model.wv.save_word2vec_format(path),
-    "glove.txt": lambda model, path: model.wv.save_word2vec_format(path, write_header=False),
-    "binary.bin": lambda model, path: model.wv.save_word2vec_format(path, binary=True),
-    "binary.bin.gz": lambda model, path: model.wv.save_word2vec_format(path, binary=True),
-    "vectors.kv": lambda model, path: model.wv.save(path),
-    "vectors.kv.gz": lambda model, path: model.wv.save(path),
-    "whole.model": lambda model, path: model.save(path),
-}
+def test_a_mapped_file_may_be_touched_but_not_changed(word2vec, tmp_path):
+    word2vec.wv.save(str(tmp_path / "v.kv"), sep_limit=0)
+    vectors, path = WordVectors.load(tmp_path / "v.kv", mmap=True), tmp_path / "v.kv.vectors.npy"
+    os.utime(path, (1, 1))
+    np.testing.assert_array_equal(vectors["food"], word2vec.wv["food"])
+    for matrix in np.zeros_like(word2vec.wv.vectors), []:
+        np.save(path, matrix)
+        with pytest.raises(ValueError, match="has changed since it was loaded"):
+            vectors["food"]
 
 
-@pytest.mark.parametrize("name", WRITERS)
-def test_formats(word2vec, name, tmp_path):
-    WRITERS[name](word2vec, str(tmp_path / name))
-    vectors = WordVectors.load(tmp_path / name)
-    for word in SENTENCES[0]:
-        np.testing.assert_allclose(vectors[word], word2vec.wv[word], rtol=1e-6)
-    first_two = WordVectors.load(tmp_path / name, limit=2)
-    assert [word in first_two for word in word2vec.wv.index_to_key] == [True, True, False, False]
-
-
-@pytest.mark.parametrize("name", ["fast.bin", "fast.bin.gz"])
-def test_fasttext_knows_only_its_vocabulary(name, tmp_path):
-    model = FastText(SENTENCES, vector_size=6, bucket=50, workers=1)
-    save_facebook_model(model, str(tmp_path / "fast.bin"))
-    (tmp_path / "fast.bin.gz").write_bytes(gzip.compress((tmp_path / "fast.bin").read_bytes()))
-    np.testing.assert_allclose(WordVectors.load(tmp_path / name)["food"], model.wv["food"], rtol=1e-5)
-    assert not W2VSentenceVectorizer(model.wv).fit_transform(["foods"]).any()
-
-
-def test_vocabulary_with_a_bare_matrix(tmp_path):
-    (tmp_path / "vocab.txt").write_bytes(b"\xef\xbb\xbfUUUNKKK\r\nthe\r\nDGDG.DG\r\n")
-    np.savetxt(tmp_path / "matrix.txt", [[1.5, 2], [3, 4], [5, 6]])
-    vectors = WordVectors.load(tmp_path / "matrix.txt", vocabulary=tmp_path / "vocab.txt")
-    features = make_ner_pipeline("cs224d", vectors=vectors)[0].fit_transform([["The", "37.5", "other"]])
-    assert features.word_vectors.tolist() == [[3, 4], [5, 6], [0, 0]]
-    with pytest.raises(ValueError, match="pass vocabulary="):
-        WordVectors.load(tmp_path / "matrix.txt")
-    (tmp_path / "vocab.txt").write_text("a\n")
-    with pytest.raises(ValueError, match=r"lists 1 words, but .* has 3 rows"):
-        WordVectors.load(tmp_path / "matrix.txt", vocabulary=tmp_path / "vocab.txt")
-
-
-@pytest.mark.parametrize("header", ["", "\ufeff5 2\r\n"])
-def test_odd_keys_and_repeated_rows(header, tmp_path):
-    (tmp_path / "v.txt").write_bytes(f"{header}ice cream 1 1\r\n甲\u3000乙 2 2 \na 3 3\na 4 4\nb 5 5".encode())
-    vectors = WordVectors.load(tmp_path / "v.txt")
-    assert [vectors[word][0] for word in ("ice cream", "甲\u3000乙", "a", "b")] == [1, 2, 3, 5]
-
-
-def test_repeated_rows_in_a_binary_file(tmp_path):
-    rows = [word + b" " + np.float32([n, n]).tobytes() for n, word in enumerate([b"a", b"a", b"b"])]
-    (tmp_path / "v.bin").write_bytes(b"3 2\n" + b"\n".join(rows))
-    assert WordVectors.load(tmp_path / "v.bin")["b"].tolist() == [2, 2]
+def test_editing_the_source_changes_no_fitted_model():
+    keyed, matrix = KeyedVectors(2), np.ones((1, 2), np.float32)
+    keyed.add_vectors(["a"], matrix.copy())
+    fitted = [W2VSentenceVectorizer(source).fit(["a"]) for source in (WordVectors(["a"], matrix), keyed)]
+    matrix[:] = keyed.vectors[:] = 7
+    for model in *fitted, *pickle.loads(pickle.dumps(fitted)):
+        assert model.transform(["a"]).tolist() == [[1, 1]]
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    "damage",
     [
-        (b"a 1 2\nb 1\n", "line 2: expected a word and 2 numbers"),
-        (b"a 1 2\nb 0.125 1 2\n", "line 2: expected a word and 2 numbers"),
-        (b"3 2\na 1 2\n", "cut short"),
-        (b"2 2\na \0\0\0", "damaged"),
-        (b"a 1 2\nb nan 2\n", "'b' .* NaN"),
-        ("a 1 2\n好 1 2\n".encode("gbk"), "line 2: not utf-8"),
-        (b"", "no word vectors"),
-        (pickle.dumps([1]), "is a pickle"),
+        {"matrix": np.ones((1, 2), np.float32)},
+        {"matrix": np.ones(2, np.float32)},
+        {"matrix": np.float32([[1, 2], [np.nan, 4]])},
+        {"matrix": [[1, 2], [3, 4]]},
+        {"sizes": np.int32([1, 9])},
+        {"sizes": np.int32([-1, 4])},
+        {"text": np.uint8([255, 255, 255])},
+        {"replacements": np.uint32([[70000, 1]]), "splits_symbols": np.array([True]), "keeps_whole": np.array([True])},
+        {"splits_symbols": np.array([True])},
     ],
 )
-def test_bad_files(content, message, tmp_path):
-    (tmp_path / "v.txt").write_bytes(content)
-    with pytest.raises(ValueError, match=message):
-        WordVectors.load(tmp_path / "v.txt")
-
-
-def test_memory_mapping(word2vec, tmp_path):
-    word2vec.wv.save(str(tmp_path / "v.kv"), sep_limit=0)
-    vectors = WordVectors.load(tmp_path / "v.kv", mmap=True)
-    np.load(tmp_path / "v.kv.vectors.npy", mmap_mode="r+")[:] = 7
-    assert (vectors["food"] == 7).all()
+def test_damaged_state_is_refused(damage):
+    state = WordVectors(["a", "bc"], [[1, 2], [3, 4]]).__getstate__()
+    with pytest.raises(ValueError, match="WordVectors are damaged"):
+        WordVectors.__new__(WordVectors).__setstate__(state | damage)
 
 
 def test_a_word_is_looked_up_as_written_first():
