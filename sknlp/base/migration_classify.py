@@ -9,13 +9,13 @@ import numpy as np
 def _classifier(state: dict[str, Any]) -> None:
     if state["_fitted"]:
         zeros = np.zeros(state["architecture_"]["n_outputs"], np.float32)
-        state.update(multilabel_=False, threshold_=None, prior_=zeros, offsets_=zeros.copy())
+        state.update(multilabel_=False, threshold_=None, prior_=zeros, gains_=zeros + 1, offsets_=zeros.copy())
 
 
 def _sentiment_classifier(state: dict[str, Any]) -> None:
     _classifier(state)
     if state["_fitted"]:
-        state.update(temperature_=1.0, blank_logits_=None)
+        state.update(blank_logits_=None)
 
 
 def _window_classifier(state: dict[str, Any]) -> None:

@@ -28,8 +28,10 @@ class Classifier(ClassifierMixin, Head):
     classes_: np.ndarray
     multilabel_: Form
     threshold_: float | None
-    # The logits of the class shares, for a text with no evidence, and what calibration adds to other logits.
+    # The logits of the class shares, for a text with no evidence.
     prior_: np.ndarray
+    # Calibration: what each output's score is multiplied by, and what is then added.
+    gains_: np.ndarray
     offsets_: np.ndarray
 
     def __sklearn_tags__(self) -> Tags:
@@ -58,6 +60,7 @@ class Classifier(ClassifierMixin, Head):
         self.prior_ = truth.logits_of(truth.shares())
         # A class without weight keeps its vanishing odds, whatever the scores say.
         self.offsets_ = np.where(totals[self._outputs()] > 0, 0, self.prior_)
+        self.gains_ = np.ones_like(self.prior_)
         self.threshold_ = 0.5 if self.multilabel_ else None
         self.architecture_["n_outputs"] = len(self.prior_)
         return examples
@@ -157,6 +160,7 @@ class Classifier(ClassifierMixin, Head):
         if self.multilabel_ and not 0 <= self._threshold() <= 1:
             raise ValueError(f"threshold_ is {self.threshold_!r}.")
         check_floats("prior_", self.prior_, (outputs,))
+        check_floats("gains_", self.gains_, (outputs,))
         check_floats("offsets_", self.offsets_, (outputs,))
 
     def _threshold(self) -> float:

@@ -13,6 +13,7 @@ from sknlp.base.parameters import FLAG, private_generator
 from sknlp.base.state import public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier, check_floats
+from sknlp.classify.mixing import Spreads
 from sknlp.features.batch import FeatureBatch
 from sknlp.heads.examples import Examples
 from sknlp.heads.inference import feed_forward
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 _ROWS_PER_BLOCK = 4096
-_TEMPERATURE_SPREAD = 1.0
+_SPREADS, _GAIN_SPREAD = Spreads((1.0,), 1.0), 0.25
 _NARROWEST_VECTORS, _PRIOR_ROWS = 16, 10
 _FEWEST_STEPS = 120
 
@@ -95,15 +96,15 @@ class SentimentClassifier(Classifier):
         calibrates = bool(self.multilabel_) or self.class_weight is not None
         rng, hold_out = private_generator(self.random_state), calibrates and len(train) >= FEWEST_TO_HOLD_OUT
         _, valid = self._train(train, valid, self._label_names(), rng, always_hold_out=hold_out)
-        self.temperature_, self.blank_logits_ = 1.0, self._blank_logits(train)
+        self.blank_logits_ = self._blank_logits(train)
         if calibrates and valid is not None:
             self._calibrate(valid)
         return self
 
     def _calibrate(self, valid: Examples) -> None:
         truth, scores = self._truth([valid]), self._network_scores(valid.inputs[valid.rows])[None]
-        mixture = truth.mixture(scores, np.ones(1), [_TEMPERATURE_SPREAD])
-        self.temperature_ = float(1 / mixture.factors[0])
+        mixture = truth.mixture(scores, [1], _SPREADS._replace(gain=_GAIN_SPREAD if self.multilabel_ else 0))
+        self.gains_ = mixture.factors[0] * mixture.gains
         self.offsets_ += mixture.offsets
         if self.multilabel_:
             self.threshold_ = truth.threshold(mixture.logits(scores))
@@ -143,7 +144,7 @@ class SentimentClassifier(Classifier):
 
     def _logits(self, X: Any) -> np.ndarray:
         matrix = self._matrix(X)
-        logits = self._network_scores(matrix) / self.temperature_ + self.offsets_
+        logits = self._network_scores(matrix) * self.gains_ + self.offsets_
         if self.blank_logits_ is not None:
             logits[~matrix.any(axis=1)] = self.blank_logits_
         return logits
@@ -159,7 +160,7 @@ class SentimentClassifier(Classifier):
             raise ValueError(f"its weights are {sorted(self.weights_)}, but {sorted(shapes)} are expected.")
         for name, shape in shapes.items():
             check_floats(name, self.weights_[name], shape)
-        if not (0 < self.temperature_ < np.inf and self.weights_["scale"].all()):
-            raise ValueError("temperature_ and scale must be positive.")
+        if not self.weights_["scale"].all():
+            raise ValueError("scale holds a zero.")
         if self.blank_logits_ is not None:
             check_floats("blank_logits_", self.blank_logits_, self.prior_.shape)

@@ -10,7 +10,7 @@ from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
 from sknlp.heads.examples import Examples
 
-K = dict(C=1.0, L=1.0, cen=1.0)
+_COST = 2.0
 
 
 class EmbeddingModel(NamedTuple):
@@ -24,8 +24,8 @@ class EmbeddingModel(NamedTuple):
     def fit(cls, train: Examples, outputs: np.ndarray, seed: int) -> "EmbeddingModel":
         vectors, labels = train.inputs.sentence_vectors[train.rows], train.labels[train.rows]
         # An encoder's embeddings share a large part, which says nothing about any one text.
-        center = vectors.mean(axis=0, dtype=np.float32) * np.float32(K["cen"])
-        matrix, costs = sparse.csr_matrix(_directions(vectors, center)), K["C"] * train.weights[train.rows]
+        center = vectors.mean(axis=0, dtype=np.float32)
+        matrix, costs = sparse.csr_matrix(_directions(vectors, center)), _COST * train.weights[train.rows]
         solved = [
             svm.solve(matrix, one_hot(labels, outputs[columns]), costs, seed)
             for columns in svm.column_blocks(len(outputs))

@@ -48,9 +48,12 @@ def _readable(
 
 
 @kernel
-def temper(logits: np.ndarray, offsets: np.ndarray, evidence: np.ndarray, enough: float, prior: np.ndarray) -> None:
-    """Add `offsets` to `logits`, then draw each row with less than `enough` evidence toward `prior`."""
+def temper(
+    logits: np.ndarray, gains: np.ndarray, offsets: np.ndarray, evidence: np.ndarray, enough: float, prior: np.ndarray
+) -> None:
+    """Calibrate `logits` in place, then draw each row with less than `enough` evidence toward `prior`."""
     for row in range(len(logits)):
         trust = np.float32(1 if evidence[row] >= enough else (evidence[row] / enough) ** 2)
         for output in range(len(prior)):
-            logits[row, output] = trust * (logits[row, output] + offsets[output]) + (1 - trust) * prior[output]
+            calibrated = gains[output] * logits[row, output] + offsets[output]
+            logits[row, output] = trust * calibrated + (1 - trust) * prior[output]

@@ -1,4 +1,4 @@
-"""The linear paths of `WindowClassifier`, fitted together and weighed on scores for rows that they did not see."""
+"""The linear paths of `WindowClassifier`, and how much each path is expected to count."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,34 +6,43 @@ from dataclasses import replace
 import numpy as np
 
 from sknlp.classify.embedding_path import EmbeddingModel
-from sknlp.classify.mixing import Mixture, Truth
+from sknlp.classify.mixing import Mixture, Spreads, Truth
 from sknlp.classify.ngram_path import NgramPath
 from sknlp.features.batch import FeatureBatch
 from sknlp.heads.examples import Examples
 
 # Small corpora are scored out of fold, in this many folds or until this many rows have scores.
 _FOLDS, _ENOUGH_ROWS = 10, 2500
-# For outputs that each say yes or no, and for a choice among more: the usual factors on the n-grams' SVM, on their
-# naive Bayes and on the embeddings' SVM, without embeddings and with them.
-USUAL = {
-    (False, False): (2.2, 1.0, 0),
-    (True, False): (4.0, 0.3, 0),
-    (False, True): (1.0, 0.5, 2.0),
-    (True, True): (1.5, 0.15, 4.0),
-}
-SPREADS = (0.5, 1.0, 0.5)
+
+# Each pair is for one output and for more. These are the usual factors on the n-grams' SVM, on their naive Bayes
+# and on the embeddings' SVM.
+_USUAL = (2.5, 0.08, 0.0), (5.0, 0.3, 0.0)
+_USUAL_WITH_EMBEDDINGS = (1.0, 0.05, 2.0), (1.5, 0.15, 4.0)
+# How far mixtures are expected to stray, for a choice of two, a choice among more, and several labels a row. Each of
+# several labels gets a gain of its own, since some are told by one word and others by nothing much.
+_LINEAR_SPREADS = Spreads((1.0, 0.3, 0.7), 1.5), Spreads((1.0, 0.7, 0.7), 0.3), Spreads((1.0, 0.7, 0.7), 1.5)
+_FINAL_SPREADS = Spreads((0.4, 0.2), 0.2), Spreads((0.4, 0.2), 0.05), Spreads((0.4, 0.2), 0.8, 0.25)
+
+# How widely the network's part of the logits usually varies, beside the linear paths' part.
+_SAY, _SAY_WITH_VECTORS, _SAY_WITH_EMBEDDINGS = (0.3, 0.7), (2.0, 1.3), (1.1, 0.4)
+# The network and the linear paths largely agree, so what the one adds, the others must give up in this part.
+_OVERLAP = 0.55
+# With no held-out rows to go by.
+_BLIND_FACTORS = (0.25, 0.75)
 
 
 class LinearPaths:
-    def __init__(self, batch: FeatureBatch, outputs: np.ndarray, is_softmax: bool, seed: int) -> None:
+    """The linear models that a training batch allows: of n-grams, of sentence embeddings, both or none."""
+
+    def __init__(self, batch: FeatureBatch, outputs: np.ndarray, seed: int) -> None:
         self.outputs, self.seed = outputs, seed
         self.ngrams = None if batch.joins is None else NgramPath(batch, outputs, seed)
-        self.has_embeddings = batch.sentence_vectors is not None
-        self.usual = np.array(USUAL[is_softmax, self.has_embeddings], np.float32)
-        self.usual[:2] *= self.ngrams is not None
+        self.has_vectors, self.has_embeddings = batch.word_vectors is not None, batch.sentence_vectors is not None
+        self.has_many = len(outputs) > 1
+        self.is_empty = self.ngrams is None and not self.has_embeddings
 
     def held_out_scores(self, train: Examples, held_out: Examples) -> np.ndarray:
-        """`(3, n_rows, n_outputs)` scores, which are 0 for a path that is not in use."""
+        """`(3, n_rows, n_outputs)` scores, which are 0 for a model that is not in use."""
         batch = held_out.inputs.select(held_out.rows)
         scores = np.zeros((3, len(batch), len(self.outputs)), np.float32)
         if self.ngrams is not None:
@@ -42,8 +51,38 @@ class LinearPaths:
             scores[2] = EmbeddingModel.fit(train, self.outputs, self.seed).scores(batch.sentence_vectors)
         return scores
 
-    def mixture(self, scores: np.ndarray, truth: Truth) -> Mixture:
-        return truth.mixture(scores, self.usual, SPREADS)
+    def weigh(self, scores: np.ndarray, truth: Truth) -> Mixture:
+        """The mixture of the linear models' held-out `scores`."""
+        usual = (_USUAL_WITH_EMBEDDINGS if self.has_embeddings else _USUAL)[self.has_many]
+        return truth.mixture(scores, usual, _LINEAR_SPREADS[_kind(truth)])
+
+    def weigh_against_network(self, logits: np.ndarray, truth: Truth) -> Mixture:
+        """The mixture of two sets of held-out `logits`: the network's, and those of the linear models' mixture."""
+        spreads = _FINAL_SPREADS[_kind(truth)]
+        if self.is_empty:
+            return truth.mixture(logits, (1, 0), spreads._replace(factors=(1, 0)))
+        return truth.mixture(logits, self._usual_factors(logits, truth), spreads)
+
+    def _usual_factors(self, logits: np.ndarray, truth: Truth) -> tuple[float, float]:
+        """A network's logits grow as it overfits, so its factor goes by how widely they vary."""
+        if logits.shape[1] < 2:
+            return _BLIND_FACTORS
+        centred = logits - logits.mean(axis=2, keepdims=True) if truth.is_softmax else logits
+        of_network, of_linear = centred.std(axis=1).mean(axis=1).tolist()
+        if not of_network or not of_linear:
+            return _BLIND_FACTORS
+        says = _SAY_WITH_EMBEDDINGS if self.has_embeddings else _SAY_WITH_VECTORS if self.has_vectors else _SAY
+        say = says[self.has_many]
+        if not self.has_vectors and not self.has_many:
+            # The network learns the few rows of a rare class by heart.
+            share = (truth.marks.sum() + 1) / (len(truth.marks) + 2)
+            say *= 4 * share * (1 - share)
+        kept = 1 / (1 + _OVERLAP * say)
+        return kept * say * of_linear / of_network, kept
+
+
+def _kind(truth: Truth) -> int:
+    return 0 if truth.marks.shape[1] == 1 else 1 if truth.is_softmax else 2
 
 
 def further_folds(

@@ -9,19 +9,28 @@ from scipy.special import expit
 from sknlp.classify.labels import one_hot
 from sknlp.heads.examples import Examples
 
-# How far an offset is expected to lie from 0.
-_OFFSET_SPREAD, _EXCLUSIVE_OFFSET_SPREAD = 0.7, 0.2
 LEAST_CHANCE = 1e-12
 _THRESHOLDS = np.arange(5, 76) / 100
 
 
 class Mixture(NamedTuple):
+    """A factor for each path, then a gain and an offset for each output."""
+
     factors: np.ndarray
+    gains: np.ndarray
     offsets: np.ndarray
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         """`scores` has the shape `(n_paths, n_samples, n_outputs)`."""
-        return np.einsum("p,pso->so", self.factors, scores) + self.offsets
+        return np.einsum("p,pso->so", self.factors, scores) * self.gains + self.offsets
+
+
+class Spreads(NamedTuple):
+    """How far a mixture is expected to stray from the usual one. Those of factors and gains are of logarithms."""
+
+    factors: tuple[float, ...]
+    offset: float
+    gain: float = 0.0
 
 
 class Truth(NamedTuple):
@@ -47,31 +56,30 @@ class Truth(NamedTuple):
         chances = np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)
         return np.log(chances if self.is_softmax else chances / (1 - chances)).astype(np.float32)
 
-    def mixture(self, scores: np.ndarray, usual: np.ndarray, spreads: Sequence[float]) -> Mixture:
-        """The mixture of the paths' `scores` that best explains the truth.
+    def mixture(self, scores: np.ndarray, usual: Sequence[float], spreads: Spreads) -> Mixture:
+        """The mixture of the paths' `scores` that best explains these labels.
 
-        With few rows, the factors stay near the `usual` ones and the offsets near 0. `spreads` say how far
-        the logarithm of each factor is expected to lie from the usual one.
+        With few rows, the factors stay near the `usual` ones, the gains near 1 and the offsets near 0.
         """
         from scipy.optimize import minimize
 
-        n_paths, spread, weights = len(usual), np.array(spreads), self.weights.astype(np.float32)
-        offset_spread = _EXCLUSIVE_OFFSET_SPREAD if self.is_softmax else _OFFSET_SPREAD
+        n_paths, n_outputs, weights = len(usual), scores.shape[2], self.weights.astype(np.float32)
+        spread = np.repeat([*spreads.factors, spreads.gain, spreads.offset], [1] * n_paths + [n_outputs] * 2)
 
         def mixture_at(deviations: np.ndarray) -> Mixture:
-            factors = np.exp(spread * deviations[:n_paths]) * usual
-            return Mixture(factors.astype(np.float32), (offset_spread * deviations[n_paths:]).astype(np.float32))
+            factors, gains, offsets = np.split((spread * deviations).astype(np.float32), [n_paths, -n_outputs])
+            return Mixture(np.exp(factors) * np.array(usual, np.float32), np.exp(gains), offsets)
 
         def loss(deviations: np.ndarray) -> tuple[float, np.ndarray]:
             mixture = mixture_at(deviations)
             losses, chances = self._cross_entropy(mixture.logits(scores))
             residuals = weights[:, None] * (chances - self.marks)
-            by_factor = spread * mixture.factors * np.einsum("pso,so->p", scores, residuals)
-            gradient = np.concatenate([by_factor, offset_spread * residuals.sum(axis=0)])
-            return np.square(deviations).sum() / 2 + (self.weights * losses).sum(), deviations + gradient
+            slopes = np.einsum("pso,so->po", scores, residuals) * mixture.factors[:, None] * mixture.gains
+            gradient = np.concatenate([slopes.sum(axis=1), slopes.sum(axis=0), residuals.sum(axis=0)])
+            return np.square(deviations).sum() / 2 + (self.weights * losses).sum(), deviations + spread * gradient
 
-        start = np.zeros(n_paths + scores.shape[2])
-        options = {"ftol": 1e-6, "maxiter": 60}
+        start = np.zeros(len(spread))
+        options = {"ftol": 1e-6, "maxiter": 150}
         bounds = [(-8, 8)] * len(start)
         return mixture_at(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
 
@@ -85,19 +93,18 @@ class Truth(NamedTuple):
         return np.log(totals) - logits[self.marks], odds / totals[:, None]
 
     def threshold(self, logits: np.ndarray) -> float:
-        """The probability above which to give a label, for the best micro-averaged F1.
+        """The probability above which to give a label, for the best mean of micro- and macro-averaged F1.
 
         The F1 of few rows jumps from one threshold to the next, so this takes the middle of all the good ones.
         """
-        steps = _THRESHOLDS.searchsorted(expit(logits)).ravel()
-        weights = np.broadcast_to(self.weights[:, None], logits.shape)
-        given, right = (
-            np.bincount(steps, cells.ravel(), len(_THRESHOLDS) + 1)[::-1].cumsum()[::-1][1:]
-            for cells in (weights, weights * self.marks)
-        )
-        true = (weights * self.marks).sum()
-        if not right.any():
+        chances, hits = expit(logits), self.weights[:, None] * self.marks
+        true = hits.sum(axis=0)
+        f1 = np.zeros(len(_THRESHOLDS))
+        for step, threshold in enumerate(_THRESHOLDS if true.any() else ()):
+            chosen = chances > threshold
+            right, marked = (hits * chosen).sum(axis=0), np.einsum("s,so", self.weights, chosen) + true
+            f1[step] = right.sum() / marked.sum() + (right[true > 0] / marked[true > 0]).mean()
+        if not f1.any():
             return 0.5
-        f1 = 2 * right / (given + true)
-        noise = 0.25 / np.sqrt(true + 1)
+        noise = 0.25 / np.sqrt(true.sum() + 1)
         return float(np.average(_THRESHOLDS, weights=np.exp((f1 - f1.max()) / noise)))

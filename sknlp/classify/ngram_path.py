@@ -23,14 +23,20 @@ _TOKENS_PER_BLOCK = 500_000
 _FEW_TEXTS, _FEW_NGRAMS = 2500, 300_000
 # With very many classes, only the commonest n-grams get a row, so that the table stays within 400 MB.
 _MOST_CELLS = 100_000_000
-K = dict(C2=0.3, CK=0.5, idf2=0.4, idfK=1.0, unk=1.0, emph=0.5, sm=1.0, prop=1, alpha=0.6)
+# Each pair is for one output and for more: the SVM's cost of an error, the power of inverse document frequency,
+# and what naive Bayes adds to each count. With one output, the n-grams' leanings do most of the work of rarity.
+_COST, _RARITY_POWER, _SMOOTHING = (0.3, 0.5), (0.2, 1.0), (2.0, 0.6)
+# Beyond this many rows for each of many classes, each row counts for less.
+_ROWS_PER_CLASS = 150
+# What an unknown n-gram adds to a text's length, beside the rarest known one.
+_UNKNOWN_RARITY = 0.7
 
 
 class NgramPath:
     """Fits tables to parts of one training batch, whose n-grams it counts once."""
 
     def __init__(self, batch: FeatureBatch, outputs: np.ndarray, seed: int) -> None:
-        self.outputs, self.seed = outputs, seed
+        self.outputs, self.has_many, self.seed = outputs, len(outputs) > 1, seed
         self.keys = np.zeros(0, np.int64)
         parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         for first, last in blocks(batch.bounds, _TOKENS_PER_BLOCK):
@@ -73,9 +79,8 @@ class NgramPath:
         kept = np.flatnonzero(texts_with >= (1 if is_small else 2))
         kept = np.sort(kept[np.argsort(-texts_with[kept], kind="stable")[: _MOST_CELLS // len(self.outputs)]])
         rarity = np.log((1 + len(texts)) / (1 + np.append(0, texts_with[kept]))) + 1
-        # With two classes, naive-Bayes weights do most of the work of inverse document frequency.
-        rarity = (rarity ** (K["idf2"] if len(self.outputs) == 1 else K["idfK"])).astype(np.float32)
-        rarity[0] *= K["unk"]
+        rarity = (rarity ** _RARITY_POWER[self.has_many]).astype(np.float32)
+        rarity[0] *= _UNKNOWN_RARITY
         new_ids = np.zeros(len(self.keys), np.int32)
         new_ids[kept] = np.arange(1, len(kept) + 1)
         arrays = _weighed_rows(counts.indices, counts.data, counts.indptr, train.rows, new_ids, rarity)
@@ -86,38 +91,40 @@ class NgramPath:
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         """For each block of outputs: the SVM's coefficients and intercepts, and the coefficients of naive Bayes."""
         labels, weights = train.labels[train.rows], train.weights[train.rows].astype(np.float32)
-        totals = matrix.T @ weights[:, None]
+        if self.has_many:
+            weights *= np.float32(np.clip(_ROWS_PER_CLASS * len(self.outputs) / weights.sum(), 0.1, 1) ** 0.5)
+        fit = _fit_many if self.has_many else _fit_one
         for columns in svm.column_blocks(len(self.outputs)):
-            truth = one_hot(labels, self.outputs[columns])
-            if len(self.outputs) == 1:
-                leaning = _leaning(matrix, truth[:, 0], weights)
-                emphasis = np.abs(leaning) ** K["emph"]
-                emphasis /= np.sqrt(np.square(emphasis)[matrix.indices].mean() if matrix.nnz else 0) or 1
-                matrix.data *= emphasis[matrix.indices]
-                by_svm, intercepts = svm.solve(matrix, truth, K["C2"] * weights, self.seed)
-                by_svm *= emphasis[:, None]
-                by_bayes = leaning[:, None] * np.float32(0.1)
-            else:
-                by_svm, intercepts = svm.solve(matrix, truth, K["CK"] * weights, self.seed)
-                inside = (sparse.csr_matrix(truth.T * weights) @ matrix).T.toarray(order="C")
-                outside = np.maximum(totals - inside, 0)
-                by_bayes = _log_shares(totals + K["alpha"]) - _log_shares(outside + K["alpha"])
+            by_svm, intercepts, by_bayes = fit(matrix, one_hot(labels, self.outputs[columns]), weights, self.seed)
             by_bayes[0] = 0
             yield columns, by_svm, intercepts, by_bayes
 
 
+def _fit_one(matrix: sparse.csr_matrix, truth: np.ndarray, weights: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+    """The SVM reads each n-gram the louder, the more it leans to either class (after Wang and Manning, 2012)."""
+    present = sparse.csr_matrix((np.ones_like(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+    counts = present.T @ (np.hstack([~truth, truth]) * weights[:, None])
+    del present
+    sizes = counts.sum(axis=0, dtype=np.float64) + 1
+    # Equal smoothing would make every rare n-gram lean to the smaller class.
+    relative = (2 * sizes / sizes.sum()).astype(np.float32)
+    emphasis = np.sqrt(np.abs(np.diff(_log_shares(counts + np.sqrt(relative)))))
+    emphasis /= np.sqrt((np.square(emphasis) * counts).sum() / sizes.sum()) or 1
+    matrix.data *= emphasis[matrix.indices, 0]
+    by_svm, intercepts = svm.solve(matrix, truth, _COST[0] * weights, seed)
+    return by_svm * emphasis, intercepts, np.diff(_log_shares(counts + _SMOOTHING[0] * relative))
+
+
+def _fit_many(matrix: sparse.csr_matrix, truth: np.ndarray, weights: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+    """Naive Bayes goes by how rare an n-gram is outside a class, which takes less data (Rennie et al., 2003)."""
+    totals = matrix.T @ weights[:, None] + _SMOOTHING[1]
+    inside = (sparse.csr_matrix(truth.T * weights) @ matrix).T.toarray(order="C")
+    by_bayes = _log_shares(totals) - _log_shares(np.maximum(totals - inside, _SMOOTHING[1]))
+    return *svm.solve(matrix, truth, _COST[1] * weights, seed), by_bayes
+
+
 def _log_shares(counts: np.ndarray) -> np.ndarray:
     return np.log(counts / counts.sum(axis=0, dtype=np.float64).astype(np.float32))
-
-
-def _leaning(matrix: sparse.csr_matrix, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The log of how much commoner each n-gram is in the second class than in the first."""
-    present = sparse.csr_matrix((np.ones_like(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
-    counts = present.T @ (np.column_stack([~truth, truth]) * weights[:, None])
-    sizes = counts.sum(axis=0, dtype=np.float64) + 1
-    smoothing = (2 * sizes / sizes.sum()) ** K["prop"] * K["sm"]
-    shares = _log_shares(counts + smoothing.astype(np.float32))
-    return shares[:, 1] - shares[:, 0]
 
 
 @kernel

@@ -15,8 +15,8 @@ from sknlp.base.kernel import kernel
 # Columns solved together, which bounds the working memory, and rows between two chances for Ctrl-C.
 _COLUMNS_PER_BLOCK, _ROWS_PER_CALL = 96, 4096
 _MOST_PASSES = 30
-# Passes end when no margin is further than this from where it should be.
-_TOLERANCE = 0.1
+# Passes end when the margins that matter are typically this near to where they should be.
+_TOLERANCE = 0.05
 
 
 def column_blocks(n_columns: int) -> Iterator[slice]:
@@ -33,7 +33,8 @@ def solve(matrix: sparse.csr_matrix, truth: np.ndarray, costs: np.ndarray, seed:
     for _ in range(_MOST_PASSES):
         order = rng.permutation(len(truth))
         parts = np.split(order, range(_ROWS_PER_CALL, len(order), _ROWS_PER_CALL))
-        if max(_descend(rows, *arrays) for rows in parts) < _TOLERANCE:
+        squares, n_steps = np.sum([_descend(rows, *arrays) for rows in parts], axis=0)
+        if squares <= n_steps * _TOLERANCE**2:
             break
     return coefficients, intercepts
 
@@ -75,9 +76,9 @@ def _descend(
     multipliers: np.ndarray,
     coefficients: np.ndarray,
     intercepts: np.ndarray,
-) -> float:
-    """Take a step for each of `rows`, and return the largest error that a step mended."""
-    scores, worst = np.empty_like(intercepts), 0.0
+) -> tuple[float, int]:
+    """Take a step for each of `rows`. Return the sum of the squared errors that were mended, and their number."""
+    scores, steps, squares, n_steps = np.empty_like(intercepts), np.empty_like(intercepts), 0.0, 0
     for row in rows:
         first, end = np.int64(bounds[row]), np.int64(bounds[row + 1])
         # The intercept is the coefficient of a feature that is always 1.
@@ -87,16 +88,33 @@ def _descend(
         for column in range(len(scores)):
             scores[column] = intercepts[column]
         add_products(ids, values, first, end, coefficients, scores)
+        n_changed = 0
         for column in range(len(scores)):
             sign, multiplier = np.float32(1 if truth[row, column] else -1), multipliers[row, column]
             slope = sign * scores[column] - np.float32(1) + softness[row] * multiplier
             change = max(-slope / curvature, -multiplier)
-            if change == 0:
-                continue
-            worst = max(worst, abs(change) * curvature)
             multipliers[row, column] += change
-            step = sign * change
-            intercepts[column] += step
+            steps[column] = sign * change
+            intercepts[column] += steps[column]
+            n_changed += change != 0
+            squares += (change * curvature) ** 2
+        n_steps += n_changed
+        _add_steps(ids, values, first, end, steps, n_changed, coefficients)
+    return squares, n_steps
+
+
+@kernel
+def _add_steps(
+    ids: np.ndarray, values: np.ndarray, first: int, end: int, steps: np.ndarray, n_steps: int, coefficients: np.ndarray
+) -> None:
+    """Add the sparse row at `first:end` to each column of `coefficients`, times its step. `n_steps` are not 0."""
+    if n_steps > 1 + len(steps) // 16:
+        for position in range(np.uint64(first), np.uint64(end)):
+            row, value = np.uint32(ids[position]), values[position]
+            for column in range(len(steps)):
+                coefficients[row, column] += value * steps[column]
+        return
+    for column, step in enumerate(steps):
+        if step:
             for position in range(np.uint64(first), np.uint64(end)):
                 coefficients[np.uint32(ids[position]), column] += step * values[position]
-    return worst

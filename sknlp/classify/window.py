@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 _TOKENS_PER_BLOCK = 8000
-K = dict(usual=(0.3, 0.8), spreads=(0.5, 0.2), enough=0.4)
+# A text is trusted in full with this share of the evidence in a typical training text, judged on a sample.
+_ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 
 
 @public
@@ -102,35 +103,34 @@ class WindowClassifier(Classifier, WindowHead):
         can_spare = len(everything) >= FEWEST_TO_HOLD_OUT
         train, valid = self._train(everything, valid, self._label_names(), rng, always_hold_out=can_spare)
 
-        is_softmax = not self.multilabel_ and len(self.classes_) > 2
-        paths = LinearPaths(batch, self._outputs(), is_softmax, int(rng.integers(2**31)))
+        paths = LinearPaths(batch, self._outputs(), int(rng.integers(2**31)))
         folds = [] if valid is None else [(train, valid)]
         if X_val is None and can_spare:
             folds += further_folds(everything, train, rng)
-        self._fit_linear_paths(
-            paths, everything, self._calibrate(paths, folds, valid or replace(train, rows=train.rows[:0]))
-        )
+        factors = self._calibrate(paths, folds, valid or replace(train, rows=train.rows[:0]))
+        self._fit_linear_paths(paths, everything, factors)
         return self
 
     def _calibrate(self, paths: LinearPaths, folds: list[tuple[Examples, Examples]], valid: Examples) -> np.ndarray:
-        """Set `mixture_`, `offsets_` and `threshold_`, and return the factors for the linear models.
+        """Set `mixture_`, `gains_`, `offsets_` and `threshold_`, and return the factors for the linear models.
 
         The linear models are cheap, so they are weighed first, on all `folds`. Their sum is then weighed against
         the network on `valid`, the first fold, which is all that the network has not seen.
         """
         none = np.zeros((3, 0, len(self.prior_)), np.float32)
         scores = np.hstack([none, *(paths.held_out_scores(*fold) for fold in folds)])
-        linear = paths.mixture(scores, self._truth([held_out for _, held_out in folds] or [valid]))
+        linear = paths.weigh(scores, self._truth([held_out for _, held_out in folds] or [valid]))
 
         batch, truth = valid.inputs.select(valid.rows), self._truth([valid])
         network = self._by_blocks(self._network_scores, batch)
         both = np.array([network, linear.logits(scores[:, : len(valid)])])
-        whole = truth.mixture(both, np.array(K["usual"] if paths.usual.any() else (1, 1)), K["spreads"])
+        whole = paths.weigh_against_network(both, truth)
         if self.multilabel_:
             self.threshold_ = truth.threshold(whole.logits(both))
         factors = whole.factors[1] * linear.factors
         self.mixture_ = np.array([whole.factors[0], factors[0], factors[2]][: 2 + paths.has_embeddings], float)
-        self.offsets_ += whole.offsets + whole.factors[1] * linear.offsets
+        self.gains_ = whole.gains
+        self.offsets_ += whole.offsets + whole.gains * whole.factors[1] * linear.offsets
         return factors
 
     def _fit_linear_paths(self, paths: LinearPaths, everything: Examples, factors: np.ndarray) -> None:
@@ -143,11 +143,11 @@ class WindowClassifier(Classifier, WindowHead):
             )
         if paths.ngrams is not None:
             self.linear_path_, intercepts = paths.ngrams.fit(everything, factors)
-            self.offsets_ += intercepts
-            sample = everything.inputs.select(everything.rows[:: len(everything) // 1000 + 1])
+            self.offsets_ += self.gains_ * intercepts
+            sample = everything.inputs.select(everything.rows[:: len(everything) // _SAMPLE_SIZE + 1])
             unused = np.zeros((len(sample), len(self.prior_)), np.float32)
             evidence = NgramTable.of(**self.linear_path_).add_scores(sample, 0, len(sample), unused)
-            self.enough_evidence_ = K["enough"] * float(np.median(evidence))
+            self.enough_evidence_ = _ENOUGH_EVIDENCE * float(np.median(evidence))
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 2000))
@@ -183,7 +183,7 @@ class WindowClassifier(Classifier, WindowHead):
             evidence[readable(batch, first, last)] = np.inf
         if self.embedding_path_:
             logits += EmbeddingModel(**self.embedding_path_).scores(batch.sentence_vectors[first:last])
-        temper(logits, self.offsets_, evidence, self.enough_evidence_, self.prior_)
+        temper(logits, self.gains_, self.offsets_, evidence, self.enough_evidence_, self.prior_)
         return logits
 
     def _check_state(self) -> None:
