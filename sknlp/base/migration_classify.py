@@ -9,7 +9,7 @@ import numpy as np
 def _classifier(state: dict[str, Any]) -> None:
     if state["_fitted"]:
         zeros = np.zeros(state["architecture_"]["n_outputs"], np.float32)
-        state.update(multilabel_=False, threshold_=None, prior_=zeros, gains_=zeros + 1, offsets_=zeros.copy())
+        state.update(multilabel_=False, prior_=zeros, gains_=zeros + 1, offsets_=zeros.copy())
 
 
 def _sentiment_classifier(state: dict[str, Any]) -> None:

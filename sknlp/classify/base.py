@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from sknlp.base.kernel import kernel
 from sknlp.classify.labels import Form, label_lists, read_labels
-from sknlp.classify.mixing import LEAST_CHANCE, Truth
+from sknlp.classify.mixing import Truth, log_odds
+from sknlp.classify.multilabel import fit_rivalry, fit_thresholds, shortfall
 from sknlp.heads.base import Head, check_sample_weight
 from sknlp.heads.examples import Examples, matrix_keys
 from sknlp.numeric.hashing import factorize
@@ -22,12 +24,15 @@ if TYPE_CHECKING:
 FEWEST_TO_HOLD_OUT = 50
 # The network meets a row that weighs more than this in several batches, so that no step is all about it.
 _HEAVIEST = 4
+# A text counts at most this many times as often as the usual one, so that a stock phrase cannot drown the rest.
+_MOST_REPEATS = 10
 
 
 class Classifier(ClassifierMixin, Head):
     classes_: np.ndarray
     multilabel_: Form
-    threshold_: float | None
+    threshold_: np.ndarray
+    rivalry_: float
     # The logits of the class shares, for a text with no evidence.
     prior_: np.ndarray
     # Calibration: what each output's score is multiplied by, and what is then added.
@@ -61,7 +66,8 @@ class Classifier(ClassifierMixin, Head):
         # A class without weight keeps its vanishing odds, whatever the scores say.
         self.offsets_ = np.where(totals[self._outputs()] > 0, 0, self.prior_)
         self.gains_ = np.ones_like(self.prior_)
-        self.threshold_ = 0.5 if self.multilabel_ else None
+        if self.multilabel_:
+            self.threshold_, self.rivalry_ = np.full(len(self.classes_), 0.5), 0.0
         self.architecture_["n_outputs"] = len(self.prior_)
         return examples
 
@@ -97,24 +103,26 @@ class Classifier(ClassifierMixin, Head):
 
         So giving every row again changes nothing, and a text whose labels share its weight counts as one text.
         """
+        everything = Examples(inputs, np.arange(len(targets)), targets, weights)
+        texts = factorize(everything.text_keys())[0]
+        repeats = np.bincount(texts, weights > 0)
+        weights = (
+            weights * np.minimum(_MOST_REPEATS * np.median(repeats[repeats > 0]) / np.maximum(repeats, 1), 1)[texts]
+        )
         class_weights = self._class_weights(_class_totals(targets, weights, len(self.classes_)))
         if self.multilabel_:
             counts = targets.sum(axis=1)
-            weights = weights * np.where(counts, np.einsum("rc,c", targets, class_weights) / np.maximum(counts, 1), 1)
+            weights *= np.where(counts, np.einsum("rc,c", targets, class_weights) / np.maximum(counts, 1), 1)
             targets = targets * (class_weights > 0)
         else:
-            weights = weights * class_weights[targets]
+            weights *= class_weights[targets]
         rows = np.flatnonzero(weights)
         if not len(rows):
             raise ValueError("class_weight leaves no row with any weight.")
-        texts = Examples(inputs, rows, targets, weights).text_keys()
         labels = matrix_keys(targets[rows]) if self.multilabel_ else targets[rows]
-        copies, firsts = factorize(matrix_keys(np.column_stack([texts, labels])))
-        text_weights = np.bincount(factorize(texts)[0], weights[rows])
-        # One stock phrase, repeated thousands of times, must not make every other text count for nothing.
-        usual = np.minimum(text_weights, np.quantile(text_weights, 0.99)).mean()
+        copies, firsts = factorize(matrix_keys(np.column_stack([texts[rows], labels])))
         merged = np.zeros(len(weights))
-        merged[rows[firsts]] = np.bincount(copies, weights[rows]) / usual
+        merged[rows[firsts]] = np.bincount(copies, weights[rows]) * len(np.unique(texts[rows])) / weights.sum()
         return Examples(inputs, rows[firsts], targets, merged)
 
     def _class_weights(self, totals: np.ndarray) -> np.ndarray:
@@ -153,18 +161,33 @@ class Classifier(ClassifierMixin, Head):
     def _check_state(self) -> None:
         super()._check_state()
         outputs = len(self._outputs())
-        if self.classes_.ndim != 1 or outputs != self.architecture_["n_outputs"]:
+        if (
+            self.classes_.ndim != 1
+            or len(self.classes_) < (1 if self.multilabel_ else 2)
+            or outputs != self.architecture_["n_outputs"]
+        ):
             raise ValueError(f"it has {self.classes_.size} classes but {self.architecture_['n_outputs']} outputs.")
         if self.multilabel_ not in (False, "lists", "matrix"):
             raise ValueError(f"multilabel_ is {self.multilabel_!r}.")
-        if self.multilabel_ and not 0 <= self._threshold() <= 1:
-            raise ValueError(f"threshold_ is {self.threshold_!r}.")
+        if self.multilabel_:
+            check_floats("rivalry_", np.asarray(self.rivalry_), ())
+            thresholds = np.asarray(self.threshold_, float)
+            if thresholds.shape not in ((), (outputs,)) or not ((thresholds >= 0) & (thresholds <= 1)).all():
+                raise ValueError(f"threshold_ is {self.threshold_!r:.80}.")
         check_floats("prior_", self.prior_, (outputs,))
         check_floats("gains_", self.gains_, (outputs,))
         check_floats("offsets_", self.offsets_, (outputs,))
 
-    def _threshold(self) -> float:
-        return 0.5 if self.threshold_ is None else self.threshold_
+    def _fit_thresholds(self, train: Examples, truth: Truth, logits: np.ndarray) -> None:
+        """Set `rivalry_` and `threshold_` from held-out logits, if rows have several labels."""
+        if not self.multilabel_:
+            return
+        if len(logits) and train.labels[train.rows].any(axis=1).all():
+            self.rivalry_ = fit_rivalry(truth, logits, self.prior_)
+        self.threshold_ = fit_thresholds(truth, self._with_rivalry(logits), self.prior_)
+
+    def _with_rivalry(self, logits: np.ndarray) -> np.ndarray:
+        return logits + self.rivalry_ * shortfall(logits, self.prior_) if self.rivalry_ else logits
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Logits: one for each class, or for two classes the log-odds of the second.
@@ -174,15 +197,16 @@ class Classifier(ClassifierMixin, Head):
         self._check_fitted()
         logits = self._logits(X)
         if self.multilabel_:
-            threshold = min(max(self._threshold(), LEAST_CHANCE), 1 - LEAST_CHANCE)
-            return logits - np.log(threshold / (1 - threshold))
+            return self._with_rivalry(logits) - log_odds(self.threshold_)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """`(n_samples, n_classes)` probabilities, in the order of `classes_`."""
         self._check_fitted()
         logits = self._logits(X)
-        return _sigmoid(logits) if self.multilabel_ else _softmax(logits, len(self.classes_))
+        if self.multilabel_:
+            return expit(self._with_rivalry(logits), dtype=np.float64)
+        return _softmax(logits, len(self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each sample; or its labels above `threshold_`, as lists or as a matrix like y."""
@@ -222,11 +246,6 @@ def _likeliest(logits: np.ndarray) -> np.ndarray:
     for row in range(len(logits)):
         numbers[row] = logits[row, 0] > 0 if logits.shape[1] == 1 else logits[row].argmax()
     return numbers
-
-
-@kernel
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logits.astype(np.float64)))
 
 
 @kernel

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 _ROWS_PER_BLOCK = 4096
-_SPREADS, _GAIN_SPREAD = Spreads((1.0,), 1.0), 0.25
+_SPREADS, _GAIN_SPREAD = Spreads((1.0,), 3.0), 0.25
 _NARROWEST_VECTORS, _PRIOR_ROWS = 16, 10
 _FEWEST_STEPS = 120
 
@@ -31,12 +31,17 @@ _FEWEST_STEPS = 120
 class SentimentClassifier(Classifier):
     """A feed-forward classifier on any dense matrix, such as `W2VSentenceVectorizer`'s.
 
+    With several labels a row, or with `class_weight`, it calibrates itself on `X_val` or on `validation_fraction`
+    of the data.
+
     Parameters
     ----------
     hidden_sizes : tuple of int, default=(128,)
     standardize : bool, default=True
         Give each column mean 0 and variance 1 first, so that columns of any scale can be mixed.
     {shared parameters}
+    multilabel_, threshold_
+        As in `WindowClassifier`.
     """
 
     _rules: ClassVar = Classifier._rules | {"standardize": FLAG}
@@ -98,16 +103,15 @@ class SentimentClassifier(Classifier):
         _, valid = self._train(train, valid, self._label_names(), rng, always_hold_out=hold_out)
         self.blank_logits_ = self._blank_logits(train)
         if calibrates and valid is not None:
-            self._calibrate(valid)
+            self._calibrate(train, valid)
         return self
 
-    def _calibrate(self, valid: Examples) -> None:
+    def _calibrate(self, train: Examples, valid: Examples) -> None:
         truth, scores = self._truth([valid]), self._network_scores(valid.inputs[valid.rows])[None]
         mixture = truth.mixture(scores, [1], _SPREADS._replace(gain=_GAIN_SPREAD if self.multilabel_ else 0))
         self.gains_ = mixture.factors[0] * mixture.gains
         self.offsets_ += mixture.offsets
-        if self.multilabel_:
-            self.threshold_ = truth.threshold(mixture.logits(scores))
+        self._fit_thresholds(train, truth, mixture.logits(scores))
 
     def _blank_logits(self, train: Examples) -> np.ndarray | None:
         """The answer for a row of zeros, if that stands for a text with no known word, and is no ordinary point."""

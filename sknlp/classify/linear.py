@@ -78,7 +78,8 @@ class LinearPaths:
             share = (truth.marks.sum() + 1) / (len(truth.marks) + 2)
             say *= 4 * share * (1 - share)
         kept = 1 / (1 + _OVERLAP * say)
-        return kept * say * of_linear / of_network, kept
+        # A network that has learned nothing varies little, which is no reason to magnify it.
+        return min(kept * say * of_linear / of_network, 1), kept
 
 
 def _kind(truth: Truth) -> int:

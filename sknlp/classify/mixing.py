@@ -1,16 +1,15 @@
-"""From held-out scores: the factors and offsets that turn scores into calibrated logits, and a threshold."""
+"""From held-out scores: the factors and offsets that turn scores into calibrated logits."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from sknlp.classify.labels import one_hot
 from sknlp.heads.examples import Examples
 
 LEAST_CHANCE = 1e-12
-_THRESHOLDS = np.arange(5, 76) / 100
 
 
 class Mixture(NamedTuple):
@@ -53,8 +52,8 @@ class Truth(NamedTuple):
         return np.einsum("s,so", self.weights, self.marks) / (self.weights.sum() or 1)
 
     def logits_of(self, chances: np.ndarray) -> np.ndarray:
-        chances = np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)
-        return np.log(chances if self.is_softmax else chances / (1 - chances)).astype(np.float32)
+        logits = np.log(np.maximum(chances, LEAST_CHANCE)) if self.is_softmax else log_odds(chances)
+        return logits.astype(np.float32)
 
     def mixture(self, scores: np.ndarray, usual: Sequence[float], spreads: Spreads) -> Mixture:
         """The mixture of the paths' `scores` that best explains these labels.
@@ -92,19 +91,7 @@ class Truth(NamedTuple):
         totals = odds.sum(axis=1)
         return np.log(totals) - logits[self.marks], odds / totals[:, None]
 
-    def threshold(self, logits: np.ndarray) -> float:
-        """The probability above which to give a label, for the best mean of micro- and macro-averaged F1.
 
-        The F1 of few rows jumps from one threshold to the next, so this takes the middle of all the good ones.
-        """
-        chances, hits = expit(logits), self.weights[:, None] * self.marks
-        true = hits.sum(axis=0)
-        f1 = np.zeros(len(_THRESHOLDS))
-        for step, threshold in enumerate(_THRESHOLDS if true.any() else ()):
-            chosen = chances > threshold
-            right, marked = (hits * chosen).sum(axis=0), np.einsum("s,so", self.weights, chosen) + true
-            f1[step] = right.sum() / marked.sum() + (right[true > 0] / marked[true > 0]).mean()
-        if not f1.any():
-            return 0.5
-        noise = 0.25 / np.sqrt(true.sum() + 1)
-        return float(np.average(_THRESHOLDS, weights=np.exp((f1 - f1.max()) / noise)))
+def log_odds(chances: np.ndarray | float) -> np.ndarray:
+    """Finite even for 0 and 1."""
+    return logit(np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE))

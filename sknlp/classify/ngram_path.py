@@ -77,7 +77,8 @@ class NgramPath:
         texts_with = _texts_with(counts.indices, counts.indptr, texts, len(self.keys))
         is_small = len(texts) <= _FEW_TEXTS and np.count_nonzero(texts_with) <= _FEW_NGRAMS
         kept = np.flatnonzero(texts_with >= (1 if is_small else 2))
-        kept = np.sort(kept[np.argsort(-texts_with[kept], kind="stable")[: _MOST_CELLS // len(self.outputs)]])
+        # With the commonest first, their rows share the processor's cache, and each gets its own slot in the index.
+        kept = kept[np.argsort(-texts_with[kept], kind="stable")[: _MOST_CELLS // len(self.outputs)]]
         rarity = np.log((1 + len(texts)) / (1 + np.append(0, texts_with[kept]))) + 1
         rarity = (rarity ** _RARITY_POWER[self.has_many]).astype(np.float32)
         rarity[0] *= _UNKNOWN_RARITY

@@ -33,8 +33,10 @@ _ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 class WindowClassifier(Classifier, WindowHead):
     """Classify texts with the pooled window encoder plus a linear n-gram path, behind a `WindowFeaturizer`.
 
-    The network trains without `validation_fraction` of the data, or with all of it if `fit` is given
-    `X_val`. The held-out part then sets the weights of the two paths, which calibrates the probabilities.
+    `y` holds one label a row, a list of labels a row, or an indicator matrix. The network trains without
+    `validation_fraction` of the data, or with all of it if `fit` is given `X_val`. The held-out part then sets the
+    weights of the paths, which calibrates the probabilities. Behind contextual vectors there is a third path,
+    on the encoder's own embedding of the text.
 
     Parameters
     ----------
@@ -44,8 +46,11 @@ class WindowClassifier(Classifier, WindowHead):
     feature_dropout : float, default=0.1
         As in `NERTagger`.
     {shared parameters}
-    mixture_ : ndarray of shape (2,)
-        The factors on the network's logits and on the linear path's scores.
+    mixture_ : ndarray of shape (2,) or (3,)
+        The factors on the network's logits, on the n-grams' SVM and, if there is one, on the embeddings' SVM.
+    multilabel_ : False, "lists" or "matrix"
+    threshold_ : ndarray of shape (n_classes,)
+        With several labels a row, the probability above which each is given. Set it to an array or a number.
     """
 
     def __init__(
@@ -107,11 +112,13 @@ class WindowClassifier(Classifier, WindowHead):
         folds = [] if valid is None else [(train, valid)]
         if X_val is None and can_spare:
             folds += further_folds(everything, train, rng)
-        factors = self._calibrate(paths, folds, valid or replace(train, rows=train.rows[:0]))
+        factors = self._calibrate(paths, folds, train, valid or replace(train, rows=train.rows[:0]))
         self._fit_linear_paths(paths, everything, factors)
         return self
 
-    def _calibrate(self, paths: LinearPaths, folds: list[tuple[Examples, Examples]], valid: Examples) -> np.ndarray:
+    def _calibrate(
+        self, paths: LinearPaths, folds: list[tuple[Examples, Examples]], train: Examples, valid: Examples
+    ) -> np.ndarray:
         """Set `mixture_`, `gains_`, `offsets_` and `threshold_`, and return the factors for the linear models.
 
         The linear models are cheap, so they are weighed first, on all `folds`. Their sum is then weighed against
@@ -125,8 +132,7 @@ class WindowClassifier(Classifier, WindowHead):
         network = self._by_blocks(self._network_scores, batch)
         both = np.array([network, linear.logits(scores[:, : len(valid)])])
         whole = paths.weigh_against_network(both, truth)
-        if self.multilabel_:
-            self.threshold_ = truth.threshold(whole.logits(both))
+        self._fit_thresholds(train, truth, whole.logits(both))
         factors = whole.factors[1] * linear.factors
         self.mixture_ = np.array([whole.factors[0], factors[0], factors[2]][: 2 + paths.has_embeddings], float)
         self.gains_ = whole.gains

@@ -85,7 +85,17 @@ def test_the_threshold_follows_the_dev_set():
     noisy = [row if number % 3 == 0 else [] for number, row in enumerate(LISTS)]
     dev = {"X_val": features.transform(X_NEW), "y_val": [[*row, "unseen"] for row in LISTS_NEW]}
     head = WindowClassifier(random_state=0).fit(features.transform(X), noisy, **dev)
-    assert head.threshold_ < 0.5 and head.score(dev["X_val"], LISTS_NEW) > 0.75
+    assert head.threshold_.max() < 0.5 and head.score(dev["X_val"], LISTS_NEW) > 0.75
+
+
+def test_where_every_row_has_a_label_an_unclear_text_gets_likelier_labels(pipeline):
+    texts, lists = zip(*[(text, row) for text, row in zip(X, LISTS, strict=True) if row], strict=True)
+    head = pipeline.fit(list(texts), lists)[-1]
+    total = pipeline.predict_proba(["we had it there today"]).sum()
+    assert pipeline.predict_proba([""])[0] == pytest.approx(MATRIX[MATRIX.any(axis=1)].mean(axis=0), abs=0.01)
+    assert head.threshold_[2] < head.threshold_[0]
+    head.rivalry_ = 0.0
+    assert pipeline.predict_proba(["we had it there today"]).sum() < total
 
 
 def test_class_weight(pipeline):
