@@ -18,8 +18,12 @@ StrPath = str | os.PathLike[str]
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
 # Japanese and Korean would pass for Chinese if chardet could not name them.
 _LOOKALIKES = ("euc_jis_2004", "cp949")
-_NON_ASCII_IN_CONTEXT = re.compile(rb"[\x00-\x7f]{0,4}[\x80-\xff]+[\x00-\x7f]{0,4}")
 _SAMPLE_BYTES = 256
+# The sample keeps this much ASCII on each side of a stretch of other bytes.
+_CONTEXT_BYTES = 4
+_NON_ASCII_STRETCH = re.compile(
+    rb"[\x80-\xff](?:[\x00-\x7f]{0,%d}[\x80-\xff]){0,%d}" % (2 * _CONTEXT_BYTES, _SAMPLE_BYTES)
+)
 _LEAST_CONFIDENCE = 0.02
 _CHUNK_BYTES = 1 << 18
 _FATAL_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -35,7 +39,7 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     path : str or path-like
         The file.
     encoding : str, optional
-        By default it is detected among UTF-8, UTF-16, GBK, Big5 and cp1252.
+        By default it is detected among UTF-8, UTF-16, GBK, Big5 and cp1252, and asked for if that is in doubt.
 
     Returns
     -------
@@ -90,8 +94,9 @@ def _detect_encoding(chunk: bytes) -> str | None:
     import chardet
 
     # chardet scores all that it is shown, and plain ASCII would drown out the bytes in question. Zeros mean UTF-16.
-    telling = (found[0] for found in _NON_ASCII_IN_CONTEXT.finditer(chunk))
-    sample = chunk if b"\0" in chunk else b"".join(islice(telling, _SAMPLE_BYTES // 4))
+    stretches = islice(_NON_ASCII_STRETCH.finditer(chunk), _SAMPLE_BYTES // _CONTEXT_BYTES)
+    telling = (chunk[max(0, found.start() - _CONTEXT_BYTES) : found.end() + _CONTEXT_BYTES] for found in stretches)
+    sample = chunk if b"\0" in chunk else b"".join(telling)
     detected = chardet.detect(
         sample,
         max_bytes=_SAMPLE_BYTES,

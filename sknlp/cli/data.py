@@ -28,7 +28,7 @@ from sknlp.io.brat import is_brat
 from sknlp.io.conll import find_form, iter_tokens, load_conll
 from sknlp.io.headers import ColumnChoice
 from sknlp.io.inputs import UserTable, open_input
-from sknlp.io.labelled import Labelled
+from sknlp.io.labelled import Collector, Labelled
 from sknlp.io.spans import load_spans
 from sknlp.io.table import load_table
 
@@ -75,6 +75,9 @@ class Reading:
 
     def labelled(self, path: Path, entities: bool) -> Labelled:
         """Read texts and classes or, with `entities`, tokens and tags or texts and spans."""
+        return self._load(path, entities).with_places()
+
+    def _load(self, path: Path, entities: bool) -> Collector:
         if not entities:
             if self.label_column is None and self.delimiter is None and self._form(path) == "tagged":
                 raise ValueError(f"{path} holds tokens and tags, for ner. If it is a table, pass label_column=.")

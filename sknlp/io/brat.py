@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -26,8 +27,10 @@ class Document(NamedTuple):
     has_byte_order_mark: bool
 
 
-def is_brat(path: StrPath) -> bool:
+def is_brat(path: object) -> bool:
     """Tell a folder or a zip of brat's files, or either file of one pair."""
+    if not isinstance(path, str | os.PathLike):
+        return False
     path = Path(path)
     if path.is_dir() or path.suffix == ".ann" or (path.suffix == ".txt" and path.with_suffix(".ann").is_file()):
         return True

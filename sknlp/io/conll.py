@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from sknlp.base.files import StrPath
 from sknlp.entities.spelling import UNKNOWN_TAG, is_outside, looks_like_tags
-from sknlp.io.labelled import Collector, Labelled
+from sknlp.io.labelled import Collector
 from sknlp.io.layout import BOUNDARY, HEADER, METADATA, Layout, has_tag_column, infer_layout, split
 from sknlp.io.records import iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, iter_blocks, open_source
@@ -53,7 +53,8 @@ def read_conll(
     y : list of list of str
         Their tags, as written. An unknown tag, ``?`` or null, is None.
     """
-    return load_conll(path, token_column, tag_column, tag_names, encoding)[:2]
+    found = load_conll(path, token_column, tag_column, tag_names, encoding)
+    return found.X, found.y
 
 
 def load_conll(
@@ -62,7 +63,7 @@ def load_conll(
     tag_column: int | str | None,
     tag_names: TagNames,
     encoding: str | None,
-) -> Labelled:
+) -> Collector:
     """`read_conll`, with each sentence's place."""
     names = None if tag_names is None else _number_tags(tag_names)
     with open_source(path) as source:
@@ -70,14 +71,16 @@ def load_conll(
         if is_json:
             unit, records = iter_records(chunks, source.name)
             sentences = iter_token_records(records, f"{source.name}, {unit}", token_column, tag_column, tagged=True)
-            may_need_names = True
+            are_all_named = False
         else:
             unit, text = "line", "".join(_blocks(chunks, source.name))
-            sentences = _parse(text, source.name, _tagged_layout(text, source.name, token_column, tag_column))
-            may_need_names = names is not None
+            layout = _tagged_layout(text, source.name, token_column, tag_column)
+            sentences = _parse(text, source.name, layout)
+            may_be_unknown = layout.tag_column == 0 or f" {UNKNOWN_TAG}" in text or f"\t{UNKNOWN_TAG}" in text
+            are_all_named = names is None and not may_be_unknown
         found = Collector(source.name, unit, "sentence")
         for number, tokens, tags in sentences:
-            if may_need_names or UNKNOWN_TAG in tags:
+            if not are_all_named and (is_json or names or UNKNOWN_TAG in tags):
                 tags = _name_tags(tags, names, found.place(number))
             if tokens:
                 found.add(number, tokens, tags)
@@ -183,6 +186,8 @@ def _blocks(chunks: Iterator[str], name: str) -> Iterator[str]:
 
 def _parse(text: str, name: str, layout: Layout, line_number: int = 1) -> Iterator[_Sentence]:
     for block in text.split("\n\n"):
+        while block.startswith("# ") and METADATA.match((parts := block.partition("\n"))[0]) and parts[1]:
+            block, line_number = parts[2], line_number + 1
         n_lines = block.count("\n") + 1
         if cells := _split_regular(block, n_lines, layout):
             yield (

@@ -46,7 +46,9 @@ def iter_delimited(
     fit = _try_delimiter(head, delimiter, choice) if delimiter else _detect_delimiter(head, name, choice)
     has_quoted_header = bool(fit.rows) and all(map(_is_quoted, fit.rows[fit.header or 0]))
     if fit.delimiter in ",;|" or has_quoted_header:
-        return fit.delimiter, _iter_strict(lines, name, fit.delimiter)
+        is_spaced = fit.width > 1 and fit.header is not None
+        is_spaced = is_spaced and all(row[1].startswith(" ") for row in fit.rows[fit.header :] if len(row) > 1)
+        return fit.delimiter, _iter_strict(lines, name, fit.delimiter, is_spaced)
     return fit.delimiter, _iter_lenient(lines, head, fit)
 
 
@@ -60,12 +62,13 @@ def _is_quoted(cell: str) -> bool:
 
 
 def _try_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> _Fit:
+    # The pattern starts with the quote, and looks back from there, which is much faster to search for.
     edge = f"[^{re.escape(delimiter)}\\r\\n]"
-    quoted_cell = re.compile(f'(?<!{edge})"[^"]*+(?:""[^"]*+)*+"(?!{edge})')
+    quoted_cell = re.compile(f'"(?<!{edge}")[^"]*+(?:""[^"]*+)*+"(?!{edge})')
     # Only the shape matters here, so quoted cells lose the characters that would cut them.
-    cutting = dict.fromkeys(map(ord, f"{delimiter}\r\n"))
-    text = quoted_cell.sub(lambda cell: cell[0].translate(cutting), "".join(head))
-    rows = [line.split(delimiter) for line in re.split("[\r\n]+", text) if line.strip()]
+    text = "".join(head).replace("\r", "\n")
+    text = quoted_cell.sub(lambda cell: cell[0].replace(delimiter, "").replace("\n", ""), text)
+    rows = [line.split(delimiter) for line in text.split("\n") if line.strip()]
     widths = Counter(map(len, rows))
     header = choice.find_named_header(rows)
     width = max(widths, key=lambda n: (n > 1, widths[n]), default=1) if header is None else len(rows[header])
@@ -74,7 +77,12 @@ def _try_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> _Fi
 
 def _detect_delimiter(head: list[str], name: str, choice: ColumnChoice) -> _Fit:
     """Take the delimiter that gives a header with usual names, or else the only one that gives most rows one width."""
-    fits = sorted((_try_delimiter(head, d, choice) for d in _USUAL_DELIMITERS), key=_Fit.merit, reverse=True)
+    fits = []
+    for delimiter in _USUAL_DELIMITERS:
+        fits.append(_try_delimiter(head, delimiter, choice))
+        if fits[-1].merit() == (2, len(fits[-1].rows)):
+            return fits[-1]
+    fits.sort(key=_Fit.merit, reverse=True)
     if fits[0].header is not None:
         return fits[0]
     tied = [fit for fit in fits if fit.merit() == fits[0].merit()]
@@ -85,7 +93,7 @@ def _detect_delimiter(head: list[str], name: str, choice: ColumnChoice) -> _Fit:
     if unusual or (best.width > 1 and is_doubtful):
         raise ValueError(
             f"{name}: cannot tell what separates the cells of {head[0].rstrip()!r:.80}. "
-            f"Name it, as in delimiter={unusual or best.delimiter!r}."
+            f"Name it, as in delimiter={unusual or best.delimiter!r}; delimiter='\\t' keeps a line without tabs whole."
         )
     return best
 
@@ -94,14 +102,18 @@ def _find_unusual_delimiter(head: list[str]) -> str | None:
     """Give a run of symbols that every line holds equally often."""
     lines = [line.replace("__label__", "") for line in head if not line.isspace()]
     for candidate in dict.fromkeys(_UNUSUAL_DELIMITER.findall("".join(lines[:1])[:1000])):
-        if len(lines) > 1 and len({_UNUSUAL_DELIMITER.findall(line).count(candidate) for line in lines}) == 1:
+        if (
+            len(candidate) < 10
+            and len(lines) > 1
+            and len({_UNUSUAL_DELIMITER.findall(line).count(candidate) for line in lines}) == 1
+        ):
             return candidate
     return None
 
 
-def read_quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
+def read_quoted(lines: Iterable[str], delimiter: str, is_spaced: bool = False) -> tuple[list[str], int]:
     """Read one row; give its cells and the number of lines that it took."""
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     # The csv module has one field limit for the whole process, so it is raised for one row at a time.
     with _FIELD_LIMIT_LOCK:
         previous = csv.field_size_limit(MAX_LINE_CHARACTERS)
@@ -111,14 +123,15 @@ def read_quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
             csv.field_size_limit(previous)
 
 
-def _iter_strict(lines: Iterator[str], name: str, delimiter: str) -> NumberedRows:
+def _iter_strict(lines: Iterator[str], name: str, delimiter: str, is_spaced: bool) -> NumberedRows:
+    """Read CSV. With `is_spaced`, a space follows the delimiters, even in the header."""
     number = 1
     for line in lines:
-        if '"' not in line:
+        if '"' not in line and not is_spaced:
             cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
         else:
             try:
-                cells, n_lines = read_quoted(chain([line], lines), delimiter)
+                cells, n_lines = read_quoted(chain([line], lines), delimiter, is_spaced)
             except csv.Error as error:
                 raise ValueError(
                     f"{name}, line {number}: a quote opens a cell but does not close it ({error}). "

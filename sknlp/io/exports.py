@@ -90,7 +90,10 @@ def annotation_of(record: Record, text_key: str) -> Annotation | None:
             return None
         return Annotation(_regions([value for values in record.values() for value in _objects(values)]), UNITS, True)
     if record.get("answer") == "accept":  # Prodigy leaves out an empty list.
-        spans = [span for span in record.get("spans") or [] if not (isinstance(span, dict) and is_declined(span))]
+        spans = record.get("spans") or []
+        if not isinstance(spans, list):
+            raise _malformed(spans)
+        spans = [span for span in spans if not (isinstance(span, dict) and is_declined(span))]
         return Annotation(list(map(_span, spans)), _CODE_POINTS, True)
     if isinstance(record.get("label"), dict):
         return Annotation(_cluener_marks(record["label"]), _CODE_POINTS, True)

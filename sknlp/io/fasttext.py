@@ -44,8 +44,12 @@ def iter_fasttext(lines: Iterator[str], name: str) -> NumberedRows:
                 (line,), n_lines = read_quoted(chain([line], lines), ",")
             except (csv.Error, ValueError):
                 raise ValueError(f"{name}, line {number}: a quote opens the line but does not close it.") from None
-        labels, text = split_labels(line.partition(" __comment__")[0])
-        yield number, [" ".join([LABEL_PREFIX + label for label in labels]), text]
+        first, _, rest = line.partition(" ")
+        if first.startswith(LABEL_PREFIX) and first.isprintable() and "__" not in rest:
+            yield number, [first, rest.strip(_SPACES)]
+        else:
+            labels, text = split_labels(line.partition(" __comment__")[0])
+            yield number, [" ".join([LABEL_PREFIX + label for label in labels]), text]
         number += n_lines
 
 

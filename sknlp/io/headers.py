@@ -4,12 +4,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, Self
 
 Column = str | int | None
 Columns = Column | Sequence[str | int]
 Row = Sequence[Any]
+
+# What spreadsheets, pandas and databases write for a missing value.
+GAP = re.compile(r"#?n/a|nan|<na>|null|\\n|#[\w/]+[!?]", re.IGNORECASE)
 
 # A name in an earlier group wins over one in a later group; two in one group are ambiguous.
 _TEXT_NAMES = (
@@ -24,17 +28,27 @@ _LABEL_NAMES = (
     "情感 情绪 情緒 极性 極性 类别 類別 分类 分類 情感倾向 情感傾向",
     "rating stars star score cats tag 评分 評分 星级 星級",
 )
-_BOOKKEEPING = re.compile(r"id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|\w+edat|leadtime")
+# Far down a table, only a row with one of these is examined as a header.
+_LIKELIEST_NAMES = {form(name) for name in f"{_TEXT_NAMES[0]} {_LABEL_NAMES[0]}".split() for form in (str, str.title)}
+_BOOKKEEPING = re.compile(
+    r"id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|(cre|upd)atedat|leadtime"
+)
 # The words of a name such as "airline_sentiment" or "ReviewText".
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 _NUMBER = re.compile(r"[+-]?\d[\d.]*")
-_NO_NAME = re.compile(r"|#?n/?a|nan|null|none|#[\w/]+[!?]", re.IGNORECASE)
+# A column's name is a few words, without the punctuation of a sentence.
+_NAME = re.compile(r"(?!(na|none|inf|unknown)$)[^\W\d]{1,30}( [^\W\d]{1,30}){0,2}", re.IGNORECASE)
 _MAX_TITLE_ROWS = 30
 _LONGEST_NAME = 200
 
 
+@lru_cache(maxsize=1024)
+def _fold_short(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 def _fold(name: Any) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)[:_LONGEST_NAME]).casefold())
+    return _fold_short(str(name)[:_LONGEST_NAME])
 
 
 def _find_named(names: Row, wanted: str) -> list[int]:
@@ -94,9 +108,14 @@ class ColumnChoice:
         """Give the index of the row that has two usual or chosen names or, above any data, one."""
         if self.has_header is False:
             return None
-        n_named = [self._count_names(rows, index) for index in range(min(len(rows), _MAX_TITLE_ROWS))]
-        if 2 in n_named:
-            return n_named.index(2)
+        n_named = []
+        for index in range(min(len(rows), _MAX_TITLE_ROWS)):
+            n_named.append(self._count_names(rows, index))
+            if n_named[-1] == 2:
+                return index
+        for index in range(_MAX_TITLE_ROWS, len(rows)):
+            if not _LIKELIEST_NAMES.isdisjoint(rows[index]) and self._count_names(rows, index) == 2:
+                return index
         # A title above the header may itself be a word such as "Reviews".
         top = rows[:_MAX_TITLE_ROWS]
         first_wide = next((index for index, row in enumerate(top) if count_filled(row) > 1), None)
@@ -129,8 +148,10 @@ class ColumnChoice:
         if first is None:
             return None
         columns = [_filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
-        is_data = any(map(_starts_with_a_value, columns))
-        is_header = _has_bookkeeping(rows[first]) or any(map(_names_numbers, columns))
+        is_data = any(_starts_with_a_value(column) or column[0].endswith(tuple(".!。！")) for column in columns)
+        is_header = _has_bookkeeping(rows[first]) or (
+            all(_NAME.fullmatch(column[0]) for column in columns) and any(map(_holds_numbers_below, columns))
+        )
         # A column that is chosen by name implies a header, and the error for it lists the names.
         if any(isinstance(column, str) for column in (*self.texts, self.label)):
             is_header = not is_data
@@ -186,12 +207,14 @@ def _filled_cells(rows: Sequence[Row], index: int) -> list[str]:
 
 def _starts_with_a_value(column: list[str]) -> bool:
     """Tell whether a column's first cell cannot be its name."""
-    return bool(_NUMBER.fullmatch(column[0])) or column[0].startswith("__label__") or column[0] in column[1:]
+    first = column[0]
+    return (
+        bool(_NUMBER.fullmatch(first) or GAP.fullmatch(first)) or first.startswith("__label__") or first in column[1:]
+    )
 
 
-def _names_numbers(column: list[str]) -> bool:
-    is_name = not (any(map(str.isdigit, column[0])) or _NO_NAME.fullmatch(column[0]))
-    return is_name and len(column) > 1 and all(map(_NUMBER.fullmatch, column[1:]))
+def _holds_numbers_below(column: list[str]) -> bool:
+    return len(column) > 1 and all(map(_NUMBER.fullmatch, column[1:]))
 
 
 def _holds_labels(column: list[str]) -> bool:

@@ -74,7 +74,7 @@ def open_input(
         choice = ColumnChoice.of(text_column, header=header)
         table = open_table(opened, choice, delimiter, sheet, encoding)
         names = list(table.column_names)
-        columns = choice.locate_texts(names, table.sample, table.name) if table.sample else [0]
+        columns = choice.locate_texts(names, table.sample, table.name) if any(map(any, table.sample)) else [0]
         if above := table.find_data_in_titles(columns[:1], choice):
             warnings.warn(f"{table.name}: the {len(above)} row(s) above the header get no prediction.", stacklevel=3)
         yield UserTable(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 Unannotated = Literal["keep", "skip"] | None
 
@@ -66,8 +66,8 @@ class Collector:
                 self.skip(number, "that nobody annotated")
             del self.X[run], self.y[run], self.numbers[run]
 
-    def finish(self, if_empty: str) -> Labelled:
-        """Give the samples, with one warning for all that was skipped."""
+    def finish(self, if_empty: str) -> Self:
+        """Refuse a file without samples, and give one warning for all that was skipped."""
         noun = f"{self.noun}(s) " if self.noun else ""
         counts = [
             f"{len(numbers)} {'' if index else noun}{reason}"
@@ -79,8 +79,10 @@ class Collector:
             raise ValueError(f"{self.name}: {if_empty}" + (summary and f" Skipped {summary}"))
         if skipped:
             warnings.warn(f"{self.name}: skipped {summary}", stacklevel=4)
-        prefix = self.place("")
-        return Labelled(self.X, self.y, [f"{prefix}{number}" for number in self.numbers])
+        return self
+
+    def with_places(self) -> Labelled:
+        return Labelled(self.X, self.y, list(map(self.place, self.numbers)))
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from sknlp.io.fasttext import LABEL_PREFIX, split_labels
+from sknlp.io.headers import GAP
 from sknlp.io.labelled import check_choice
 from sknlp.io.records import as_text
 
@@ -19,18 +20,11 @@ LabelCase = Literal["keep", "merge"] | None
 Labels = tuple[str, ...] | None
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][+-]0?[0-9])?")
-# What spreadsheets, pandas and databases write for a missing value.
-_GAP = re.compile(r"#?n/a|nan|<na>|null|\\n|#[\w/]+[!?]", re.IGNORECASE)
 # Among words these may be classes, such as North America.
 _GAP_AMONG_NUMBERS = re.compile(r"na|none", re.IGNORECASE)
 _WRITTEN_LIST = re.compile(r"\[.*\]|\{\s*[\"'].*\}", re.DOTALL)
 _PADDING = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
 _LIKELY_SEPARATORS = "#,;|、，；/+ "
-
-
-def is_gap(cell: str) -> bool:
-    """Tell whether a cell would mean "no label" in a column of numbers."""
-    return bool(_GAP.fullmatch(cell) or _GAP_AMONG_NUMBERS.fullmatch(cell))
 
 
 def parse_labels(cell: Any, separator: str | None) -> Labels:
@@ -44,7 +38,7 @@ def parse_labels(cell: Any, separator: str | None) -> Labels:
     if isinstance(cell, list | dict):
         return _tidy(_flatten(cell))
     text = as_text(cell)
-    return _tidy(text.split(separator) if separator and not _GAP.fullmatch(text) else [text]) if text else None
+    return _tidy(text.split(separator) if separator and not GAP.fullmatch(text) else [text]) if text else None
 
 
 def _tidy(labels: list[Any]) -> tuple[str, ...]:
@@ -91,9 +85,9 @@ def refuse_joined_labels(labels: Collection[str], place_of: Callable[[str], str]
 
 def name_classes(counts: Counter[str], label_case: LabelCase, name: str) -> dict[str, Any]:
     """Map each spelling of a label to its class, leaving out those that mean "no label"."""
-    labels = {label for label in counts if not _GAP.fullmatch(label)}
+    labels = {label for label in counts if not GAP.fullmatch(label)}
     numbers = {label: number for label in labels if (number := _as_whole_number(label)) is not None}
-    if numbers and all(map(is_gap, labels - numbers.keys())):
+    if numbers and all(map(_GAP_AMONG_NUMBERS.fullmatch, labels - numbers.keys())):
         return numbers
     if all(label.lower() in ("true", "false") for label in labels):
         return {label: label.capitalize() for label in labels}
@@ -118,7 +112,7 @@ def merge_spellings(counts: Counter[str], label_case: LabelCase, name: str) -> d
         names[label] = chosen.setdefault(plain[label] if label_case == "keep" else plain[label].casefold(), label)
         if label_case is None and plain[names[label]] != plain[label]:
             raise ValueError(
-                f"{name}: the labels {names[label]!r:.40} ({counts[names[label]]} times) and {label!r:.40} "
+                f"{name}: the labels {names[label]!r:.40} ({counts[names[label]]}) and {label!r:.40} "
                 f"({counts[label]}) differ only by case. Pass label_case='merge' if they are one, or "
                 "label_case='keep' if they are not."
             )

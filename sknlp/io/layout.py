@@ -60,7 +60,7 @@ def has_tag_column(lines: Sequence[str]) -> bool:
     separator, columns, n_rows = _sample_columns(lines)
     if len(columns) < 2 or 2 * len(columns[0]) <= n_rows:
         return False
-    tags = next((column for column in reversed(columns) if looks_like_tags(column)), None)
+    tags = next((column for column in reversed(columns) if _holds_tags(column)), None)
     if tags is None or (tags is columns[0] and (len(columns) > 2 or not _has_marked_tag(tags))):
         return False
     if separator == "\t":
@@ -69,6 +69,10 @@ def has_tag_column(lines: Sequence[str]) -> bool:
     if len(columns) == 2:
         return len(tags) > 1 and (has_outside or len(set(tags)) > 1)
     return has_outside and (len(tags) >= _FEWEST_WIDE_ROWS or (len(tags) > 1 and _has_marked_tag(tags)))
+
+
+def _holds_tags(column: Sequence[str]) -> bool:
+    return looks_like_tags(column[:SAMPLE_ROWS])
 
 
 def _has_marked_tag(column: Sequence[str]) -> bool:
@@ -93,14 +97,11 @@ def infer_layout(
         width > (2 if tagged else 1)
         and tokens != 0
         and all(map(_WORD_NUMBER.fullmatch, columns[0]))
-        and not looks_like_tags(columns[1])
+        and not _holds_tags(columns[1])
     )
     if tokens is None:
         tags_first = tags == 0 or (
-            width == 2
-            and looks_like_tags(columns[0])
-            and not looks_like_tags(columns[1])
-            and _has_marked_tag(columns[0])
+            width == 2 and _holds_tags(columns[0]) and not _holds_tags(columns[1]) and _has_marked_tag(columns[0])
         )
         tokens = int(width > 1 and (is_numbered or tags_first))
     if tags is None:
@@ -120,7 +121,7 @@ def _find_tag_column(columns: list[tuple[str, ...]], candidates: list[int], name
     found = [
         index
         for index in candidates
-        if (looks_like_tags(columns[index]) or is_mostly_unmarked(columns[index]))
+        if (_holds_tags(columns[index]) or is_mostly_unmarked(columns[index]))
         and not _CHUNK_TAGS.intersection(columns[index])
     ]
     with_entities = [index for index in found if not all(map(is_outside, columns[index]))]

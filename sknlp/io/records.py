@@ -17,7 +17,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 # spaCy's examples are pairs of a text and an object.
 _PAIR = r'\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*\{'
-_JSON_START = re.compile(rf'\s*(\{{\s*"[^"\n]*"\s*:|\{{\s*\}}|\[\s*\{{\s*["}}]|\[\s*\]\s*$|(\[\s*)?{_PAIR})')
+_JSON_START = re.compile(rf'\s*(\{{\s*"[^"\n]*"\s*:|\{{\s*\}}\s*(\n|$)|\[\s*\{{\s*["}}]|\[\s*\]\s*$|(\[\s*)?{_PAIR})')
 _ONE_RECORD_A_LINE = re.compile(r'\s*(\{(?![ \t\r]*\n)|\[ *")')
 _SPACE = re.compile(r"\s*")
 # As floats, the labels 1.1 and 1.10 would merge, and long fractions would be rounded.

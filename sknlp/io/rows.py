@@ -112,6 +112,9 @@ def _under_header(name: str, delimiter: str, rows: Iterator[NumberedRow], choice
     if header is None:
         widths = [len(row) for row in sample if any(row)]
         width = max(sorted(set(widths), reverse=True), key=widths.count, default=1)
+        # A delimiter at the end of each line makes no column.
+        while width > 1 and not any("".join(row[width - 1 :]).strip() for row in sample):
+            width -= 1
         return Table(name, kind, unit, list(range(width)), sample, chain(head, rows), [], delimiter)
     body = chain(head[header + 1 :], rows)
     return Table(name, kind, unit, sample[header], sample[header + 1 :], body, head[:header], delimiter)

@@ -9,7 +9,7 @@ from sknlp.base.files import StrPath
 from sknlp.io import brat
 from sknlp.io.exports import SPAN_KEYS, Annotation, annotation_of, fields_of, is_declined
 from sknlp.io.headers import ColumnChoice, Columns
-from sknlp.io.labelled import Collector, Labelled, Unannotated, check_choice
+from sknlp.io.labelled import Collector, Unannotated, check_choice
 from sknlp.io.labels import LabelCase, merge_spellings
 from sknlp.io.offsets import UNITS, InvalidSpan, Span, Unit, find_disputed, read_marks, settle_unit
 from sknlp.io.records import NumberedRecords, Record, as_text, iter_records, peek_json
@@ -62,7 +62,8 @@ def read_spans(
         For each text, sorted ``(start, end, label)`` tuples such that ``text[start:end]`` is the entity.
         They may nest or overlap.
     """
-    return load_spans(path, offset_unit, text_column, unannotated, skip_invalid, label_case, encoding)[:2]
+    found = load_spans(path, offset_unit, text_column, unannotated, skip_invalid, label_case, encoding)
+    return found.X, found.y
 
 
 def load_spans(
@@ -73,7 +74,7 @@ def load_spans(
     skip_invalid: bool,
     label_case: LabelCase,
     encoding: str | None,
-) -> Labelled:
+) -> Collector:
     """`read_spans`, with each text's place."""
     check_choice("offset_unit", offset_unit, UNITS)
     check_choice("unannotated", unannotated, ("keep", "skip"))

@@ -9,7 +9,7 @@ from typing import Any
 from sknlp.base.files import StrPath
 from sknlp.io.exports import is_declined
 from sknlp.io.headers import Column, ColumnChoice, Columns
-from sknlp.io.labelled import Collector, Labelled, Unannotated, check_choice
+from sknlp.io.labelled import Collector, Unannotated, check_choice
 from sknlp.io.labels import LabelCase, Labels, name_classes, parse_labels, refuse_joined_labels
 from sknlp.io.records import as_text
 from sknlp.io.rows import RecordRow, Table, open_table
@@ -75,7 +75,8 @@ def read_table(
         has several labels, a list of them for each text.
     """
     choice = ColumnChoice.of(text_column, label_column, header)
-    return load_table(path, choice, multilabel, label_case, unannotated, delimiter, sheet, encoding)[:2]
+    found = load_table(path, choice, multilabel, label_case, unannotated, delimiter, sheet, encoding)
+    return found.X, found.y
 
 
 def load_table(
@@ -87,7 +88,7 @@ def load_table(
     delimiter: str | None,
     sheet: str | None,
     encoding: str | None,
-) -> Labelled:
+) -> Collector:
     """`read_table`, with each row's place."""
     check_choice("label_case", label_case, ("keep", "merge"))
     check_choice("unannotated", unannotated, ("keep", "skip"))
@@ -108,10 +109,10 @@ def load_table(
     classes = _collect(entries, multilabel, label_case, found)
     if found.y and isinstance(found.y[0], list):
         found.settle_unannotated(unannotated, "labels")
-    labelled = found.finish("no row has both a text and a label.")
+    found.finish("no row has both a text and a label.")
     if table.delimiter:
         _warn_of_swallowed_rows(table, entries, classes, label_first=label_column < text_columns[0])
-    return labelled
+    return found
 
 
 def _locate_label(table: Table, choice: ColumnChoice, text_columns: list[int]) -> int:
@@ -130,15 +131,18 @@ def _iter_entries(
     label_name = [*table.column_names, *table.controls][label_column]
     heeds_answers = table.kind == "json" and label_name != "answer"
     parsed: dict[str, Labels] = {}
+    # Most rows are plain: as wide as the header, with a string in their one text column.
+    text_column, plain_width = text_columns[0], len(table.column_names) if len(text_columns) == 1 else -1
     for number, row in table.rows:
-        text = table.text(number, row, text_columns)
-        if not text.strip():
+        if len(row) != plain_width or type(text := row[text_column]) is not str:
+            text = table.text(number, row, text_columns)
+        if not text or text.isspace():
             if any(as_text(cell).strip() for cell in row):
                 found.skip(number, _NO_TEXT)
         elif heeds_answers and isinstance(row, RecordRow) and is_declined(row.record):
             found.skip(number, "that the annotator rejected or ignored")
         # Files that were joined end to end repeat their header.
-        elif row != table.column_names:
+        elif row != table.column_names or table.kind == "json":
             cell = row[label_column] if label_column < len(row) else None
             key = cell if isinstance(cell, str) else f"\0{cell!r}"
             if key not in parsed:
@@ -154,7 +158,7 @@ def _iter_entries(
 
 def _collect(entries: list[_Entry], multilabel: str | None, label_case: LabelCase, found: Collector) -> Collection[str]:
     """Add each entry with its class or classes. Give the labels as they are spelled."""
-    cells = Counter(labels for _, _, labels in entries if labels is not None)
+    cells = Counter([labels for _, _, labels in entries if labels is not None])
     counts: Counter[str] = Counter()
     for cell, count in cells.items():
         counts.update(dict.fromkeys(cell, count))
@@ -168,12 +172,14 @@ def _collect(entries: list[_Entry], multilabel: str | None, label_case: LabelCas
             dict.fromkeys(label for label in counts if label in classes),
             lambda label: found.place(next(number for number, _, labels in entries if label in (labels or ()))),
         )
-    for number, text, labels in entries:
-        answer = answers.get(labels)
-        if answer or (is_multilabel and labels == ()):
-            found.add(number, text, list(answers[labels]) if is_multilabel else answers[labels][0])
-        else:
-            found.skip(number, _NO_LABEL)
+    usable = {labels for labels, answer in answers.items() if answer or (is_multilabel and labels == ())}
+    if len(usable) < len(cells) or cells.total() < len(entries):
+        for number, _, labels in entries:
+            if labels not in usable:
+                found.skip(number, _NO_LABEL)
+        entries = [entry for entry in entries if entry[2] in usable]
+    found.numbers, found.X = [entry[0] for entry in entries], [entry[1] for entry in entries]
+    found.y = [answers[entry[2]].copy() if is_multilabel else answers[entry[2]][0] for entry in entries]
     return classes.keys()
 
 

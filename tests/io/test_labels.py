@@ -117,7 +117,7 @@ def test_width_and_unicode_variants_are_one_class(write):
 
 def test_labels_that_differ_by_case_ask(write):
     path = write(table(["good", "Good", "good"]))
-    with pytest.raises(ValueError, match=r"'good' \(2 times\) and 'Good' \(1\).*label_case='merge'"):
+    with pytest.raises(ValueError, match=r"'good' \(2\) and 'Good' \(1\).*label_case='merge'"):
         read_table(path)
     assert read_table(path, label_case="merge")[1] == ["good"] * 3
     assert read_table(path, label_case="keep")[1] == ["good", "Good", "good"]

@@ -46,6 +46,9 @@ FORMS = {
     "spaCy": json.dumps([[text, {"cats": {"0": 1.0 - label, "1": label}}] for text, label in ROWS[1:]]),
     "Prodigy": [{"text": text, "accept": [label], "answer": "accept"} for text, label in ROWS[1:]],
     "tabs, every text quoted": "text\tlabel\n" + delimited(ROWS[1:], "\t", quoting=csv.QUOTE_NONNUMERIC),
+    "spaces after commas": "label, text\n"
+    + "".join(f'{n}, "{text.replace(chr(34), chr(34) * 2)}"\n' for text, n in ROWS[1:]),
+    "no header, a last delimiter": delimited([[*row, ""] for row in ROWS[1:]]),
     "compound names": delimited([["tweet_text", "airline_sentiment"], *ROWS[1:]]),
     "prefixed labels": delimited([ROWS[0], *([text, f"__label__{label}"] for text, label in ROWS[1:])], "\t"),
     "JSON-MIN": json.dumps([{"said": text, "sentiment": label, "annotator": "a"} for text, label in ROWS[1:]]),
@@ -230,7 +233,15 @@ def test_a_doubtful_header_can_be_stated(write):
     assert read_table(path, text_column=0, label_column=1, header=False) == (["good", "bad"], ["x", "y"])
 
 
-@pytest.mark.parametrize("content", ["a1,Good soup\na2,Cold rice\n", "said,felt\ngood,pos\nbad,neg\nfine,pos\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a1,Good soup\na2,Cold rice\n",
+        "unknown,Good soup\n1,Cold rice\n",
+        "a1,I was amazed at\na2,Rice\n",
+        "said,felt\ngood,pos\nbad,neg\nfine,pos\n",
+    ],
+)
 def test_a_first_row_is_never_dropped_on_a_guess(write, content):
     path, cells = write(content, "in.csv"), [line.split(",")[1] for line in content.splitlines()]
     with pytest.raises(ValueError, match=r"first row.*header=True.*header=False"):
@@ -244,11 +255,17 @@ def test_a_first_row_is_never_dropped_on_a_guess(write, content):
     [
         ("said,felt\ngood,1\nbad,0\n", ["good", "bad"]),
         ("said,felt,id\ngood,x,a1\nbad,y,a2\n", ["good", "bad"]),
+        ("Sales rose .,up\nSales fell .,down\n", ["Sales rose .", "Sales fell ."]),
         ("why,topic\nwhen,time\nhow,topic\n", ["why", "when", "how"]),
     ],
 )
 def test_a_header_needs_a_sign(write, content, texts):
     assert read_table(write(content), text_column=0, label_column=1)[0] == texts
+
+
+def test_a_header_far_down_is_not_a_class(write):
+    with pytest.raises(ValueError, match=r"line 1: 50 row.* above the header"):
+        read_table(write("Good soup,1\n" * 50 + "text,label\nFine,1\n"))
 
 
 def test_data_above_the_header_is_asked_about_and_counted(write):
