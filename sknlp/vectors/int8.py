@@ -5,12 +5,16 @@ channels of a transformer are far larger than the rest, and would take up the wh
 centred, and part of its spread is moved into the weights. Both come from the inputs seen on a probe text.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from sknlp.base.devices import one_torch_thread
 from sknlp.base.kernel import kernel
 from sknlp.base.threads import map_parts
 from sknlp.vectors import avx2
@@ -21,6 +25,18 @@ _WITHOUT_SIGN = 0x7FFFFFFF
 _SMOOTHING = 0.5
 # Fewer multiplications than this are not worth a thread.
 _PRODUCTS_PER_PART = 100_000_000
+_n_threads = ContextVar("n_threads", default=1)
+
+
+@contextmanager
+def on_own_threads(count: int) -> Iterator[None]:
+    """Share each large `Avx2Linear` product among threads. torch's are left out: they would spin meanwhile."""
+    outer = _n_threads.set(count)
+    try:
+        with one_torch_thread():
+            yield
+    finally:
+        _n_threads.reset(outer)
 
 
 class Channels(NamedTuple):
@@ -89,7 +105,7 @@ class Avx2Linear(Int8Linear):
         out = torch.empty((len(rounded), avx2.TILE_ROWS, *self._bias.shape), dtype=torch.float32)
         fill = partial(avx2.multiply, rounded, block_scales, self._packed, self._scales, self._bias, out.numpy())
         n_tiles = len(self._packed)
-        n_parts = max(1, min(rows.size * self.out_features // _PRODUCTS_PER_PART, torch.get_num_threads()))
+        n_parts = max(1, min(rows.size * self.out_features // _PRODUCTS_PER_PART, _n_threads.get()))
         parts = [(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts) for part in range(n_parts)]
         list(map_parts(fill, parts))
         return out.view(-1, self.out_features)[: len(rows)]
@@ -118,8 +134,8 @@ def _round_rows(rows: np.ndarray, means: np.ndarray, factors: np.ndarray) -> tup
     bits = smoothed.view(np.int32)
     for row in range(len(rows)):
         _smooth(rows, row, means, factors, smoothed)
-        scales[row] = max(_largest_magnitude(bits, 0, len(bits)) / _LARGEST_BYTE, avx2.TINY)
-        inverse = np.float32(1) / scales[row]
+        inverse = np.float32(min(_LARGEST_BYTE / _largest_magnitude(bits, 0, len(bits)), 1 / avx2.TINY))
+        scales[row] = 1 / inverse
         for channel in range(len(smoothed)):
             rounded[row, channel] = np.int32(np.rint(smoothed[channel] * inverse))
     return rounded, scales
@@ -130,26 +146,33 @@ def _round_blocks(rows: np.ndarray, means: np.ndarray, factors: np.ndarray) -> t
     """The smoothed rows and the scales of their blocks, as `avx2.multiply` takes them."""
     shape = (-(-len(rows) // avx2.TILE_ROWS), rows.shape[1] // avx2.BLOCK, avx2.TILE_ROWS)
     rounded, scales = np.empty((*shape, avx2.BLOCK), np.uint8), np.zeros(shape, np.float32)
-    smoothed, in_first_lane = np.empty(rows.shape[1], np.float32), avx2.IN_FIRST_LANE
-    bits = smoothed.view(np.int32)
+    smoothed, inverses = np.empty(rows.shape[1], np.float32), np.empty(shape[1], np.float32)
     for row in range(len(rows)):
         _smooth(rows, row, means, factors, smoothed)
+        _measure_blocks(smoothed, inverses)
         tile, row_in_tile = divmod(row, avx2.TILE_ROWS)
-        for block in range(shape[1]):
-            start = block * avx2.BLOCK
-            first_lane = both_lanes = np.float32(0)
-            for step in range(len(in_first_lane)):
-                square = smoothed[np.uint64(start + step)] ** 2
-                first_lane += square * in_first_lane[step]
-                both_lanes += square
-            norm = np.sqrt(max(first_lane, both_lanes - first_lane))
-            largest = _largest_magnitude(bits, start, avx2.BLOCK)
-            scale = np.float32(max(largest / _LARGEST_BYTE, norm / avx2.NORM_BEFORE_ROUNDING, avx2.TINY))
-            scales[tile, block, row_in_tile], inverse = scale, np.float32(1) / scale
-            for step in range(len(in_first_lane)):
-                signed = np.int32(np.rint(smoothed[np.uint64(start + step)] * inverse))
+        for block, inverse in enumerate(inverses):
+            scales[tile, block, row_in_tile] = 1 / inverse
+            for step in range(rounded.shape[3]):
+                signed = np.int32(np.rint(smoothed[np.uint64(block * avx2.BLOCK + step)] * inverse))
                 rounded[tile, block, row_in_tile, step] = signed + avx2.INPUT_OFFSET
     return rounded, scales
+
+
+@kernel
+def _measure_blocks(row: np.ndarray, inverses: np.ndarray) -> None:
+    """For each block, the largest factor that keeps its values within a byte and its lanes within their norm."""
+    bits, in_first_lane = row.view(np.int32), avx2.IN_FIRST_LANE
+    for block in range(len(inverses)):
+        start = block * avx2.BLOCK
+        first_lane = both_lanes = np.float32(0)
+        for step in range(avx2.BLOCK):
+            square = row[np.uint64(start + step)] ** 2
+            first_lane += square * in_first_lane[step]
+            both_lanes += square
+        norm = np.sqrt(max(first_lane, both_lanes - first_lane))
+        largest = _largest_magnitude(bits, start, avx2.BLOCK)
+        inverses[block] = min(_LARGEST_BYTE / largest, avx2.NORM_BEFORE_ROUNDING / norm, 1 / avx2.TINY)
 
 
 @kernel

@@ -10,9 +10,10 @@ import torch
 
 from sknlp.base.devices import choose_device, one_torch_thread
 from sknlp.base.progress import Advance
-from sknlp.base.threads import map_parts
+from sknlp.base.threads import allowed_threads, map_parts
 from sknlp.numeric.ragged import lengths
 from sknlp.vectors.hub import PRECISIONS, HubModel
+from sknlp.vectors.int8 import on_own_threads
 from sknlp.vectors.precision import fastest
 
 _LONGEST_WINDOW = 512
@@ -111,15 +112,19 @@ class Runner:
         windows = [window for number, ids in enumerate(sequences) for window in self._windows(number, ids)]
         total = sum(len(window.ids) for window in windows)
         batches = list(self._batches(windows))
-        # torch shares only its own operations among the cores, so in integers each core takes whole batches.
-        is_shared = self._is_int8 and len(batches) > 1 and torch.get_num_threads() > 1
+        # torch shares only its own operations among the cores. So in integers each core takes whole batches,
+        # or if there are too few of them, a part of each product.
+        n_threads = min(torch.get_num_threads(), allowed_threads()) if self._is_int8 else 1
+        by_batch = len(batches) >= n_threads > 1
+        by_product = not by_batch and n_threads > 1 and self.arithmetic == "int8-avx2"
 
         def run_batch(batch: list[Window]) -> list[np.ndarray]:
-            with torch.inference_mode(), one_torch_thread() if is_shared else nullcontext():
+            threads = one_torch_thread() if by_batch else on_own_threads(n_threads) if by_product else nullcontext()
+            with torch.inference_mode(), threads:
                 output = self._model(**self._inputs([window.ids for window in batch]), **options, return_dict=True)
                 return [tensor.float().cpu().numpy() for tensor in read(output)]
 
-        for batch, arrays in zip(batches, (map_parts if is_shared else map)(run_batch, batches), strict=True):
+        for batch, arrays in zip(batches, (map_parts if by_batch else map)(run_batch, batches), strict=True):
             for row, window in enumerate(batch):
                 yield window, [array[row] for array in arrays]
             advance(sum(len(window.ids) for window in batch) / total)

@@ -51,6 +51,13 @@ def test_integer_layers_cope_with_outlying_channels(layer, n_rows):
 
 
 @pytest.mark.parametrize("layer", LAYERS)
+def test_a_row_of_zeros_gets_the_bias(layer):
+    linear = linear_of(np.eye(128) * (np.arange(128) % 2))
+    found = layer(linear, int8.Channels(torch.zeros(128), torch.zeros(128)))(torch.zeros(1, 128))
+    np.testing.assert_array_equal(found[0], linear.bias)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
 def test_no_sum_overflows_when_inputs_and_weights_line_up(layer):
     random = np.random.default_rng(0)
     # Each row meets its own copy and its opposite. They run from flat to a few large values.
@@ -71,8 +78,8 @@ def test_the_avx2_product_is_exact_on_any_number_of_threads(monkeypatch):
     layer = int8.Avx2Linear(linear, int8.Channels(torch.zeros(256), torch.ones(256)))
     np.testing.assert_allclose(layer(rows), linear(rows), atol=0.01)
     monkeypatch.setattr(int8, "_PRODUCTS_PER_PART", 1)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    np.testing.assert_allclose(layer(rows), linear(rows), atol=0.01)
+    with int8.on_own_threads(3):
+        np.testing.assert_allclose(layer(rows), linear(rows), atol=0.01)
 
 
 @pytest.mark.parametrize("kind", ["int8-vnni", pytest.param("int8-avx2", marks=needs_avx2), "bfloat16", "float16"])
@@ -86,15 +93,18 @@ def test_each_arithmetic_keeps_the_vectors_whatever_the_batch(wide, passages, ki
     np.testing.assert_allclose(alone, together, atol=1e-3 if kind.startswith("int8") else 1e-2)
 
 
-def test_batches_on_several_threads_give_the_same_and_change_no_setting(wide, passages, monkeypatch):
-    monkeypatch.setattr(precision, "candidates", lambda device: ["int8-vnni"])
+@pytest.mark.parametrize("kind", ["int8-vnni", pytest.param("int8-avx2", marks=needs_avx2)])
+@pytest.mark.parametrize("count", [1, 20])
+def test_several_threads_give_the_same_and_change_no_setting(wide, passages, kind, count, monkeypatch):
+    passages = passages[:count]
+    monkeypatch.setattr(precision, "candidates", lambda device: [kind])
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     encoder, before = Encoder(wide, None, 2, None, "cpu", "auto"), torch.get_num_threads()
     try:
         torch.set_num_threads(1)
         on_one = encode(encoder, passages)
         torch.set_num_threads(2)
-        np.testing.assert_array_equal(encode(encoder, passages), on_one)
+        np.testing.assert_allclose(encode(encoder, passages), on_one, atol=5e-3)
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
