@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from sknlp.classify.dense import SentimentClassifier
     from sknlp.classify.explanation import explain
     from sknlp.classify.window import WindowClassifier
+    from sknlp.distillation import distill
     from sknlp.entities.spans import Entity
     from sknlp.features.mean_vectors import W2VSentenceVectorizer
     from sknlp.features.window import WindowFeaturizer
@@ -29,6 +30,7 @@ __all__ = [
     "WindowClassifier",
     "WindowFeaturizer",
     "WordVectors",
+    "distill",
     "explain",
     "load",
     "make_ner_pipeline",
@@ -48,6 +50,7 @@ _MODULES = {
     "WindowClassifier": "classify.window",
     "WindowFeaturizer": "features.window",
     "WordVectors": "vectors",
+    "distill": "distillation",
     "explain": "classify.explanation",
     "load": "persistence",
     "make_ner_pipeline": "pipelines",

@@ -1,9 +1,11 @@
 """Overlapping spans as layers that tags can hold, and layers as one set of spans again."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.entities.spans import Found, Spans
+from sknlp.entities.spans import Entity, Found, Spans
 
 # Each layer's tagger adds its own mistakes, which are mostly among its unsure entities.
 _LEAST_SCORE = 0.3
@@ -79,3 +81,12 @@ def _admit(
         is_admitted[span] = not has_conflict
         stands[span] = in_turn and not has_conflict
     return is_admitted
+
+
+def outermost(entities: Sequence[Entity]) -> list[Entity]:
+    """One row's entities that tags can hold: of two that overlap, the earlier or else the longer."""
+    kept: list[Entity] = []
+    for entity in sorted(entities, key=lambda entity: (entity.start, -entity.end)):
+        if not kept or kept[-1].end <= entity.start:
+            kept.append(entity)
+    return kept

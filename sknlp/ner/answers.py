@@ -7,7 +7,7 @@ import numpy as np
 
 from sknlp.entities.spans import Entities, Entity, Found
 from sknlp.numeric.ragged import split
-from sknlp.text.strings import space_out
+from sknlp.text.strings import write_out
 
 
 def as_entities(found: Found, texts: Sequence[str], offsets: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def as_token_entities(found: Found, sentences: Sequence[Sequence[str]], bounds: 
     """For each sentence, its entities. `found` counts along the tokens of all sentences."""
     tokens = [token for sentence in sentences for token in sentence]
     ranges = map(slice, found.spans.starts.tolist(), found.spans.ends.tolist())
-    return _rows(found, bounds, ("".join(space_out(tokens[range_]))[1:] for range_ in ranges))
+    return _rows(found, bounds, (write_out(tokens[range_]) for range_ in ranges))
 
 
 def _rows(found: Found, offsets: np.ndarray, names: Iterable[str]) -> np.ndarray:

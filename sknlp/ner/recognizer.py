@@ -144,6 +144,12 @@ class EntityRecognizer(Estimator):
         return self
 
     @property
+    def labels(self) -> list[str]:
+        """The entity types that it can give, those of `patterns` included."""
+        self._check_fitted()
+        return sorted({*self.tagger_[-1].states_["type_names"], *(self.patterns or ())})
+
+    @property
     def _transformers(self) -> list[Any]:
         return [step for _, step in self.tagger_.steps[:-1] if step not in (None, "passthrough")]
 

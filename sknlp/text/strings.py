@@ -69,6 +69,10 @@ def space_out(tokens: Sequence[str]) -> list[str]:
     return [token if i and unspaced[i] and unspaced[i - 1] else " " + token for i, token in enumerate(tokens)]
 
 
+def write_out(tokens: Sequence[str]) -> str:
+    return "".join(space_out(tokens))[1:]
+
+
 def chunks(rows: list, size: int = 200_000) -> Iterator[list]:
     """Runs of rows of about `size` characters or tokens, which bound the working memory."""
     if len(rows) <= 1:

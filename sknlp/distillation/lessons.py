@@ -1,0 +1,74 @@
+"""What a student is given: the labelled rows, and the teacher's answers for the others."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from sknlp.base.progress import progress
+from sknlp.entities.nesting import outermost
+from sknlp.entities.spans import Entity
+from sknlp.entities.tags import Notation, Tag, tags_of
+from sknlp.numeric.ragged import blocks, bounds_of, lengths
+from sknlp.vectors import uncached
+
+T = TypeVar("T")
+
+# Tokens, or characters, that the teacher is given at once. This bounds an encoder's memory.
+_SIZE_OF_PART = 40_000
+K = {"unsure": 0.0, "least": 0.1}
+
+
+class Lesson(NamedTuple):
+    rows: list
+    targets: list
+    weights: np.ndarray
+
+
+def ask(answer: Callable[[list], Sequence[T]], rows: list, verbose: bool | None) -> list[T]:
+    """The answers for all rows, asked a part at a time. Rows of one length go together, which spares padding."""
+    order = np.argsort(lengths(rows), kind="stable")
+    bounds = bounds_of(lengths(rows)[order])
+    answers: list[Any] = [None] * len(rows)
+    with uncached(), progress("Labelling", int(bounds[-1]), verbose) as advance:
+        for first, last in blocks(bounds, _SIZE_OF_PART):
+            numbers = order[first:last].tolist()
+            for number, result in zip(numbers, answer([rows[number] for number in numbers]), strict=True):
+                answers[number] = result
+            advance(int(bounds[last] - bounds[first]))
+    return answers
+
+
+def of_tokens(sentences: list, found: list[list[Entity]], notation: Notation) -> Lesson:
+    """Tags, which are unknown where the teacher is unsure."""
+    targets = []
+    for tokens, entities in zip(sentences, found, strict=True):
+        entities = outermost(entities)
+        tags: list[Tag] = list(tags_of(entities, len(tokens), notation))
+        for start, end, _, _, score in entities:
+            if score < K["unsure"]:
+                tags[start:end] = [None] * (end - start)
+        targets.append(tags)
+    return Lesson(sentences, targets, np.ones(len(sentences)))
+
+
+def of_texts(texts: list[str], found: list[list[Entity]]) -> Lesson:
+    return Lesson(texts, [[entity[:3] for entity in row] for row in found], np.ones(len(texts)))
+
+
+def of_classes(rows: list, chances: np.ndarray, classes: list, is_soft: bool) -> Lesson:
+    """Each row with its likeliest class or, for a student that takes weights, with each likely one by its chance."""
+    is_kept = np.array([name is not None for name in classes])
+    best = chances.argmax(axis=1)
+    is_given = np.eye(len(classes), dtype=np.bool_)[best] | (is_soft & (chances >= K["least"]))
+    shares = chances * (is_given & is_kept & is_kept[best][:, None])
+    numbers, columns = np.nonzero(shares)
+    weights = shares[numbers, columns] / shares.sum(axis=1)[numbers]
+    return Lesson([rows[number] for number in numbers], [classes[column] for column in columns], weights)
+
+
+def of_label_sets(rows: list, chances: np.ndarray, classes: list) -> Lesson:
+    targets = [
+        [classes[column] for column in np.flatnonzero(row > 0.5) if classes[column] is not None] for row in chances
+    ]
+    return Lesson(rows, targets, np.ones(len(rows)))
