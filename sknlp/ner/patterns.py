@@ -167,7 +167,7 @@ def _name_keys(codes: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> tup
 @kernel
 def _match_names(codes: np.ndarray, offsets: np.ndarray, index: np.ndarray, table: np.ndarray) -> np.ndarray:
     """A row of start, end and label for each name in the texts."""
-    found = [(0, 0, 0)]
+    found = [np.int64(0)][:0]
     for text in range(len(offsets) - 1):
         start, end = offsets[text], offsets[text + 1] - 1
         while start < end:
@@ -178,10 +178,10 @@ def _match_names(codes: np.ndarray, offsets: np.ndarray, index: np.ndarray, tabl
             next_start = position
             while value := index[slot_of(index, key), 1]:
                 if value > _PREFIX:
-                    found.append((start, position, value - _PREFIX - 1))
+                    found.extend([start, position, value - _PREFIX - 1])
                 key, position = _cross_space(key, codes, position, end, table)
                 if position == end:
                     break
                 key, position = _step(key, codes, position, end, table)
             start = next_start
-    return np.array(found)[1:]
+    return np.array(found, np.int64).reshape(-1, 3)

@@ -1,0 +1,74 @@
+import copy
+import pickle
+import re
+
+import pytest
+from sklearn.base import clone
+
+import sknlp
+from sknlp import EntityRecognizer, make_ner_pipeline
+
+
+def matches(recognizer, patterns, text):
+    entities = copy.copy(recognizer).set_params(patterns=patterns).predict([text])[0]
+    assert all(entity.text == text[entity.start : entity.end] for entity in entities)
+    return [(entity.text, entity.label) for entity in entities if entity.label in patterns and entity.score == 1]
+
+
+@pytest.mark.parametrize(
+    ("names", "text", "expected"),
+    [
+        (["acme"], "ACME, Ａｃｍｅ's and acmeist or xacme acme2", ["ACME", "Ａｃｍｅ"]),
+        (["東方"], "去东方明珠和東方", ["东方", "東方"]),
+        (["new  york"], "New\nYork, New   York, NewYork, New\tYork", ["New\nYork", "New   York"]),
+        (["杭州"], "去杭\n州，杭 州", ["杭\n州"]),
+        (["C++", "AT&T"], "at&t likes C++.", ["at&t", "C++"]),
+        (["IBM"], "😀在IBM工作", ["IBM"]),
+        (["York", "New York Times", "New York"], "the New York Times of New York", ["New York Times", "New York"]),
+        ([re.compile(r"\d{4}"), re.compile("^x*")], "tel13800001", ["1380", "0001"]),
+        ([], "nothing", []),
+    ],
+)
+def test_what_matches(recognizer, names, text, expected):
+    assert matches(recognizer, {"X": names}, text) == [(name, "X") for name in expected]
+
+
+def test_a_match_replaces_only_the_entities_that_it_overlaps(recognizer):
+    text = "Nora Patel moved to Lisbon."
+    changed = copy.copy(recognizer).set_params(patterns={"BRAND": ["patel"]})
+    assert [entity[2:4] for entity in changed.predict([text, "Nora"])[0]] == [("BRAND", "Patel"), ("LOC", "Lisbon")]
+    assert changed.predict_tokens([["Nora", "Patel"], []])[0] == [(1, 2, "BRAND", "Patel", 1.0)]
+    assert changed.set_params(patterns=None).predict([text])[0] == recognizer.predict([text])[0]
+
+
+def test_a_match_may_lie_inside_an_entity_where_entities_nest():
+    text = "the Bank of Oslo fell"
+    nested = EntityRecognizer(make_ner_pipeline(random_state=0), {"CITY": ["Oslo"]})
+    nested.fit([text] * 20, [[(4, 16, "ORG"), (12, 16, "LOC")]] * 20)
+    assert [entity[:3] for entity in nested.predict([text])[0]] == [(4, 16, "ORG"), (12, 16, "CITY")]
+
+
+def test_patterns_travel_in_both_kinds_of_file(ner, tmp_path):
+    patterns = {"ID": [re.compile(r"sku-\d+", re.IGNORECASE), "甲乙"]}
+    model = EntityRecognizer.from_fitted(ner, patterns)
+    sknlp.save(model, tmp_path / "model")
+    for loaded in sknlp.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert loaded.patterns == patterns == clone(loaded).patterns
+        assert [entity.text for entity in loaded.predict(["buy SKU-12 甲乙"])[0] if entity.label == "ID"] == [
+            "SKU-12",
+            "甲乙",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "message"),
+    [
+        (["a"], "must be a dict"),
+        ({"X": "abc"}, "a list of names"),
+        ({"X": ["a", " "]}, "Entry 1"),
+        ({1: []}, "label 1"),
+    ],
+)
+def test_errors(patterns, message):
+    with pytest.raises(ValueError, match=message):
+        EntityRecognizer(patterns=patterns).fit(["a"], [[]])
