@@ -14,9 +14,9 @@ from sknlp.vectors.finetuned import TokenClassifier
 # The roles that each letter speaks for, in a scheme that marks ends and in one that does not.
 _WITH_ENDS = {"B": [BEGIN], "I": [INSIDE], "M": [INSIDE], "E": [END], "L": [END], "S": [SINGLE], "U": [SINGLE]}
 _WITHOUT_ENDS = {"B": [BEGIN, SINGLE], "I": [INSIDE, END]}
-# Many models start entities with `I`, so a letter also speaks this much for its type's other roles. Since that would
-# cut entities up, two of one type pay this much to touch.
-_OTHER_ROLES, _TOUCHING = 0.3, -3.0
+# Many models start entities with `I`, so that letter speaks this much for its type's other roles, and any other a
+# little. Since that would cut entities up, two of one type pay this much to touch.
+_FROM_I, _FROM_OTHERS, _TOUCHING = 0.3, 0.01, -3.0
 _SMALLEST = 1e-9
 
 
@@ -36,7 +36,8 @@ class HubTagger:
                 row[0] = 1
             else:
                 is_own_type = states.types == self.type_names.index(part[1])
-                row[is_own_type] = np.where(np.isin(states.roles[is_own_type], roles_of[part[0]]), 1, _OTHER_ROLES)
+                leak = _FROM_I if part[0] == "I" else _FROM_OTHERS
+                row[is_own_type] = np.where(np.isin(states.roles[is_own_type], roles_of[part[0]]), 1, leak)
         transitions = np.zeros(states.legal.shape, np.float32)
         is_touching = (states.types[:, None] == states.types) & np.isin(states.roles, (BEGIN, SINGLE))
         transitions[:-1, :-1][is_touching] = _TOUCHING

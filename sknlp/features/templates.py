@@ -28,7 +28,7 @@ _PROFILE_SEED = 40  # plus the profile
 _WORD, _SHAPE, _LONG_SHAPE, _TAG, _FIRST_AFFIX = range(5)
 SHAPE_COLUMNS = slice(_SHAPE, _LONG_SHAPE + 1)
 # The first columns of a token's keys, and the last.
-_BIGRAM, SHAPES_COLUMN, _N_BIGRAM_COLUMNS = range(3)
+BIGRAM_COLUMN, SHAPES_COLUMN, _N_BIGRAM_COLUMNS = range(3)
 _SEGMENT, _SEGMENT_TAG, _ENTRY_ON, _ENTRY_END, _N_LEXICON_COLUMNS = range(5)
 
 # How a sentence is written. Capitals say little in a headline that has nothing else.
@@ -219,7 +219,7 @@ def _fill_bigrams(
             if token + np.uint64(1) < end:
                 following = np.uint32(token_words[token + np.uint64(1)])
                 right, right_shape = keys_of_words[following, _WORD], keys_of_words[following, _SHAPE]
-            keys[token, _BIGRAM] = mix(mix(bigram_seed, word), right)
+            keys[token, BIGRAM_COLUMN] = mix(mix(bigram_seed, word), right)
             if shape:
                 keys[token, SHAPES_COLUMN] = mix(mix(mix(shapes_seed, shape), left_shape), right_shape)
             left_shape, word, shape = shape, right, right_shape

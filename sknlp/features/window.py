@@ -13,7 +13,7 @@ from sknlp.base.threads import map_parts
 from sknlp.features import cutting, segmenting, templates
 from sknlp.features.base import TextTransformer
 from sknlp.features.batch import FeatureBatch, concatenate
-from sknlp.features.recasing import recased_keys
+from sknlp.features.rewriting import recased_keys
 from sknlp.features.vocabulary import Vocabulary
 from sknlp.numeric.hashing import count_keys, look_up
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths

@@ -12,7 +12,7 @@ from sknlp.features.vocabulary import PADDING, Layout
 from sknlp.heads.base import Head
 from sknlp.heads.examples import Examples
 from sknlp.heads.forward import WindowNetwork
-from sknlp.heads.noise import TrainingNoise
+from sknlp.heads.noise import TrainingNoise, Version
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -55,12 +55,12 @@ class WindowHead(Head):
             )
         return batch
 
-    def _recased(self, train: Examples) -> list[tuple[FeatureBatch, float]]:
-        """Other casings of the training text, with their shares of the batches."""
+    def _versions(self, train: Examples) -> list[Version]:
+        """Other ways to show the training text."""
         return []
 
     def _prepare(self, module: "Module", train: Examples) -> None:
-        train.noise = noise = TrainingNoise(train.inputs, train.rows, self.feature_dropout, self._recased(train))
+        train.noise = noise = TrainingNoise(train.inputs, train.rows, self.feature_dropout, self._versions(train))
         # The featurizer may have seen more sentences than we do. Their features must count as unknown.
         unseen = noise.word_counts == 0
         unseen[PADDING] = False

@@ -83,7 +83,7 @@ def located(found: Found, documents: Documents) -> Found:
 
 def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents) -> Found:
     """The entities of the reading's `documents`. Each doubtful gap is read both as a boundary and as nothing."""
-    apart, doubtful = finder.find(documents), reading.doubtful_gaps()
+    apart, doubtful = finder.find(documents), reading.doubtful_gaps
     if not len(doubtful):
         return apart
     together, tokens = finder.find(reading.without_doubtful_gaps()), reading.tokens
@@ -92,7 +92,8 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
         after, apart.spans.starts, apart.scores
     )
     # The first reading may have crossed the gap by itself.
-    as_boundary[Spans(before, after, doubtful).overlap(*apart.spans.take(apart.scores > 0)[:2])] = 1
+    claimed = apart.spans.take(apart.scores > 0)
+    as_boundary[Spans(before, after, doubtful).overlap(claimed.starts, claimed.ends)] = 1
 
     starts, ends, _ = together.spans
     first_gaps, end_gaps = before.searchsorted(starts, "right"), after.searchsorted(ends, "left")
@@ -101,6 +102,9 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
         return apart
     gaps, gap_bounds = expand(first_gaps[crossing], end_gaps[crossing])
     priors = _priors(reading, starts[crossing], ends[crossing], np.diff(gap_bounds))
+    # One that would take only a part of another entity is no rejoined name.
+    for edges in starts[crossing], ends[crossing]:
+        priors[Spans(edges, edges, edges).overlap(claimed.starts, claimed.ends)] = _IF_LISTED
     rivals, scores = np.maximum.reduceat(as_boundary[gaps], gap_bounds[:-1]), together.scores[crossing]
     wins = (1 - scores < priors * (1 - rivals)) & (scores > 0)
     winners = together.take(crossing[wins])
@@ -110,11 +114,15 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
 def _priors(reading: Reading, starts: np.ndarray, ends: np.ndarray, n_gaps: np.ndarray) -> np.ndarray:
     firsts, lasts = reading.tokens.starts.searchsorted(starts), reading.tokens.starts.searchsorted(ends)
     is_padded = lasts - firsts == n_gaps + 1
+    initials = reading.middle_initials
+    has_initial = initials.searchsorted(firsts) < initials.searchsorted(lasts)
     is_one_character = reading.tokens.ends[firsts] - starts == 1
     is_field_edge = np.append(np.isin(reading.gaps, (WIDE, FULL_LINE, LINE, TAB)), False)
     is_listed = is_field_edge[firsts] | is_field_edge[lasts]
     return np.select(
-        [is_padded & is_one_character, is_listed, is_padded], [_IF_PADDED, _IF_LISTED, _IF_PADDED], _OTHERWISE
+        [has_initial | (is_padded & is_one_character), is_listed, is_padded],
+        [_IF_PADDED, _IF_LISTED, _IF_PADDED],
+        _OTHERWISE,
     )
 
 

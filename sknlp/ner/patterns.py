@@ -176,7 +176,8 @@ def _match_names(codes: np.ndarray, offsets: np.ndarray, index: np.ndarray, tabl
                 continue
             key, position = _step(np.int64(EMPTY_STRING), codes, start, end, table)
             next_start = position
-            while value := index[slot_of(index, key), 1]:
+            while index[slot_of(index, key), 1]:
+                value = index[slot_of(index, key), 1]
                 if value > _PREFIX:
                     found.extend([start, position, value - _PREFIX - 1])
                 key, position = _cross_space(key, codes, position, end, table)

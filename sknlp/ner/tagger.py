@@ -13,7 +13,8 @@ from sknlp.entities.spans import Found, Targets
 from sknlp.entities.spelling import Spelling
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths
 from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.features.recasing import recased_batches
+from sknlp.features.rewriting import in_scraps, recased_batches
+from sknlp.heads.noise import Version
 from sknlp.heads.base import check_sample_weight
 from sknlp.heads.examples import Examples
 from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _USUAL_TOKENS = 200_000
+# This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
+_SCRAP_SHARE, _CUT_RATE = 0.08, 0.3
 # A block of sentences holds about this many scores, and so stays in the processor's cache.
 _SCORES_PER_BLOCK, _FEWEST_TOKENS_PER_BLOCK = 140_000, 2000
 
@@ -153,8 +156,17 @@ class NERTagger(WindowHead):
         """The scheme and the spelling of the tags that it learned."""
         return Notation(self.scheme_, Spelling(**self.spelling_))
 
-    def _recased(self, train: Examples) -> list[tuple[FeatureBatch, float]]:
-        return recased_batches(train.inputs, train.rows)
+    def _versions(self, train: Examples) -> list[Version]:
+        versions = [Version(*recased) for recased in recased_batches(train.inputs, train.rows)]
+        if self.feature_dropout:
+            # Lists, forms and search boxes hold scraps of sentences, whose entities touch the edges.
+            states = States(**self.states_)
+            may_start = np.append(states.legal[-1, :-1] & (states.marks_boundaries | (states.types < 0)), False)
+            is_cut = may_start[np.minimum(train.labels, len(states.roles))]
+            is_cut[1:] &= train.labels[:-1] < len(states.roles)
+            is_cut &= np.random.default_rng(0).random(len(is_cut)) < _CUT_RATE
+            versions.append(Version(in_scraps(train.inputs, np.flatnonzero(is_cut)), _SCRAP_SHARE))
+        return versions
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:

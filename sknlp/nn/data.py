@@ -43,6 +43,9 @@ class Dataset(torch.utils.data.Dataset):
         labels = examples.labels[labelled]
         batch = Batch((inputs, torch.from_numpy(labels.astype(np.float32 if labels.ndim > 1 else np.int64))))
         batch.weights = examples.weights[rows]
+        if len(inputs) != len(rows):
+            # Noise has cut the sentences into pieces.
+            batch.weights = np.repeat(batch.weights, examples.sizes(rows))[inputs.bounds[:-1]]
         return batch
 
 

@@ -70,6 +70,25 @@ def _initial_joins(
     return joins
 
 
+def middle_initials(tokens: Strings, bounds: np.ndarray) -> np.ndarray:
+    """The tokens that are initials between two words with capitals."""
+    return _middle_initials(*tokens, bounds, character_table())
+
+
+@kernel
+def _middle_initials(
+    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    is_middle = np.zeros(len(starts), np.bool_)
+    for text in range(len(bounds) - 1):
+        for token in range(bounds[text] + 1, bounds[text + 1] - 1):
+            if ends[token] - starts[token] == 2 and codes[ends[token] - 1] == _PERIOD:
+                is_middle[token] = True
+                for other in range(token - 1, token + 2):
+                    is_middle[token] &= table[codes[starts[other]]] >> KIND_SHIFT == UPPER
+    return np.flatnonzero(is_middle)
+
+
 def split_at_digits(pieces: Strings, bounds: np.ndarray) -> tuple[Strings, np.ndarray]:
     """The pieces cut again wherever a letter meets a digit, with the texts' new bounds."""
     starts, ends, firsts = _split_at_digits(*pieces, character_table())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -87,16 +88,26 @@ class Reading:
             effects[unbroken] = GOES_ON
         return _arrange(self.source, self.tokens, self.bounds, self.gaps, effects)
 
+    @cached_property
+    def middle_initials(self) -> np.ndarray:
+        """The tokens such as `Q.` in `Dana Q. Reyes`, which a model that never saw one may take for a name's end."""
+        return cutting.middle_initials(self.tokens, self.bounds)
+
+    @cached_property
     def doubtful_gaps(self) -> np.ndarray:
-        """The tokens that follow a gap which may be a boundary and may be nothing."""
-        return np.flatnonzero(_IS_DOUBTFUL[self.gaps] & (self.effects != GOES_ON))
+        """The tokens that follow a gap, or a middle initial, which may be a boundary and may be nothing."""
+        is_doubtful = _IS_DOUBTFUL[self.gaps] & (self.effects != GOES_ON)
+        is_doubtful[self.middle_initials + 1] = True
+        return np.flatnonzero(is_doubtful)
 
     def without_doubtful_gaps(self) -> Documents:
         """Only the sentences that have doubtful gaps, read as if those were plain."""
-        doubtful, effects, kinds = self.doubtful_gaps(), self.effects.copy(), self.gaps.copy()
+        doubtful, effects, kinds = self.doubtful_gaps, self.effects.copy(), self.gaps.copy()
         effects[doubtful], kinds[doubtful] = GOES_ON, gaps.PLAIN
         sentences = row_numbers(_sentence_bounds(effects, self.bounds))
-        kept = np.flatnonzero(np.isin(sentences, sentences[doubtful]))
+        is_kept = np.isin(sentences, sentences[doubtful])
+        is_kept[self.middle_initials[effects[self.middle_initials] == GOES_ON]] = False
+        kept = np.flatnonzero(is_kept)
         return _arrange(self.source, self.tokens.take(kept), kept.searchsorted(self.bounds), kinds[kept], effects[kept])
 
 

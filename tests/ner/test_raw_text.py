@@ -24,7 +24,7 @@ def names(reader, text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("we met ana silva in oslo", ["ana silva", "oslo"]),
+        ("nora patel moved to london last week.", ["nora patel", "london"]),
         ("We met Ana\nSilva in Oslo", ["Ana\nSilva", "Oslo"]),
         ("Last week, after a long and rainy day, we finally met Ana\r\nSilva in Oslo.", ["Ana\r\nSilva", "Oslo"]),
         ("王小明下周去杭\n州开会。", ["王小明", "杭\n州"]),

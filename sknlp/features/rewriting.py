@@ -1,4 +1,4 @@
-"""The same sentences in lower case, in capitals and in title case, so that a tagger learns to read those too."""
+"""The same sentences in other casings, and cut into scraps, so that a tagger learns to read those too."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -74,3 +74,14 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
             variant.word_vectors = vocabulary.vectors.embed(Documents.of_words(words), fold_digits=True).rows
         variants.append((variant, shares[casing]))
     return variants
+
+
+def in_scraps(batch: FeatureBatch, cuts: np.ndarray) -> FeatureBatch:
+    """The batch with more sentences, which start at the tokens `cuts`."""
+    scraps = replace(batch, bounds=np.union1d(batch.bounds, cuts), sentence_vectors=None)
+    if {"bigrams", "shape", "case"} <= set(batch.vocabulary.features):
+        in_context = templates.shape_keys(batch.words, batch.token_words, scraps.bounds)[1]
+        scraps.context_features = batch.context_features.copy()
+        scraps.context_features[:, templates.SHAPES_COLUMN] = look_up(batch.vocabulary.context_index, in_context)
+        scraps.context_features[cuts[cuts > 0] - 1, templates.BIGRAM_COLUMN] = 0
+    return scraps
