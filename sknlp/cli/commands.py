@@ -197,6 +197,51 @@ def check(
 
 
 @app.command()
+@with_reading_options
+def distill(
+    task: Task,
+    unlabelled: Annotated[
+        list[Path], Option(help="Text like that to come, in any file that predict reads.", exists=True)
+    ],
+    teacher: Annotated[
+        str,
+        Option(
+            metavar="NAME_OR_MODEL",
+            help="A model file, a fine-tuned hub model, a plain encoder to fit on DATA, or self for the fast model.",
+        ),
+    ],
+    output: ModelOutput,
+    data: Annotated[list[Path] | None, Argument(help=f"Labelled data, each {_KINDS_OF_DATA}.", exists=True)] = None,
+    dev: Annotated[
+        Path | None, Option(help="Labelled data to score on, which no model learns from.", exists=True)
+    ] = None,
+    labels: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Rename a label of the teacher, or drop it with OLD=.")
+    ] = None,
+    vectors: Vectors = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """Train a fast model on a teacher's answers. --vectors and --set are for that student."""
+    _check_output(output, *(data or ()), *unlabelled, dev, teacher, vectors)
+    from sknlp.cli import distillation
+    from sknlp.cli.samples import read_samples
+    from sknlp.cli.training import build
+
+    entities, label_map = task == Task.ner, distillation.read_label_map(labels or ())
+    labelled, held_out = read_samples(reading, entities, data or (), dev)
+    texts = distillation.read_unlabelled(reading, unlabelled, entities)
+    pipeline = build(entities, seed, settings, vectors)
+    source, comes_fitted = distillation.open_teacher(teacher, entities, bool(data), pipeline, seed)
+    lesson = distillation.plan(labelled if data else None, held_out, texts, comes_fitted, seed)
+    student, table = distillation.run(source, comes_fitted, pipeline, lesson, label_map)
+    _save(student, output)
+    print(table)
+
+
+@app.command()
 def info(model: Model) -> None:
     """Show a model's task, labels, settings, training size and format version."""
     from sknlp.cli.description import run

@@ -5,7 +5,6 @@ from typing import Any
 
 from sknlp import persistence
 from sknlp.base.state import best_of
-from sknlp.entities.tags import spans_of
 from sknlp.report.unwrapping import as_recognizer, describe, is_multilabel, last_step, steps_of
 
 
@@ -15,8 +14,7 @@ def run(path: Path) -> str:
     labels = list(getattr(head, "classes_", []))
     if recognizer:
         task = "ner, with nested entities" if recognizer.inner_taggers_ else "ner"
-        tags = [[tag] for tagger in (head, *recognizer.inner_taggers_) for tag in tagger.classes_]
-        labels = sorted({span[2] for spans in spans_of(tags) for span in spans})
+        labels = recognizer.labels
     else:
         task = "sentiment, with several labels a text" if is_multilabel(model) else "sentiment"
     n_samples = getattr(model, "n_samples_", getattr(head, "n_samples_", None))

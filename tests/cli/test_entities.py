@@ -18,7 +18,6 @@ def found(printed):
 
 
 @pytest.mark.parametrize("data", ["tagged", "doccano.jsonl"])
-@pytest.mark.xfail(reason="the recognizer does not give this yet")
 def test_patterns_are_saved_by_train_and_replaced_by_predict(run, files, data):
     Path("patterns.txt").write_text(PATTERNS.replace("\n", "\r\n"), encoding="utf-8-sig")
     Path("other.txt").write_text("[CODE]\n/\\d{6}/\n", encoding="utf-8")
@@ -31,7 +30,6 @@ def test_patterns_are_saved_by_train_and_replaced_by_predict(run, files, data):
     assert ("123456", "CODE", 1) in replaced and "PRODUCT" not in str(replaced)
 
 
-@pytest.mark.xfail(reason="the recognizer does not give this yet")
 def test_patterns_reach_column_files(run, files):
     Path("patterns.txt").write_text("[PRODUCT]\nMate 60 Pro\n[CODE]\n/(?<=x)yz/\n", encoding="utf-8")
     tokens, tags = ["in", "Mate", "60", "Pro"], ["O", "B-PRODUCT", "I-PRODUCT", "I-PRODUCT"]
@@ -57,7 +55,6 @@ def test_faulty_patterns(run, files, model, patterns, message):
     assert message in run("predict", files / model, "--patterns", "patterns.txt", status=1).err
 
 
-@pytest.mark.xfail(reason="the recognizer does not give this yet")
 def test_nested_entities(run):
     records = []
     for verb, body, city in product(

@@ -1,0 +1,117 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import sknlp
+from sknlp.io import write_conll
+
+
+@pytest.fixture(scope="module")
+def hub_model(tmp_path_factory, reviews):
+    """Saves a tiny random BERT. Given labels, it has a head that always answers with the last."""
+    import tokenizers
+    import torch
+    import transformers
+
+    def build(architecture, labels=()):
+        folder, trained = tmp_path_factory.mktemp("hub"), tokenizers.BertWordPieceTokenizer()
+        trained.train_from_iterator(reviews[0], vocab_size=900, show_progress=False)
+        tokenizer = tokenizers.Tokenizer.from_str(trained.to_str())
+        transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="[UNK]").save_pretrained(folder)
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
+        config = transformers.BertConfig(
+            vocab_size=trained.get_vocab_size(), id2label=dict(enumerate(labels)) or None, **sizes
+        )
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            model = getattr(transformers, architecture)(config)
+        if labels:
+            model.classifier.bias.data[-1] = 10
+        model.save_pretrained(folder)
+        return folder
+
+    return build
+
+
+@pytest.fixture
+def lesson(run, reviews):
+    """Labelled reviews with the classes 0 and 1, others to score on, and all of them again without labels."""
+    lines = [f"{text}\t{int(label == 'positive')}" for text, label in zip(*reviews, strict=True)]
+    Path("data.tsv").write_text("\n".join(["body\tstars", *lines[:100]]), encoding="utf-8")
+    Path("dev.tsv").write_text("\n".join(["body\tstars", *lines[90:130]]), encoding="utf-8")
+    Path("raw.txt").write_text("\n".join(text.upper() for text in reviews[0][:300]), encoding="utf-8")
+    options = "--text-column body --label-column stars --unlabelled raw.txt -o student"
+    return ["distill", "sentiment", "data.tsv", *options.split()]
+
+
+def table(printed):
+    header, *rows = (re.split(r"\s\s+", line) for line in printed.out.split("\n\n")[0].splitlines())
+    return {row[0]: dict(zip(header[1:], row[1:], strict=True)) for row in rows}
+
+
+@pytest.mark.parametrize("options", [[], ["--dev", "dev.tsv"]])
+def test_held_out_texts_reach_no_model(run, lesson, hub_model, reviews, monkeypatch, options):
+    learned, fit = set(), sknlp.WindowFeaturizer.fit_transform
+
+    def spy(self, X, *arguments, **keywords):
+        learned.update(text.casefold() for text in X)
+        return fit(self, X, *arguments, **keywords)
+
+    monkeypatch.setattr(sknlp.WindowFeaturizer, "fit_transform", spy)
+    printed = run(*lesson, "--teacher", hub_model("BertModel"), *options)
+    unseen = [row for row in range(300) if reviews[0][row].upper().casefold() not in learned]
+    assert unseen == list(range(90, 130)) if options else len(unseen) == 20 and max(unseen) < 100
+
+    student, scores = sknlp.load("student"), table(printed)
+    accuracy = student.score(
+        [reviews[0][row] for row in unseen], [int(reviews[1][row] == "positive") for row in unseen]
+    )
+    assert list(scores) == ["alone", "teacher", "student"] and scores["student"]["accuracy"] == f"{accuracy:.4f}"
+    assert f"on {len(unseen)} held-out samples" in printed.out and student[0].vectors is None
+
+
+def test_a_teacher_that_comes_fitted_is_scored_only_on_dev(run, lesson, files):
+    options = ["--teacher", files / "sentiment", "--labels", "positive=1", "--labels", "negative=0"]
+    without = run(*lesson, *options)
+    assert list(table(without)["teacher"]) == ["samples a second"] and "agree" in without.out and "--dev" in without.out
+    assert float(table(run(*lesson, *options, "--dev", "dev.tsv"))["teacher"]["accuracy"]) > 0.9
+    assert sknlp.load("student").classes_.tolist() == [0, 1]
+    assert "--labels" in run(*lesson, *options[:2], status=1).err
+
+
+def test_a_fine_tuned_tagger_needs_no_labels(run, hub_model, tagged):
+    write_conll("raw.conll", tagged[0][:60], tagged[1][:60])
+    teacher = hub_model("BertForTokenClassification", ["O", "I-MISC", "B-MISC"])
+    printed = run(
+        "distill", "ner", "--unlabelled", "raw.conll", "--teacher", teacher, "--labels", "MISC=WORD", "-o", "student"
+    )
+    assert list(table(printed)) == ["teacher", "student"] and "agree at 1.0000" in printed.out
+    assert json.loads(run("predict", "student", "--tokens", stdin=b"in\nOslo").out)["tags"] == ["B-WORD", "B-WORD"]
+
+
+def test_the_fast_model_teaches_itself_from_tokens_and_raw_text(run, tagged, spanned):
+    write_conll("data.conll", tagged[0][:150], tagged[1][:150])
+    Path("raw.txt").write_text("\n".join(spanned[0][150:]), encoding="utf-8")
+    scores = table(run("distill", "ner", "data.conll", "--unlabelled", "raw.txt", "--teacher", "self", "-o", "student"))
+    assert (
+        scores["alone"]["entity F1"] == scores["teacher"]["entity F1"] and float(scores["student"]["entity F1"]) > 0.3
+    )
+    assert "London" in run("predict", "student", stdin=b"He lives in London").out.partition("entities")[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("sentiment --teacher self", "labelled DATA"),
+        ("ner --teacher {}/sentiment", "the other task"),
+        ("ner --teacher missing.sknlp", "no model file"),
+        ("ner --teacher {}/ner --labels PER", "OLD=NEW"),
+        ("ner --teacher {}/ner --unlabelled empty.txt", "empty.txt holds no text"),
+    ],
+)
+def test_mistakes(run, lesson, files, options, message):
+    Path("empty.txt").write_text("\n \n", encoding="utf-8")
+    arguments = ["distill", *options.format(files).split(), "--unlabelled", "raw.txt", "-o", "student"]
+    assert message in run(*arguments, status=1).err and not Path("student").exists()
