@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sknlp.classify.embedding_path import EmbeddingModel
+from sknlp.classify.embedding_path import fit_embedding_models
 from sknlp.classify.mixing import Mixture, Spreads, Truth
 from sknlp.classify.ngram_path import NgramPath
 from sknlp.features.batch import FeatureBatch
@@ -14,17 +14,23 @@ from sknlp.heads.examples import Examples
 # Small corpora are scored out of fold, in this many folds or until this many rows have scores.
 _FOLDS, _ENOUGH_ROWS = 10, 2500
 
-# Each pair is for one output and for more. These are the usual factors on the n-grams' SVM, on their naive Bayes
-# and on the embeddings' SVM.
-_USUAL = (2.5, 0.08, 0.0), (5.0, 0.3, 0.0)
-_USUAL_WITH_EMBEDDINGS = (1.0, 0.05, 2.0), (1.5, 0.15, 4.0)
+# The linear models, in the order of their scores and factors: the n-grams' SVM and naive Bayes, then the embeddings'
+# SVM and discriminant.
+N_MODELS, OF_NGRAMS, OF_EMBEDDINGS = 4, slice(0, 2), slice(2, 4)
+# Each pair is for one output and for more. These are the models' usual factors.
+_USUAL = (2.5, 0.08, 0, 0), (5.0, 0.3, 0, 0)
+_USUAL_WITH_EMBEDDINGS = (0.6, 0.04, 0.2, 1.2), (1.0, 0.12, 1.3, 7.0)
 # How far mixtures are expected to stray, for a choice of two, a choice among more, and several labels a row. Each of
 # several labels gets a gain of its own, since some are told by one word and others by nothing much.
-_LINEAR_SPREADS = Spreads((1.0, 0.3, 0.7), 1.5), Spreads((1.0, 0.7, 0.7), 0.3), Spreads((1.0, 0.7, 0.7), 1.5)
+_LINEAR_SPREADS = (
+    Spreads((1.0, 0.3, 0.7, 0.7), 1.5),
+    Spreads((1.0, 0.7, 0.7, 0.7), 0.3),
+    Spreads((1.0, 0.7, 0.7, 0.7), 1.5),
+)
 _FINAL_SPREADS = Spreads((0.4, 0.2), 0.2), Spreads((0.4, 0.2), 0.05), Spreads((0.4, 0.2), 0.8, 0.25)
 
 # How widely the network's part of the logits usually varies, beside the linear paths' part.
-_SAY, _SAY_WITH_VECTORS, _SAY_WITH_EMBEDDINGS = (0.3, 0.7), (2.0, 1.3), (1.1, 0.4)
+_SAY, _SAY_WITH_VECTORS, _SAY_WITH_EMBEDDINGS = (0.3, 0.7), (2.0, 1.3), (1.0, 0.3)
 # The network and the linear paths largely agree, so what the one adds, the others must give up in this part.
 _OVERLAP = 0.55
 # With no held-out rows to go by.
@@ -42,13 +48,14 @@ class LinearPaths:
         self.is_empty = self.ngrams is None and not self.has_embeddings
 
     def held_out_scores(self, train: Examples, held_out: Examples) -> np.ndarray:
-        """`(3, n_rows, n_outputs)` scores, which are 0 for a model that is not in use."""
+        """`(N_MODELS, n_rows, n_outputs)` scores, which are 0 for a model that is not in use."""
         batch = held_out.inputs.select(held_out.rows)
-        scores = np.zeros((3, len(batch), len(self.outputs)), np.float32)
+        scores = np.zeros((N_MODELS, len(batch), len(self.outputs)), np.float32)
         if self.ngrams is not None:
-            scores[:2] = self.ngrams.held_out_scores(train, batch)
+            scores[OF_NGRAMS] = self.ngrams.held_out_scores(train, batch)
         if self.has_embeddings:
-            scores[2] = EmbeddingModel.fit(train, self.outputs, self.seed).scores(batch.sentence_vectors)
+            models = fit_embedding_models(train, self.outputs, self.seed)
+            scores[OF_EMBEDDINGS] = [model.scores(batch.sentence_vectors) for model in models]
         return scores
 
     def weigh(self, scores: np.ndarray, truth: Truth) -> Mixture:

@@ -11,9 +11,9 @@ from sknlp.base.parameters import private_generator
 from sknlp.base.state import public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier, check_floats
-from sknlp.classify.embedding_path import EmbeddingModel
+from sknlp.classify.embedding_path import EmbeddingModel, fit_embedding_models, mixed
 from sknlp.classify.evidence import readable, temper
-from sknlp.classify.linear import LinearPaths, further_folds
+from sknlp.classify.linear import N_MODELS, OF_EMBEDDINGS, OF_NGRAMS, LinearPaths, further_folds
 from sknlp.classify.ngram_table import NgramTable
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.heads.examples import Examples
@@ -47,7 +47,7 @@ class WindowClassifier(Classifier, WindowHead):
         As in `NERTagger`.
     {shared parameters}
     mixture_ : ndarray of shape (2,) or (3,)
-        The factors on the network's logits, on the n-grams' SVM and, if there is one, on the embeddings' SVM.
+        The factors on the network's logits, on the n-grams' SVM and, if there are any, on the embeddings' models.
     multilabel_ : False, "lists" or "matrix"
     threshold_ : ndarray of shape (n_classes,)
         With several labels a row, the probability above which each is given. Set it to an array or a number.
@@ -124,7 +124,7 @@ class WindowClassifier(Classifier, WindowHead):
         The linear models are cheap, so they are weighed first, on all `folds`. Their sum is then weighed against
         the network on `valid`, the first fold, which is all that the network has not seen.
         """
-        none = np.zeros((3, 0, len(self.prior_)), np.float32)
+        none = np.zeros((N_MODELS, 0, len(self.prior_)), np.float32)
         scores = np.hstack([none, *(paths.held_out_scores(*fold) for fold in folds)])
         linear = paths.weigh(scores, self._truth([held_out for _, held_out in folds] or [valid]))
 
@@ -134,7 +134,9 @@ class WindowClassifier(Classifier, WindowHead):
         whole = paths.weigh_against_network(both, truth)
         self._fit_thresholds(train, truth, whole.logits(both))
         factors = whole.factors[1] * linear.factors
-        self.mixture_ = np.array([whole.factors[0], factors[0], factors[2]][: 2 + paths.has_embeddings], float)
+        self.mixture_ = np.array([whole.factors[0], factors[OF_NGRAMS][0]], float)
+        if paths.has_embeddings:
+            self.mixture_ = np.append(self.mixture_, factors[OF_EMBEDDINGS].sum())
         self.gains_ = whole.gains
         self.offsets_ += whole.offsets + whole.gains * whole.factors[1] * linear.offsets
         return factors
@@ -144,11 +146,10 @@ class WindowClassifier(Classifier, WindowHead):
         self.embedding_path_: dict[str, np.ndarray] = {}
         self.enough_evidence_ = 1.0
         if paths.has_embeddings:
-            self.embedding_path_ = (
-                EmbeddingModel.fit(everything, paths.outputs, paths.seed).scaled(factors[2])._asdict()
-            )
+            models = fit_embedding_models(everything, paths.outputs, paths.seed)
+            self.embedding_path_ = mixed(models, factors[OF_EMBEDDINGS])._asdict()
         if paths.ngrams is not None:
-            self.linear_path_, intercepts = paths.ngrams.fit(everything, factors)
+            self.linear_path_, intercepts = paths.ngrams.fit(everything, factors[OF_NGRAMS])
             self.offsets_ += self.gains_ * intercepts
             sample = everything.inputs.select(everything.rows[:: len(everything) // _SAMPLE_SIZE + 1])
             unused = np.zeros((len(sample), len(self.prior_)), np.float32)

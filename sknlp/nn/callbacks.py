@@ -1,5 +1,6 @@
 """skorch callbacks: the learning-rate schedule, scores for the history, and reports."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -47,23 +48,27 @@ class Scores(Callback):
         return self
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
-        self.pairs_: dict[bool, list[np.ndarray]] = {True: [], False: []}
+        self.right_: Counter[str] = Counter()
+        self.seen_: Counter[str] = Counter()
+        self.held_out_: list[np.ndarray] = []
 
     def on_batch_end(self, net: Any, batch: Any = None, training: bool = False, **step: Any) -> None:
         pairs = np.array([host(batch[1]).ravel(), net.criterion_.decode(step["y_pred"]).ravel()], np.int32)
         is_known = ((pairs >= 0) & (pairs < len(self.groups_))).all(axis=0)
-        self.pairs_[training].append(self.groups_[pairs[:, is_known]])
+        pairs, name = self.groups_[pairs[:, is_known]], "train_acc" if training else "valid_acc"
+        self.right_[name] += int(np.count_nonzero(pairs[0] == pairs[1]))
+        self.seen_[name] += pairs.shape[1]
+        if not training:
+            self.held_out_.append(pairs)
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         net.history.record("lr", float(net.optimizer_.param_groups[0]["lr"]))
-        for training, name in ((True, "train_acc"), (False, "valid_acc")):
-            if self.pairs_[training]:
-                true, predicted = np.hstack(self.pairs_[training])
-                net.history.record(name, float(np.count_nonzero(true == predicted) / max(len(true), 1)))
+        for name, seen in self.seen_.items():
+            net.history.record(name, self.right_[name] / max(seen, 1))
 
     def confusion(self) -> np.ndarray:
         matrix = np.zeros((len(self.classes_),) * 2, np.int64)
-        np.add.at(matrix, tuple(np.hstack(self.pairs_[False])), 1)
+        np.add.at(matrix, tuple(np.hstack(self.held_out_)), 1)
         return matrix
 
 

@@ -5,7 +5,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sknlp import SentimentClassifier, WindowFeaturizer
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes the batches; a weight does not."
+    "check_sample_weight_equivalence_on_dense_data": "The check reorders the rows, which changes the batches."
 }
 
 

@@ -6,6 +6,7 @@ from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 
 import sknlp
 from sknlp import WindowClassifier, make_sentiment_pipeline
+from sknlp.base import threads
 from sknlp.datasets import fetch_waimai
 
 TEXTS = ["awful food", "很难吃", "just okay", "一般般", "great food", "很好吃"] * 10
@@ -110,3 +111,26 @@ def test_an_empty_dev_set_is_refused(sentiment, reviews):
     train, empty = sentiment[0].transform(reviews[0]), sentiment[0].transform([])
     with pytest.raises(ValueError, match="X_val is empty"):
         WindowClassifier().fit(train, reviews[1], X_val=empty, y_val=[])
+
+
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (["", " "], [0, 1]),
+        (["", " ", ""], [0, 1, 2]),
+        ([f"text {number}" for number in range(60)], range(60)),
+        ([f"text {number}" for number in range(60)], [0] * 59 + [1]),
+        (["same"] * 60, range(60)),
+    ],
+)
+def test_data_with_nothing_to_learn_or_to_hold_out(X, y):
+    chances = fit(X, list(y), net__max_epochs=2).predict_proba([X[0], "new"])
+    assert np.isfinite(chances).all() and chances[1] == pytest.approx(np.bincount(y) / len(y), abs=0.02)
+
+
+def test_results_do_not_depend_on_the_number_of_threads(sentiment, reviews, monkeypatch):
+    results = []
+    for count in 1, 3:
+        monkeypatch.setattr(threads, "allowed_threads", lambda count=count: count)
+        results.append(sentiment.predict_proba(reviews[0] * 6))
+    np.testing.assert_array_equal(*results)
