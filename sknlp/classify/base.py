@@ -119,8 +119,9 @@ class Classifier(ClassifierMixin, Head):
         rows = np.flatnonzero(weights)
         if not len(rows):
             raise ValueError("class_weight leaves no row with any weight.")
-        labels = matrix_keys(targets[rows]) if self.multilabel_ else targets[rows]
-        copies, firsts = factorize(matrix_keys(np.column_stack([texts[rows], labels])))
+        labels = factorize(matrix_keys(targets[rows]))[0] if self.multilabel_ else targets[rows]
+        pairs = texts[rows].astype(np.int64) * (labels.max() + 1) + labels
+        _, firsts, copies = np.unique(pairs, return_index=True, return_inverse=True)
         merged = np.zeros(len(weights))
         merged[rows[firsts]] = np.bincount(copies, weights[rows]) * len(np.unique(texts[rows])) / weights.sum()
         return Examples(inputs, rows[firsts], targets, merged)

@@ -157,7 +157,8 @@ class SentimentClassifier(Classifier):
         super()._check_state()
         sizes = [self.n_features_in_, *self.architecture_["hidden_sizes"], len(self.prior_)]
         layers = [*(f"hidden.layers.{depth}" for depth in range(len(sizes) - 2)), "output"]
-        shapes = dict.fromkeys(("center", "scale"), (sizes[0],) if "center" in self.architecture_ else ())
+        per_column = (sizes[0],) if "center" in self.architecture_ else ()
+        shapes: dict[str, tuple[int, ...]] = {"center": per_column, "scale": per_column}
         for layer, (n_in, n_out) in zip(layers, pairwise(sizes), strict=True):
             shapes |= {f"{layer}.weight": (n_in, n_out), f"{layer}.bias": (n_out,)}
         if shapes.keys() != self.weights_.keys():

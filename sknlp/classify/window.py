@@ -189,6 +189,8 @@ class WindowClassifier(Classifier, WindowHead):
         if table is None or batch.word_vectors is not None:
             evidence[readable(batch, first, last)] = np.inf
         if self.embedding_path_:
+            if batch.sentence_vectors is None:
+                raise ValueError("X lacks the sentence embeddings that training had: use the same WindowFeaturizer.")
             logits += EmbeddingModel(**self.embedding_path_).scores(batch.sentence_vectors[first:last])
         temper(logits, self.gains_, self.offsets_, evidence, self.enough_evidence_, self.prior_)
         return logits

@@ -100,8 +100,8 @@ def tally(keys: np.ndarray, n_keys: int, counts: np.ndarray, slots: np.ndarray) 
         else:
             keys[end], counts[end], slots[slot] = key, 1, end + one
             end += one
-    for slot in range(np.uint64(size)):
-        slots[slot] = 0
+    for place in range(np.uint64(size)):
+        slots[place] = 0
     return np.int64(end)  # type: ignore[return-value]
 
 

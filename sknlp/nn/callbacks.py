@@ -53,9 +53,9 @@ class Scores(Callback):
         self.held_out_: list[np.ndarray] = []
 
     def on_batch_end(self, net: Any, batch: Any = None, training: bool = False, **step: Any) -> None:
-        pairs = np.array([host(batch[1]).ravel(), net.criterion_.decode(step["y_pred"]).ravel()], np.int32)
-        is_known = ((pairs >= 0) & (pairs < len(self.groups_))).all(axis=0)
-        pairs, name = self.groups_[pairs[:, is_known]], "train_acc" if training else "valid_acc"
+        labels = np.array([host(batch[1]).ravel(), net.criterion_.decode(step["y_pred"]).ravel()], np.int32)
+        is_known = ((labels >= 0) & (labels < len(self.groups_))).all(axis=0)
+        pairs, name = self.groups_[labels[:, is_known]], "train_acc" if training else "valid_acc"
         self.right_[name] += int(np.count_nonzero(pairs[0] == pairs[1]))
         self.seen_[name] += pairs.shape[1]
         if not training:

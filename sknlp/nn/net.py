@@ -1,9 +1,5 @@
 """The one place that drives skorch."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,6 +8,7 @@ from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping
 from skorch.utils import to_tensor
 
+from sknlp.base.devices import one_torch_thread
 from sknlp.features.batch import as_batch
 from sknlp.heads.examples import Examples
 from sknlp.nn.data import Batches, Dataset
@@ -21,30 +18,6 @@ from sknlp.nn.tagger_loss import TaggerLoss
 
 _DIVERGED = 1e4
 _USUAL_RATE = 0.005
-
-_threads_lock = Lock()
-
-
-def _set_own_threads(count: int) -> int:
-    """Set torch's thread count for the calling thread only, and return what it was.
-
-    torch also makes it the count that new threads start with, so a new thread reads that and puts it back.
-    """
-    with _threads_lock, ThreadPoolExecutor(1) as newcomer:
-        own, for_new_threads = torch.get_num_threads(), newcomer.submit(torch.get_num_threads).result()
-        torch.set_num_threads(count)
-        newcomer.submit(torch.set_num_threads, for_new_threads).result()
-    return own
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Sums depend on the number of threads, and so would the model. Matrices this small gain little."""
-    before = _set_own_threads(1)
-    try:
-        yield
-    finally:
-        _set_own_threads(before)
 
 
 def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
@@ -104,7 +77,7 @@ class Net(NeuralNet):
         callbacks = [callback for _, callback in self.callbacks_]
         try:
             self.notify("on_train_begin", X=X, y=y)
-            with _one_thread(), torch.enable_grad(), np.errstate(all="ignore"):
+            with one_torch_thread(), torch.enable_grad(), np.errstate(all="ignore"):
                 self.fit_loop(dataset)
         except BaseException as error:
             # skorch's early stopping raises KeyboardInterrupt, and skorch swallows every one.
@@ -152,6 +125,6 @@ class Net(NeuralNet):
         return {name: host(tensor).copy() for name, tensor in self.module_.state_dict().items()}
 
     def load_weights(self, weights: dict[str, np.ndarray]) -> None:
-        with _one_thread():
+        with one_torch_thread():
             self.module_.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         self.module_.eval()
