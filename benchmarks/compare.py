@@ -4,12 +4,11 @@ import pickle
 from statistics import mean, median
 
 import numpy as np
-from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.pipeline import make_pipeline
 
 import sknlp
-from benchmarks import corpora, peers
-from benchmarks.measure import apart, calibration_error, memory, score, table, timed
+from benchmarks import corpora, peers, texts
+from benchmarks.measure import apart, calibration_error, entity_scores, memory, one_core, pace, score, table, timed
 
 PEERS = {
     "CRFsuite": peers.CRFsuite,
@@ -34,10 +33,9 @@ def static_vectors(corpus):
 def calibration(model, X, y):
     """The calibration error, and how often an answer scored from 0.85 to 0.95 is right."""
     if isinstance(y[0], list):
-        true = {(first, last + 1, name) for name, first, last in get_entities([tag for tags in y for tag in tags])}
-        blocks = sknlp.EntityRecognizer.from_fitted(model)._token_spans(X)
-        spans = [span for block in blocks for span in zip(*block, strict=True)]
-        confidences, correct = (np.array([span[3] for span in spans]), np.array([span[:3] in true for span in spans]))
+        confidences, correct = entity_scores(
+            map(texts.token_spans, y), sknlp.EntityRecognizer.from_fitted(model).predict_tokens(X)
+        )
     else:
         confidences, correct = model.predict_proba(X).max(axis=1), model.predict(X) == np.array(y)
     return calibration_error(confidences, correct), correct[abs(confidences - 0.9) <= 0.05].mean()
@@ -56,23 +54,38 @@ def run_one(corpus, system):
 
     # Imports and compilation are measured in the cost section.
     new(0).fit(X[:: len(X) // 200], y[:: len(X) // 200])
+    # conll2003's test set is too small to time.
+    unseen = corpora.news() if corpus == "conll2003" and corpora.local("unlabelled").is_dir() else X_test
     scores, fits, passes, calibrations = [], [], [], []
     for seed in seeds:
         model, seconds = timed(new(seed).fit, X, y)
         model.predict(X[: len(X_test)])
-        runs = [timed(model.predict, X_test) for _ in range(3)]
-        scores.append(score(y_test, runs[0][0]))
+        scores.append(score(y_test, model.predict(X_test)))
         fits.append(seconds)
-        passes += [seconds for _, seconds in runs]
+        passes.append(paces(model, unseen, system, " " * (corpus in corpora.ENGLISH)))
         if system not in PEERS:
             calibrations.append(calibration(model, X_test, y_test))
     singles = X_test[: 3500 if system != "spaCy CNN" and corpus in corpora.NER else 500]
-    latency = median(timed(lambda: [model.predict([row]) for row in singles])[1] for _ in range(3)) / len(singles)
-    count = sum(map(len, X_test)) if corpus in corpora.NER else len(X_test)
+    latency = pace(lambda: [model.predict([row]) for row in singles], passes=3) / len(singles)
+    count = sum(map(len, unseen)) if corpus in corpora.NER else len(unseen)
     peak = memory()
     size = model.size() if system in PEERS else len(pickle.dumps(model))
     calibrated = "{:.3f}, {:.0%}".format(*np.mean(calibrations, axis=0)) if calibrations else ""
-    return mean(scores), median(fits), count / median(passes), latency, peak, size, calibrated
+    return mean(scores), median(fits), count / np.median(passes, axis=0), latency, peak, size, calibrated
+
+
+def paces(model, X, system, space):
+    """Seconds on all cores, on one and, for sknlp's taggers, from raw text to scored entities on all."""
+    if system in PEERS:
+        return [pace(model.predict, X, passes=3)] * 2
+    with one_core():
+        alone = pace(model.predict, X)
+    seconds = [pace(model.predict, X), alone]
+    if not isinstance(X[0], str):
+        recognizer, raw = sknlp.EntityRecognizer.from_fitted(model), list(map(space.join, X))
+        recognizer.predict(raw[:100])
+        seconds.append(pace(recognizer.predict, raw))
+    return seconds
 
 
 def rows(names, peers_of):
@@ -85,13 +98,15 @@ def rows(names, peers_of):
             *[BY_MEAN] * (corpus == "waimai"),
         ]:
             accuracy, fit, speed, latency, peak, size, calibrated = apart(run_one, corpus, system)
-            first = first or speed
-            speeds = f"{fit:.1f}", f"{speed / 1000:,.0f}k", f"{speed / first:.1f}×", f"{latency * 1e6:.0f}"
+            first = first or speed[0]
+            ratios = [f"{each / first:.1f}×" for each in speed]
+            ratios += [""] * (corpus in corpora.NER and len(ratios) < 3)
+            speeds = f"{fit:.1f}", f"{speed[0] / 1000:,.0f}k", *ratios, f"{latency * 1e6:.0f}"
             yield corpus, system, f"{accuracy:.2f}", *speeds, f"{peak:.0f}", f"{size / 1e6:.1f}", calibrated
 
 
-def header(measure, unit):
-    speeds = "Fit (s)", f"{unit}/s", "Against the first peer", "One at a time (µs)"
+def header(measure, unit, *more):
+    speeds = "Fit (s)", f"{unit}/s", "Against the first peer", "On one core", *more, "One at a time (µs)"
     return "Corpus", "System", measure, *speeds, "Peak (MB)", "Model (MB)", "Calibration"
 
 
@@ -99,7 +114,7 @@ def ner(options):
     def peers_of(corpus):
         return ["CRFsuite", *["spaCy CNN"] * (options.spacy and corpus == "conll2003")]
 
-    table("NER", header("F1", "Tokens"), rows(corpora.NER, peers_of))
+    table("NER", header("F1", "Tokens", "From raw text"), rows(corpora.NER, peers_of))
 
 
 def text(options):

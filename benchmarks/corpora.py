@@ -1,13 +1,18 @@
 """The splits, each as `X_train, y_train, X_test, y_test`, with IOB2 tags."""
 
+import csv
 import os
+import random
+import re
+import zipfile
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.model_selection import train_test_split
 
 from sknlp import datasets
-from sknlp.io import read_conll
+from sknlp.io import read_conll, read_spans
 
 NER = ("conll2003", "resume", "uner_zh", "msra")
 TEXT = ("waimai", "waimai_tw", "shopping", "sst2", "banking77")
@@ -21,7 +26,7 @@ def local(name):
 
 def available(names):
     for name in names:
-        if name in ("conll2003", "cs224d") and not local(name).is_dir():
+        if name in ("conll2003", "cs224d", "litbank", "unlabelled") and not local(name).is_dir():
             print(f"\nSkipping {name}: put its folder under SKNLP_DATA.")
         else:
             yield name
@@ -53,3 +58,51 @@ def load(name):
     return tuple(
         part for subset in ("train", "test") for part in (_iob2(*fetch(subset)) if name in NER else fetch(subset))
     )
+
+
+def sample(X, y, size, seed=0):
+    """`size` random rows with their labels, and the other rows."""
+    order = random.Random(seed).sample(range(len(X)), len(X))
+    chosen, others = order[:size], order[size:]
+    return [X[row] for row in chosen], [y[row] for row in chosen], [X[row] for row in others]
+
+
+def articles(file):
+    """A CoNLL-2003 file's articles, each as token lists and tag lists."""
+    path = local(f"conll2003/eng.{file}")
+    X, y = _iob2(*read_conll(path))
+    parts = re.split(r"(?m)^-DOCSTART-.*$", path.read_text(encoding="utf-8"))
+    ends = list(accumulate(sum(bool(block.strip()) for block in re.split(r"\n\s*\n", part)) for part in parts))
+    return [(X[start:end], y[start:end]) for start, end in pairwise([0, *ends]) if start < end]
+
+
+def news():
+    """The summaries of AG News's test set as token lists, without their markup."""
+    with local("unlabelled/ag_news_test.csv").open(encoding="utf-8") as file:
+        summaries = [row[2].replace(" #39;", "'").replace(" #36;", "$") for row in csv.reader(file)]
+    token = re.compile(r"(?:[A-Z]\.)+|'s\b|\w+(?:[-.,]\w+)*|\S")
+    return [token.findall(re.sub(r"&lt;.*?&gt;|quot;|\\", " ", text)) for text in summaries]
+
+
+def film_sentences():
+    """20,000 sentences of 5 to 35 words from Pang and Lee's film reviews."""
+    with zipfile.ZipFile(local("unlabelled/movie_reviews.zip")) as archive:
+        reviews = [archive.read(name).decode("latin-1") for name in archive.namelist() if name.endswith(".txt")]
+    lines = (line.strip() for review in reviews for line in review.splitlines())
+    return random.Random(0).sample([line for line in lines if 5 <= len(line.split()) <= 35], 20_000)
+
+
+def litbank():
+    """Of every ten books by name, the first is left for development and the second tests."""
+    X, y = read_spans(local("litbank/brat.zip"))
+    train = [book for book in range(len(X)) if book % 10 > 1]
+    return [X[book] for book in train], [y[book] for book in train], X[1::10], y[1::10]
+
+
+def by_class(X, y, counts, seed):
+    """So many random rows of each class."""
+    drawn = {
+        name: random.Random(seed).sample([text for text, label in zip(X, y, strict=True) if label == name], count)
+        for name, count in counts.items()
+    }
+    return [text for texts in drawn.values() for text in texts], [name for name in drawn for _ in drawn[name]]

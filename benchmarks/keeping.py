@@ -11,7 +11,9 @@ from sknlp.vectors import cache, finetuned
 def keep_encodings(folder):
     """From now on in this process, encoders and hub taggers answer from `folder` what they have answered before."""
     store = sqlite3.connect(Path(folder) / "encodings.sqlite", 600, isolation_level=None, check_same_thread=False)
-    store.executescript("pragma journal_mode=wal; pragma synchronous=off; create table if not exists kept (key primary key, value)")
+    store.executescript(
+        "pragma journal_mode=wal; pragma synchronous=off; create table if not exists kept (key primary key, value)"
+    )
 
     def name_of(key):
         return hashlib.sha256(repr(key).encode(errors="replace")).digest()

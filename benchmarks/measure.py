@@ -2,10 +2,14 @@
 
 import gc
 import multiprocessing
+import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
+from unittest.mock import patch
 
 import numpy as np
 from seqeval.metrics import f1_score
@@ -16,6 +20,18 @@ def timed(function, *arguments):
     gc.collect()
     start = time.perf_counter()
     return function(*arguments), time.perf_counter() - start
+
+
+@contextmanager
+def one_core():
+    """sknlp reads this at each call, as it is set in joblib's workers."""
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        yield
+
+
+def pace(function, *arguments, passes=5):
+    """The median seconds of a few calls."""
+    return median(timed(function, *arguments)[1] for _ in range(passes))
 
 
 def apart(function, *arguments):
@@ -36,6 +52,18 @@ def score(true, predicted):
     if isinstance(true[0], list):
         return 100 * f1_score(true, list(predicted))
     return 100 * np.mean(np.array(true) == np.array(predicted))
+
+
+def span_f1(true, predicted):
+    """F1 on exact spans, in percent."""
+    sides = [{(row, *span[:3]) for row, spans in enumerate(rows) for span in spans} for rows in (true, predicted)]
+    return 200 * len(sides[0] & sides[1]) / (len(sides[0]) + len(sides[1]))
+
+
+def entity_scores(true, predicted):
+    """Each predicted entity's score, and whether it is right."""
+    pairs = [(entity.score, entity[:3] in spans) for spans, row in zip(true, predicted, strict=True) for entity in row]
+    return map(np.array, zip(*pairs, strict=True))
 
 
 def calibration_error(confidences, correct):

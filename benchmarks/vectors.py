@@ -4,12 +4,13 @@ from statistics import mean
 
 import numpy as np
 
-from benchmarks import corpora
+from benchmarks import corpora, texts
 from benchmarks.compare import pipeline, static_vectors
-from benchmarks.measure import apart, score, table, timed
-from sknlp import ContextualVectors
+from benchmarks.measure import apart, score, span_f1, table, timed
+from sknlp import ContextualVectors, EntityRecognizer, WindowFeaturizer
 
 ENCODERS = {True: "google-bert/bert-base-cased", False: "google-bert/bert-base-chinese"}
+FOR_ARTICLES = "FacebookAI/roberta-base"
 SIZES = (200, 1000, 5000)
 CURVES = {"conll2003": "entity F1", "sst2": "accuracy"}
 
@@ -17,16 +18,7 @@ CURVES = {"conll2003": "entity F1", "sst2": "accuracy"}
 def run_one(corpus):
     X, y, X_test, y_test = corpora.load(corpus)
     encoder = ContextualVectors(ENCODERS[corpus in corpora.ENGLISH])
-    model, fit_seconds = timed(pipeline(corpus, encoder).fit, X, y)
-    features, encode_seconds = timed(model[0].transform, X_test)
-    speed = features.bounds[-1] / encode_seconds
-    row = (
-        corpus,
-        f"`{encoder.name}`",
-        f"{score(y_test, model[-1].predict(features)):.2f}",
-        f"{fit_seconds:.0f}",
-        f"{speed:,.0f}",
-    )
+    row = corpus, f"`{encoder.name}`", f"{score(y_test, pipeline(corpus, encoder).fit(X, y).predict(X_test)):.2f}"
 
     def on_sample(vectors, size, seed):
         rows = np.random.default_rng(seed).permutation(len(X))[:size]
@@ -44,21 +36,79 @@ def run_one(corpus):
     return row, curves
 
 
+def on_articles():
+    train, test = (texts.as_articles(corpora.articles(file)) for file in ("train", "testb"))
+    recognizer = EntityRecognizer(pipeline("conll2003", ContextualVectors(FOR_ARTICLES))).fit(*train)
+    return span_f1(test[1], recognizer.predict(test[0]))
+
+
 def run(options):
     curves = {}
 
     def rows():
         for corpus in corpora.available(["conll2003", "uner_zh", "sst2", "waimai"]):
-            row, curves[corpus] = apart(run_one, corpus)
+            row, curves[corpus] = run_one(corpus)
             yield row
+            if corpus == "conll2003":
+                yield "conll2003 as articles", f"`{FOR_ARTICLES}`", f"{on_articles():.2f}"
 
-    table("Contextual vectors", ("Corpus", "Encoder", "F1 or accuracy", "Fit (s)", "Tokens/s"), rows())
+    table("Contextual vectors", ("Corpus", "Encoder", "F1 or accuracy"), rows())
     lines = [
         (corpus, name, *(f"{s:.1f}" for s in scores)) for corpus in curves for name, scores in curves[corpus].items()
     ]
     table("Learning curves", ("Corpus", "Vectors", *(f"{size:,} sentences" for size in SIZES)), lines)
     if options.plot:
         plot({corpus: lines for corpus, lines in curves.items() if lines}, options.plot)
+
+
+def plain_encoder(name, layers):
+    """The same layers in transformers and float32, on batches of 32 that are sorted by their number of words."""
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, num_hidden_layers=layers)
+
+    def encode(sentences, size=len):
+        ordered = sorted(sentences, key=size)
+        with torch.inference_mode():
+            for first in range(0, len(ordered), 32):
+                model(
+                    **tokenizer(
+                        ordered[first : first + 32], is_split_into_words=True, padding=True, return_tensors="pt"
+                    )
+                )
+
+    return encode, lambda tokens: len(tokenizer(tokens, is_split_into_words=True).input_ids)
+
+
+def encoding_speeds():
+    name, (warm_up, _, X, _) = ENCODERS[True], corpora.load("conll2003")
+    X, (plain, n_pieces) = list(map(list, dict.fromkeys(map(tuple, X[::4])))), plain_encoder(name, 8)
+    systems = {
+        "`transformers`, float32, sorted by words": plain,
+        "`transformers`, float32, sorted by pieces": lambda sentences: plain(sentences, n_pieces),
+        **{
+            f'sknlp, `precision="{precision}"`': WindowFeaturizer(vectors=ContextualVectors(name, precision=precision))
+            .fit(X)
+            .transform
+            for precision in ("float32", "auto")
+        },
+    }
+    speeds = {}
+    for system, encode in systems.items():
+        encode(warm_up[:64])
+        speeds[system] = sum(map(len, X)) / timed(encode, X)[1]
+    return speeds
+
+
+def encoding(options):
+    if list(corpora.available(["conll2003"])):
+        speeds = apart(encoding_speeds)
+        baselines = list(speeds.values())[:2]
+        rows = [
+            (name, f"{speed:,.0f}", *(f"{speed / other:.1f}×" for other in baselines)) for name, speed in speeds.items()
+        ]
+        table("Encoding", ("System", "Tokens/s", "Against the first", "Against the second"), rows)
 
 
 def plot(curves, path):
