@@ -1,6 +1,7 @@
 """Finding wrong labels by cross-validation."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
@@ -9,15 +10,17 @@ import numpy as np
 from sklearn.base import clone
 
 from sknlp.base.inputs import holds_texts
-from sknlp.base.progress import progress
+from sknlp.base.progress import Advance, progress
 from sknlp.entities.spans import Span
 from sknlp.entities.spelling import is_outside
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.report.answers import as_samples, classify, indicator, label_lists
 from sknlp.report.comparison import as_sentences, compare, differences, given_entities, shown_as_texts
 from sknlp.report.findings import Doubt, Findings, find_conflicts, find_rare_labels
-from sknlp.report.splits import splits, take
+from sknlp.report.splits import Split, splits, take
 from sknlp.report.unwrapping import as_recognizer, finds_entities, suited_to
+
+_SHARE_LEFT_OUT, _MOST_OF_A_CLASS = 0.03, 0.1
 
 
 def check(
@@ -26,6 +29,7 @@ def check(
     """Find the rows whose labels are most likely wrong, equal texts labelled differently, and labels like typos.
 
     Each row is predicted by a copy of `model` trained on the other folds. Equal texts share a fold.
+    For classes this is done twice, the second time without learning from the rows that were most doubted.
 
     Parameters
     ----------
@@ -60,16 +64,40 @@ def check(
     else:
         raise ValueError("check needs a model for NER, or a classifier with predict_proba.")
 
-    doubts = []
-    find_doubts = _doubted_entities if finds_entities(model) else _doubted_labels
-    with progress("Checking", folds) as advance:
-        for train, held_out in splits(X, y, folds, random_state, spare_lone_texts=False):
-            fitted = clone(suited_to(model, X)).fit(take(X, train), take(y, train))
-            for doubt in find_doubts(fitted, take(X, held_out), take(y, held_out)):
-                doubts.append(doubt._replace(row=held_out[doubt.row], text=texts[held_out[doubt.row]]))
-            advance(1)
-    doubts.sort(key=lambda doubt: (-doubt.confidence, doubt.row))
+    parts = list(splits(X, y, folds, random_state, spare_lone_texts=False))
+    with progress("Checking", len(parts) * (1 if finds_entities(model) else 2)) as advance:
+        doubts = _cross_validate(model, X, y, parts, advance)
+        # A classifier finds a few more when it has not learned from the labels that are most surely wrong.
+        if not finds_entities(model) and (worst := _worst_rows(doubts, texts, labellings)):
+            parts = [([row for row in train if row not in worst], held_out) for train, held_out in parts]
+            doubts = _cross_validate(model, X, y, parts, advance)
+    doubts = [doubt._replace(text=texts[doubt.row]) for doubt in doubts]
     return Findings(doubts, find_conflicts(texts, labellings), find_rare_labels(labels), places)
+
+
+def _cross_validate(model: Any, X: list, y: list, parts: list[Split], advance: Advance) -> list[Doubt]:
+    """The doubts about each part's held-out rows, worst first, as yet without their texts."""
+    find_doubts = _doubted_entities if finds_entities(model) else _doubted_labels
+    doubts = []
+    for train, held_out in parts:
+        fitted = clone(suited_to(model, X)).fit(take(X, train), take(y, train))
+        found = find_doubts(fitted, take(X, held_out), take(y, held_out))
+        doubts += [doubt._replace(row=held_out[doubt.row]) for doubt in found]
+        advance(1)
+    return sorted(doubts, key=lambda doubt: (-doubt.confidence, doubt.row))
+
+
+def _worst_rows(doubts: list[Doubt], texts: list[str], labellings: list[str]) -> set[int]:
+    """The most doubted rows, but few of any one class, so that a small or hard class is still learned."""
+    n_texts = Counter(labelling for _, labelling in set(zip(texts, labellings, strict=True)))
+    taken: Counter[str] = Counter()
+    worst = set()
+    for doubt in doubts[: int(_SHARE_LEFT_OUT * len(texts))]:
+        labelling = labellings[doubt.row]
+        taken[labelling] += 1
+        if taken[labelling] <= _MOST_OF_A_CLASS * n_texts[labelling]:
+            worst.add(doubt.row)
+    return worst
 
 
 def _labels_in_words(labels: list) -> str:

@@ -61,6 +61,12 @@ def test_conflicts_and_typos_follow_the_doubts():
     assert rare.endswith("postive (like positive): line 104")
 
 
+def test_a_class_whose_every_row_is_doubted_is_still_learned():
+    X = opinions()[0]
+    findings = check(bag_of_words(), X, ["odd" if row in (7, 70) else "usual" for row in range(len(X))])
+    assert {doubt.row for doubt in findings.doubts} >= {7, 70}
+
+
 def test_a_small_class_is_no_typo_unless_it_is_tiny_or_looks_like_one():
     counts = {"negative": 1000, "Negative": 40, "neutral": 40, "x": 2}
     found = find_rare_labels([[label] for label, count in counts.items() for _ in range(count)])
