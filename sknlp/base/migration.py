@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sknlp.base import migration_classify, migration_vectors
+import numpy as np
 
 FORMAT_VERSION = 2
 
@@ -29,7 +29,7 @@ def migrated(cls: type, saved: State) -> State:
     version = state.pop("_format_version", 1)
     check_format(version)
     if version == 1:
-        for parent in cls.__mro__:
+        for parent in reversed(cls.__mro__):
             if parent.__name__ in _FROM_FORMAT_1:
                 _FROM_FORMAT_1[parent.__name__](state)
     return state
@@ -81,12 +81,63 @@ def _recognizer_from_1(state: State) -> None:
     state |= {"inner_taggers_": [], "crosses_": False, "n_samples_": None}
 
 
+def _classifier_from_1(state: State) -> None:
+    if state["_fitted"]:
+        zeros = np.zeros(state["architecture_"]["n_outputs"], np.float32)
+        state.update(multilabel_=False, prior_=zeros, gains_=zeros + 1, offsets_=zeros.copy())
+
+
+def _sentiment_classifier_from_1(state: State) -> None:
+    if state["_fitted"]:
+        state.update(blank_logits_=None)
+
+
+def _window_classifier_from_1(state: State) -> None:
+    """Format 1 trusted every text, ignored unknown n-grams, and kept the factor apart from the n-grams' table."""
+    if not state["_fitted"]:
+        return
+    state.update(enough_evidence_=0.0, embedding_path_={})
+    if path := state["linear_path_"]:
+        factor = state["mixture_"][1]
+        state["offsets_"] = (factor * path["intercepts"]).astype(np.float32)
+        state["linear_path_"] = {
+            "keys": path["keys"],
+            "rarity": np.append(0, path["rarity"][1:]).astype(np.float32),
+            "coefficients": (factor * path["coefficients"]).astype(np.float32),
+        }
+
+
+def _contextual_vectors_from_1(state: State) -> None:
+    state.update(precision="float32", reads_documents=False, pooling=None, fingerprint=None)
+
+
+def _word_vectors_from_1(state: State) -> None:
+    if "replacements" in state:
+        state["keeps_whole"] = np.array([False])
+
+
+def _jieba_tokenizer_from_1(state: State) -> None:
+    """Every user word was left to the engine, so there are no phrases and no banned words."""
+    if "_entries" in state:
+        state["_entries"] = (*state["_entries"], "", "")
+
+
+def _vectorizer_from_1(state: State) -> None:
+    if state["_fitted"]:
+        state["needs_a_word_"] = False
+
+
 _FROM_FORMAT_1: dict[str, Callable[[State], None]] = {
     "WindowFeaturizer": _featurizer_from_1,
     "Head": _head_from_1,
     "WindowHead": _window_head_from_1,
     "NERTagger": _tagger_from_1,
     "EntityRecognizer": _recognizer_from_1,
-    **migration_classify.FROM_FORMAT_1,
-    **migration_vectors.FROM_FORMAT_1,
+    "Classifier": _classifier_from_1,
+    "SentimentClassifier": _sentiment_classifier_from_1,
+    "WindowClassifier": _window_classifier_from_1,
+    "W2VSentenceVectorizer": _vectorizer_from_1,
+    "ContextualVectors": _contextual_vectors_from_1,
+    "JiebaTokenizer": _jieba_tokenizer_from_1,
+    "WordVectors": _word_vectors_from_1,
 }

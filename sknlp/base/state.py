@@ -33,7 +33,7 @@ def best_of(model: Any) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def check_array(name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type) -> None:
+def check_array(name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type = np.floating) -> None:
     """For `Estimator._check_state`: raise unless a fitted array has this shape and type, and is finite."""
     if array.shape != shape or not np.issubdtype(array.dtype, dtype):
         raise ValueError(

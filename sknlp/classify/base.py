@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from sknlp.base.kernel import kernel
+from sknlp.base.state import check_array
 from sknlp.classify.labels import Form, label_lists, read_labels
 from sknlp.classify.mixing import Truth, log_odds
 from sknlp.classify.multilabel import fit_rivalry, fit_thresholds, shortfall
@@ -171,13 +172,13 @@ class Classifier(ClassifierMixin, Head):
         if self.multilabel_ not in (False, "lists", "matrix"):
             raise ValueError(f"multilabel_ is {self.multilabel_!r}.")
         if self.multilabel_:
-            check_floats("rivalry_", np.asarray(self.rivalry_), ())
+            check_array("rivalry_", np.asarray(self.rivalry_), ())
             thresholds = np.asarray(self.threshold_, float)
             if thresholds.shape not in ((), (outputs,)) or not ((thresholds >= 0) & (thresholds <= 1)).all():
                 raise ValueError(f"threshold_ is {self.threshold_!r:.80}.")
-        check_floats("prior_", self.prior_, (outputs,))
-        check_floats("gains_", self.gains_, (outputs,))
-        check_floats("offsets_", self.offsets_, (outputs,))
+        check_array("prior_", self.prior_, (outputs,))
+        check_array("gains_", self.gains_, (outputs,))
+        check_array("offsets_", self.offsets_, (outputs,))
 
     def _fit_thresholds(self, train: Examples, truth: Truth, logits: np.ndarray) -> None:
         """Set `rivalry_` and `threshold_` from held-out logits, if rows have several labels."""
@@ -227,14 +228,6 @@ class Classifier(ClassifierMixin, Head):
         weights = check_sample_weight(sample_weight, len(chosen))
         marks = weights @ chosen.sum(axis=1) + weights @ true.sum(axis=1)
         return float(2 * weights @ (chosen & known).sum(axis=1) / marks) if marks else 1.0
-
-
-def check_floats(name: str, array: np.ndarray, shape: tuple[int, ...]) -> None:
-    """Raise unless a saved array has this shape and finite numbers."""
-    if array.shape != shape or array.dtype.kind != "f":
-        raise ValueError(f"{name} holds {array.dtype} in shape {array.shape}, but floats in {shape} are expected.")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinity.")
 
 
 def _class_totals(targets: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -10,13 +9,14 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from sknlp.base.parameters import FLAG, private_generator
-from sknlp.base.state import public, whole_fit
+from sknlp.base.state import check_array, public, whole_fit
 from sknlp.base.threads import map_parts
-from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier, check_floats
+from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.mixing import Spreads
 from sknlp.features.batch import FeatureBatch
 from sknlp.heads.examples import Examples
-from sknlp.heads.inference import feed_forward
+from sknlp.heads.forward import dense_layer, hidden_layers
+from sknlp.numeric.dense import Layers, apply_layers
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -142,7 +142,15 @@ class SentimentClassifier(Classifier):
         return FeedForward(**self.architecture_, random_state=random_state), self._criterion()
 
     def _network_scores(self, matrix: np.ndarray) -> np.ndarray:
-        score = partial(feed_forward, self.weights_, self.architecture_["activation"])
+        weights, activation = self.weights_, self.architecture_["activation"]
+        layers = self._derive(
+            "layers", lambda: Layers.of([*hidden_layers(weights, "hidden", activation), dense_layer(weights, "output")])
+        )
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            standard = np.ascontiguousarray((rows - weights["center"]) / weights["scale"], np.float32)
+            return apply_layers(layers, standard)[:, : len(self.prior_)]
+
         parts = [matrix[start : start + _ROWS_PER_BLOCK] for start in range(0, len(matrix), _ROWS_PER_BLOCK)]
         return np.concatenate(list(map_parts(score, parts)))
 
@@ -164,8 +172,8 @@ class SentimentClassifier(Classifier):
         if shapes.keys() != self.weights_.keys():
             raise ValueError(f"its weights are {sorted(self.weights_)}, but {sorted(shapes)} are expected.")
         for name, shape in shapes.items():
-            check_floats(name, self.weights_[name], shape)
+            check_array(name, self.weights_[name], shape)
         if not self.weights_["scale"].all():
             raise ValueError("scale holds a zero.")
         if self.blank_logits_ is not None:
-            check_floats("blank_logits_", self.blank_logits_, self.prior_.shape)
+            check_array("blank_logits_", self.blank_logits_, self.prior_.shape)

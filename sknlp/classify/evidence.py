@@ -6,7 +6,8 @@ A network and an SVM give some score to any text, and training has no empty or f
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.features.batch import UNKNOWN, FeatureBatch
+from sknlp.features.batch import FeatureBatch
+from sknlp.features.vocabulary import UNKNOWN
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table
 
 _NO_VECTORS = np.zeros((0, 0), np.float32)

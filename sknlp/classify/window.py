@@ -2,29 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sknlp.base.parameters import private_generator
-from sknlp.base.state import public, whole_fit
+from sknlp.base.state import check_array, public, whole_fit
 from sknlp.base.threads import map_parts
-from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier, check_floats
+from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.embedding_path import EmbeddingModel, fit_embedding_models, mixed
 from sknlp.classify.evidence import readable, temper
 from sknlp.classify.linear import N_MODELS, OF_EMBEDDINGS, OF_NGRAMS, LinearPaths, further_folds
 from sknlp.classify.ngram_table import NgramTable
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.heads.examples import Examples
-from sknlp.heads.inference import sentence_scores
 from sknlp.heads.windowed import WindowHead
-from sknlp.numeric.ragged import blocks
+from sknlp.numeric.ragged import even_blocks
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-_TOKENS_PER_BLOCK = 8000
+_TOKENS_PER_BLOCK = 16_000
 # A text is trusted in full with this share of the evidence in a typical training text, judged on a sample.
 _ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 
@@ -129,7 +127,7 @@ class WindowClassifier(Classifier, WindowHead):
         linear = paths.weigh(scores, self._truth([held_out for _, held_out in folds] or [valid]))
 
         batch, truth = valid.inputs.select(valid.rows), self._truth([valid])
-        network = self._by_blocks(self._network_scores, batch)
+        network = self._by_blocks(batch, lambda scores, *_: scores)
         both = np.array([network, linear.logits(scores[:, : len(valid)])])
         whole = paths.weigh_against_network(both, truth)
         self._fit_thresholds(train, truth, whole.logits(both))
@@ -167,23 +165,27 @@ class WindowClassifier(Classifier, WindowHead):
         return PooledModule(**self.architecture_, random_state=random_state), self._criterion()
 
     def _logits(self, X: Any) -> np.ndarray:
-        table = self._derive("ngrams", self._ngram_table)
-        return self._by_blocks(partial(self._block_logits, table), self._as_batch(X))
+        return self._by_blocks(self._as_batch(X), self._mix)
 
     def _ngram_table(self) -> NgramTable | None:
         return NgramTable.of(**self.linear_path_) if self.linear_path_ else None
 
-    def _by_blocks(self, score: Callable[[FeatureBatch, int, int], np.ndarray], batch: FeatureBatch) -> np.ndarray:
-        if len(batch) == 1:
-            return score(batch, 0, 1)
-        parts = map_parts(lambda block: score(batch, *block), list(blocks(batch.bounds, _TOKENS_PER_BLOCK)))
-        return np.concatenate([np.zeros((0, len(self.prior_)), np.float32), *parts])
+    def _by_blocks(
+        self, batch: FeatureBatch, finish: Callable[[np.ndarray, FeatureBatch, int, int], np.ndarray]
+    ) -> np.ndarray:
+        """What `finish` makes of the network's logits, for each block of texts `first:last`."""
+        network = self._network(pools=True)
+        words = network.embed_words(batch)
 
-    def _network_scores(self, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
-        return sentence_scores(self.weights_, self.architecture_["activation"], batch, first, last)
+        def score(block: tuple[int, int]) -> np.ndarray:
+            return finish(network.scores(batch, words, *block)[:, : network.n_outputs].copy(), batch, *block)
 
-    def _block_logits(self, table: NgramTable | None, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
-        logits = self._network_scores(batch, first, last)
+        if len(batch) < 2:
+            return score((0, len(batch)))
+        return np.concatenate(list(map_parts(score, even_blocks(batch.bounds, _TOKENS_PER_BLOCK))))
+
+    def _mix(self, logits: np.ndarray, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
+        table = self._derive("ngrams", self._ngram_table)
         logits *= np.float32(self.mixture_[0])
         evidence = np.zeros(last - first, np.float32) if table is None else table.add_scores(batch, first, last, logits)
         if table is None or batch.word_vectors is not None:
@@ -198,16 +200,17 @@ class WindowClassifier(Classifier, WindowHead):
     def _check_state(self) -> None:
         super()._check_state()
         n_outputs = len(self.prior_)
-        check_floats("mixture_", self.mixture_, (3 if self.embedding_path_ else 2,))
-        check_floats("enough_evidence_", np.asarray(self.enough_evidence_), ())
+        self._check_weights(2, n_outputs)
+        check_array("mixture_", self.mixture_, (3 if self.embedding_path_ else 2,))
+        check_array("enough_evidence_", np.asarray(self.enough_evidence_), ())
         if path := self.linear_path_:
             keys = path["keys"]
             if keys.ndim != 1 or keys.dtype != np.int64:
                 raise ValueError(f"the n-grams' keys are {keys.dtype} in shape {keys.shape}.")
-            check_floats("the n-grams' rarity", path["rarity"], (len(keys) + 1,))
-            check_floats("the n-grams' table", path["coefficients"], (len(keys) + 1, n_outputs))
+            check_array("the n-grams' rarity", path["rarity"], (len(keys) + 1,))
+            check_array("the n-grams' table", path["coefficients"], (len(keys) + 1, n_outputs))
         if self.embedding_path_:
             center, coefficients, intercepts = EmbeddingModel(**self.embedding_path_)
-            check_floats("the embeddings' center", center, (center.size,))
-            check_floats("the embeddings' table", coefficients, (center.size, n_outputs))
-            check_floats("the embeddings' intercepts", intercepts, (n_outputs,))
+            check_array("the embeddings' center", center, (center.size,))
+            check_array("the embeddings' table", coefficients, (center.size, n_outputs))
+            check_array("the embeddings' intercepts", intercepts, (n_outputs,))

@@ -9,7 +9,7 @@ from sknlp.entities.spans import Span, span_arrays
 from sknlp.entities.tags import tags_of
 from sknlp.io import read_table
 from sknlp.numeric.ragged import bounds_of, lengths, split
-from sknlp.text.strings import scan
+from sknlp.text.scanning import scan
 
 _TYPES = ("LOC", "ORG", "PER")
 _ENTITY = re.compile(r"\[([^]]+)\]\((\w+)\)")

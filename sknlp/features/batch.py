@@ -11,7 +11,6 @@ import numpy as np
 from sknlp.base.inputs import as_rows
 from sknlp.base.kernel import kernel
 from sknlp.features.vocabulary import PADDING, Layout, Vocabulary
-from sknlp.features.vocabulary import UNKNOWN as UNKNOWN
 from sknlp.numeric.hashing import AS_WRITTEN, factorize
 from sknlp.numeric.ragged import bounds_of, expand, lengths
 from sknlp.text.strings import Strings

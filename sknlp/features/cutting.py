@@ -9,7 +9,8 @@ from sknlp.features.templates import shapes_of, word_key
 from sknlp.numeric.hashing import slot_of
 from sknlp.text.documents import Documents
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, character_table
-from sknlp.text.strings import Strings, scan
+from sknlp.text.scanning import scan
+from sknlp.text.strings import Strings
 
 _MOST_PIECES = 7
 # What a token costs. Nearly every Chinese character is a known word, so that says little about a single piece.

@@ -28,7 +28,7 @@ _LONGEST_SENTENCE = 10_000
 
 @public
 class W2VSentenceVectorizer(TextTransformer):
-    """Turn each text into the plain mean of its known words' vectors, or zeros if it has none.
+    """Turn each text into the plain mean of its known words' vectors, or zeros if it has none but punctuation.
 
     Parameters
     ----------
@@ -84,6 +84,7 @@ class W2VSentenceVectorizer(TextTransformer):
         texts = as_texts(X) + ([] if unlabelled is None else as_texts(unlabelled, "unlabelled"))
         if unlabelled is not None and self.vectors is not None:
             raise ValueError("unlabelled texts are for training word2vec, but vectors are given: drop one.")
+        self.needs_a_word_ = True
         self.tokenizer_ = loaded_copy(self.tokenizer)
         vectors = resolve(self.vectors)
         self.vectors_ = self._train(texts) if vectors is None else vectors
@@ -128,7 +129,7 @@ class W2VSentenceVectorizer(TextTransformer):
         done = 0
         for chunk in chunks(texts):
             documents = Documents.of_sentences(*self.tokenizer_.cut_words(chunk))
-            means[done : done + len(chunk)] = self.vectors_.sentence_means(documents)
+            means[done : done + len(chunk)] = self.vectors_.sentence_means(documents, self.needs_a_word_)
             done += len(chunk)
         return means
 

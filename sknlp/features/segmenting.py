@@ -13,7 +13,8 @@ from sknlp.numeric.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, l
 from sknlp.text.dictionary import name_profiles
 from sknlp.text.documents import Documents
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, character_table, decode
-from sknlp.text.strings import Strings, scan
+from sknlp.text.scanning import scan
+from sknlp.text.strings import Strings
 from sknlp.text.tokenizer import JiebaTokenizer
 
 N_WEIGHTS = 1 << 18

@@ -19,7 +19,8 @@ from sknlp.numeric.hashing import count_keys, look_up
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths
 from sknlp.text.documents import Documents
 from sknlp.text.folding import character_table, has_han
-from sknlp.text.strings import Strings, lay_out, merge, scan
+from sknlp.text.scanning import scan
+from sknlp.text.strings import Strings, lay_out, merge
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.vectors import resolve
 

@@ -10,7 +10,7 @@ from sknlp.base.devices import choose_device
 from sknlp.base.parameters import COUNT, FLAG, NON_NEGATIVE, POSITIVE, SEED, SHARE, Rule, check_parameters, one_of
 from sknlp.base.state import Estimator
 from sknlp.heads.examples import Examples
-from sknlp.heads.inference import ACTIVATIONS
+from sknlp.numeric.dense import ACTIVATIONS
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -117,6 +117,7 @@ class Head(Estimator):
     architecture_: dict[str, Any]
     weights_: dict[str, np.ndarray]
     net_: "Net"
+    n_samples_: int | None  # None in models of format 1
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -167,6 +168,7 @@ class Head(Estimator):
         stop_early = valid is not None if self.early_stopping == "auto" else self.early_stopping
         if valid is None and (stop_early or always_hold_out):
             train, valid = train.split(self.validation_fraction, rng)
+        self.n_samples_ = len(train.inputs)
         batch_size, epochs = self._plan(int(train.sizes(train.rows).sum()))
         self.batch_size_ = batch_size if self.batch_size == "auto" else int(self.batch_size)
         epochs = epochs if self.max_epochs == "auto" else int(self.max_epochs)

@@ -14,9 +14,9 @@ from sknlp.entities.spelling import Spelling
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.rewriting import in_scraps, recased_batches
-from sknlp.heads.noise import Version
 from sknlp.heads.base import check_sample_weight
 from sknlp.heads.examples import Examples
+from sknlp.heads.noise import Version
 from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
 from sknlp.ner import calibration
@@ -126,7 +126,6 @@ class NERTagger(WindowHead):
         self.states_, self.classes_ = states._asdict(), np.array(classes, object)
         self.scheme_, self.spelling_ = notation.scheme, notation.spelling._asdict()
         self.tags_addresses_ = hold_an_address(batch.words, batch.token_words, *targets.spans[:2])
-        self.n_samples_ = len(batch)
 
         train = _examples(batch, label_tokens(states, targets), states, check_sample_weight(sample_weight, len(batch)))
         if not len(train) or (targets.unknown is not None and targets.unknown.all()):

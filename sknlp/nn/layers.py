@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sknlp.numeric.pooling import pool, pool_gradient
-from sknlp.numeric.rows import FIRST_ROW, adagrad_rows, add_rows, dropout_mask, renumber, scatter_rows
+from sknlp.numeric.rows import adagrad_rows, add_rows_into, dropout_mask, renumber, scatter_rows
 
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
 
@@ -88,8 +88,9 @@ class SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, ids: np.ndarray, owner: "FeatureTable | None") -> Tensor:
         ctx.ids, ctx.owner, ctx.shape = ids, owner, table.shape
-        nothing = np.zeros((1, table.shape[1]), np.float32)
-        return beside(add_rows(host(table), ids, nothing, FIRST_ROW, -np.inf), table)
+        sums = np.zeros((len(ids), table.shape[1]), np.float32)
+        add_rows_into(sums, host(table), ids, True, -np.inf)
+        return beside(sums, table)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:

@@ -4,8 +4,6 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 
-FIRST_ROW = np.zeros(0, np.int32)
-
 
 @kernel
 def _row(ids: np.ndarray, item: int, column: int, skips_zero: bool) -> tuple[np.uint64, np.float32]:
@@ -35,16 +33,6 @@ def add_rows_into(out: np.ndarray, table: np.ndarray, ids: np.ndarray, skips_zer
 
 
 @kernel
-def add_rows(table: np.ndarray, ids: np.ndarray, base: np.ndarray, base_rows: np.ndarray, floor: float) -> np.ndarray:
-    out = np.empty((len(ids), table.shape[1]), np.float32)
-    for item in range(len(ids)):
-        for unit in range(table.shape[1]):
-            out[item, unit] = base[np.uint64(base_rows[item] if len(base_rows) else 0), unit]
-    add_rows_into(out, table, ids, True, floor)
-    return out
-
-
-@kernel
 def share_ids(starts: np.ndarray, line_words: np.ndarray, window_size: int, n_words: int) -> np.ndarray:
     """Each window's rows in a table that lists all words for a window's first place, then for its second, and so on."""
     ids = np.empty((len(starts), window_size), np.int32)
@@ -56,7 +44,7 @@ def share_ids(starts: np.ndarray, line_words: np.ndarray, window_size: int, n_wo
 
 @kernel
 def scatter_rows(gradient: np.ndarray, ids: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """The gradient of `add_rows`: add `gradient[i]` to the rows `out[ids[i]]`."""
+    """The gradient of `add_rows_into`: add `gradient[i]` to the rows `out[ids[i]]`."""
     for item in range(len(ids)):
         for column in range(ids.shape[1]):
             row = np.uint64(ids[item, column])

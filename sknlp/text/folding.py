@@ -81,3 +81,10 @@ def has_han(codes: np.ndarray, table: np.ndarray) -> bool:
     for code in codes:
         found |= table[code] >> KIND_SHIFT == HAN
     return found
+
+
+def is_punctuation(codes: np.ndarray) -> np.ndarray:
+    """Whether each is a symbol of Western or Chinese punctuation. Emoji and stars are not."""
+    entries = character_table()[codes]
+    folded = entries & CODE_MASK
+    return (entries >> KIND_SHIFT == SYMBOL) & ((folded < 0x2070) | ((folded >= 0x3000) & (folded < 0x3040)))

@@ -11,7 +11,8 @@ from sknlp.numeric.ragged import bounds_of, expand, lengths, limited_bounds, row
 from sknlp.text import cutting, gaps
 from sknlp.text.documents import Documents, Source
 from sknlp.text.folding import character_table
-from sknlp.text.strings import Strings, merge, scan
+from sknlp.text.scanning import scan
+from sknlp.text.strings import Strings, merge
 
 _LONGEST_SENTENCE = 20_000
 _COMMA, _LINE_BREAK = map(ord, ",\n")

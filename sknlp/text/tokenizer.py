@@ -16,7 +16,8 @@ from sknlp.numeric.ragged import lengths
 from sknlp.text import dictionary as dictionaries
 from sknlp.text.engines import ENGINES, segmenter
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
-from sknlp.text.strings import Strings, merge, scan
+from sknlp.text.scanning import scan
+from sknlp.text.strings import Strings, merge
 
 _SPACE = ord(" ")
 

@@ -136,9 +136,10 @@ class ContextualVectors:
                         place(passage, encoded)
         return TokenVectors(rows, wholes)
 
-    def sentence_means(self, documents: Documents) -> np.ndarray:
+    def sentence_means(self, documents: Documents, needs_a_word: bool = False) -> np.ndarray:
         rows = self.embed(documents).rows.astype(np.float32)
-        return mean_of_known(rows, np.asarray(rows.any(axis=1)), np.arange(len(rows)), documents.sentence_bounds)
+        is_known, words = np.asarray(rows.any(axis=1)), documents.tokens if needs_a_word else None
+        return mean_of_known(rows, is_known, np.arange(len(rows)), documents.sentence_bounds, words)
 
     def _setup(self, sentences: bool) -> _Setup:
         name, pooling = os.fspath(self.name), self.pooling if sentences else None

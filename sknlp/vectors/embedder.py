@@ -6,6 +6,8 @@ import numpy as np
 
 from sknlp.numeric.ragged import sum_rows
 from sknlp.text.documents import Documents
+from sknlp.text.folding import is_punctuation
+from sknlp.text.strings import Strings
 
 
 class TokenVectors(NamedTuple):
@@ -28,11 +30,24 @@ class Embedder(Protocol):
         With `fold_digits`, a word without a vector is tried with zeros for its digits.
         """
 
-    def sentence_means(self, documents: Documents) -> np.ndarray:
-        """For each sentence, the float32 mean of the tokens that have a vector, or zeros if none has."""
+    def sentence_means(self, documents: Documents, needs_a_word: bool = False) -> np.ndarray:
+        """For each sentence, the float32 mean of the tokens that have a vector, or zeros if none has.
+
+        With `needs_a_word`, also zeros if only punctuation has one.
+        """
 
 
-def mean_of_known(table: np.ndarray, is_known: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """For each run of `rows`, the mean of those rows of `table` that are known."""
+def mean_of_known(
+    table: np.ndarray, is_known: np.ndarray, rows: np.ndarray, bounds: np.ndarray, words: Strings | None
+) -> np.ndarray:
+    """For each run of `rows`, the mean of those rows of `table` that are known.
+
+    Given the table's `words`, a run gets zeros if those are all punctuation.
+    """
     counted = np.flatnonzero(is_known[rows])
-    return sum_rows(table, rows[counted], counted.searchsorted(bounds), 1.0)
+    rows, bounds = rows[counted], counted.searchsorted(bounds)
+    means = sum_rows(table, rows, bounds, 1.0)
+    if words is not None:
+        words_before = np.append(0, np.cumsum(~is_punctuation(words.codes[words.starts])[rows]))
+        means[np.diff(words_before[bounds]) == 0] = 0
+    return means

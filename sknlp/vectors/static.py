@@ -211,9 +211,11 @@ class WordVectors:
     def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
         return TokenVectors(self._look_up(documents.distinct[0], fold_digits)[0])
 
-    def sentence_means(self, documents: Documents) -> np.ndarray:
+    def sentence_means(self, documents: Documents, needs_a_word: bool = False) -> np.ndarray:
         words, token_words = documents.distinct
-        return mean_of_known(*self._look_up(words), token_words, documents.sentence_bounds)
+        return mean_of_known(
+            *self._look_up(words), token_words, documents.sentence_bounds, words if needs_a_word else None
+        )
 
     def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A row for each word, zero where it has no vector, and which words have one."""

@@ -15,7 +15,8 @@ from sknlp import ContextualVectors, EntityRecognizer, make_ner_pipeline
 from sknlp.base import progress
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
-from sknlp.text.strings import Strings, scan
+from sknlp.text.scanning import scan
+from sknlp.text.strings import Strings
 from sknlp.vectors import alignment, cache, uncached
 from sknlp.vectors.runner import Runner
 

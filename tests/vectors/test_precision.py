@@ -6,7 +6,7 @@ import torch
 
 from sknlp import ContextualVectors
 from sknlp.text.documents import Documents
-from sknlp.text.strings import scan
+from sknlp.text.scanning import scan
 from sknlp.vectors import avx2, hub, int8, precision
 from sknlp.vectors.alignment import passages_of
 from sknlp.vectors.encoder import Encoder
