@@ -38,6 +38,12 @@ def map_parts(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iter
     return map(function, parts) if n_threads == 1 else _map_on_threads(function, parts, n_threads)
 
 
+def for_parts(function: Callable[[Part], None], parts: Sequence[Part]) -> None:
+    """Like `map_parts`, for a function that writes its own results."""
+    for _ in map_parts(function, parts):
+        pass
+
+
 def _map_on_threads(function: Callable[[Part], Result], parts: Sequence[Part], n_threads: int) -> Iterator[Result]:
     pool = ThreadPoolExecutor(n_threads, _THREAD_NAME)
     started: deque[Future[Result]] = deque()

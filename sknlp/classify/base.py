@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import ClassifierTags, Tags
 
 from sknlp.base.kernel import kernel
 from sknlp.base.state import check_array
@@ -29,6 +29,12 @@ _HEAVIEST = 4
 _MOST_REPEATS = 10
 
 
+class _ClassifierTags(ClassifierTags):
+    def __deepcopy__(self, memo: dict) -> ClassifierTags:
+        # `Pipeline.predict` deep-copies these on every call, which takes longer than classifying a short text.
+        return ClassifierTags(self.poor_score, self.multi_class, self.multi_label)
+
+
 class Classifier(ClassifierMixin, Head):
     classes_: np.ndarray
     multilabel_: Form
@@ -42,7 +48,7 @@ class Classifier(ClassifierMixin, Head):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags = _ClassifierTags(multi_label=True)
         return tags
 
     def _logits(self, X: Any) -> np.ndarray:

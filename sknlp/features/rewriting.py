@@ -9,7 +9,7 @@ import numpy as np
 from sknlp.features import templates
 from sknlp.features.batch import FeatureBatch
 from sknlp.numeric.hashing import look_up
-from sknlp.text.documents import Documents
+from sknlp.vectors.embedder import embed_words
 from sknlp.text.folding import KIND_SHIFT, LOWER, character_table, encode
 from sknlp.text.strings import Strings
 
@@ -71,7 +71,7 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
             variant.context_features = batch.context_features.copy()
             variant.context_features[:, templates.SHAPES_COLUMN] = look_up(vocabulary.context_index, in_context)
         if vocabulary.vectors is not None and not vocabulary.vectors.is_contextual:
-            variant.word_vectors = vocabulary.vectors.embed(Documents.of_words(words), fold_digits=True).rows
+            variant.word_vectors = embed_words(vocabulary.vectors, words)
         variants.append((variant, shares[casing]))
     return variants
 

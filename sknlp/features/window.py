@@ -23,6 +23,7 @@ from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings, lay_out, merge
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.vectors import resolve
+from sknlp.vectors.embedder import embed_words
 
 _FOR_TOKENS = ("shape", "case", "affixes", "bigrams", "gaps", "lexicon", "sentence", "ngrams")
 _FOR_TEXTS = ("ngrams", "embedding")
@@ -175,7 +176,9 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
     @property
     def _vocabulary(self) -> Vocabulary:
-        return self._derive("vocabulary", lambda: self._new_vocabulary(self.layout_["window_size"]))
+        if "vocabulary" not in self._derived:
+            self._derived["vocabulary"] = self._new_vocabulary(self.layout_["window_size"])
+        return self._derived["vocabulary"]
 
     def _check_state(self) -> None:
         for name in "word_keys_", "context_keys_":
@@ -205,13 +208,13 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         )
 
     def _look_up(self, analysis: _Analysis, from_text: bool) -> FeatureBatch:
-        vocabulary, (words, token_words) = self._vocabulary, analysis.documents.distinct
+        vocabulary, (words, token_words), keys = self._vocabulary, analysis.documents.distinct, analysis.context_keys
         return FeatureBatch(
             vocabulary,
             from_text,
             analysis.documents.sentence_bounds,
             token_words,
-            look_up(vocabulary.context_index, analysis.context_keys),
+            look_up(vocabulary.context_index, keys) if keys.size else np.empty(keys.shape, np.int32),
             analysis.joins if "ngrams" in self.features_ else None,
             words,
             look_up(vocabulary.word_index, analysis.word_keys),
@@ -226,7 +229,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         if self.vectors_ is None:
             return batch
         if not self.vectors_.is_contextual:
-            batch.word_vectors = self.vectors_.embed(Documents.of_words(batch.words), fold_digits=True).rows
+            batch.word_vectors = embed_words(self.vectors_, batch.words)
             return batch
         # Every token has a vector of its own, and so counts as a distinct word.
         batch.words, batch.word_features = batch.words.take(batch.token_words), batch.word_features[batch.token_words]

@@ -55,6 +55,7 @@ class _Encoder(NamedTuple):
     window: Layers
     sentence: Layers  # from a sentence's mean to the window layer's biases
     later: Layers
+    after_pooling: Layers
     window_size: int
     activation: int
     takes_means: bool
@@ -87,13 +88,14 @@ class WindowNetwork:
             # Maxima and means are each padded to whole vectors.
             halves = output[0].reshape(2, -1, self.n_outputs)
             halves = np.pad(halves, [(0, 0), (0, padded_width(halves.shape[1]) - halves.shape[1]), (0, 0)])
-            self._output = Layers.of([(halves.reshape(-1, self.n_outputs), output[1], IDENTITY)])
+            output = halves.reshape(-1, self.n_outputs), output[1], IDENTITY
         self._encoder = _Encoder(
             np.pad(padding, [(0, 0), (0, padded_width(size) - size)]),
             np.ascontiguousarray(weights["encoder.contexts.weight"]),
             window,
             Layers.of([(of_mean, weights["encoder.window.bias"], IDENTITY)]),
             Layers.of(later if pools else [*later, output]),
+            Layers.of([output] if pools else []),
             layout.window_size,
             ACTIVATIONS[activation],
             bool(layout.sentence_mean),
@@ -102,26 +104,30 @@ class WindowNetwork:
 
     def embed_words(self, batch: FeatureBatch) -> np.ndarray:
         """A row for each of the batch's distinct words, for `scores`."""
-        words = np.zeros((len(batch.word_features), self._encoder.padding.shape[1]), np.float32)
+        features, vectors = batch.word_features, batch.word_vectors
+        if len(features) <= _WORDS_PER_PART:
+            return self._embed(features, vectors)
 
-        def embed(first: int) -> None:
-            rows = slice(first, first + _WORDS_PER_PART)
-            if self._projection is not None and batch.word_vectors is not None:
-                words[rows] = apply_layers(self._projection, np.ascontiguousarray(batch.word_vectors[rows], np.float32))
-            add_rows_into(words[rows], self._embeddings, batch.word_features[rows], True, -np.inf)
+        def embed(first: int) -> np.ndarray:
+            part = slice(first, first + _WORDS_PER_PART)
+            return self._embed(features[part], None if vectors is None else vectors[part])
 
-        for _ in map_parts(embed, range(0, len(words), _WORDS_PER_PART)):
-            pass
+        return np.concatenate(list(map_parts(embed, range(0, len(features), _WORDS_PER_PART))))
+
+    def _embed(self, features: np.ndarray, vectors: np.ndarray | None) -> np.ndarray:
+        if self._projection is None or vectors is None:
+            words = np.zeros((len(features), self._encoder.padding.shape[1]), np.float32)
+        else:
+            words = apply_layers(self._projection, np.ascontiguousarray(vectors, np.float32))
+        add_rows_into(words, self._embeddings, features, True, -np.inf)
         return words
 
     def scores(self, batch: FeatureBatch, words: np.ndarray, first: int, last: int) -> np.ndarray:
         """The scores of sentences `first:last` or of their tokens, with columns of padding beyond `n_outputs`."""
         bounds = batch.bounds[first : last + 1]
         if self._slides:
-            out = _encode_in_line(self._encoder, words, batch.token_words, batch.context_features, bounds)
-        else:
-            out = _encode_by_word(self._encoder, words, batch.token_words, bounds)
-        return apply_layers(self._output, out) if self._encoder.pools else out
+            return _encode_in_line(self._encoder, words, batch.token_words, batch.context_features, bounds)
+        return _encode_by_word(self._encoder, words, batch.token_words, bounds)
 
 
 @kernel
@@ -149,7 +155,7 @@ def _encode_in_line(
         n_tokens = sliding.slide(encoder.window, line, chosen, biases, floor, values, products, hidden)
         _finish(encoder, hidden[:n_tokens], done, bounds, out)
         done += n_tokens
-    return out
+    return apply_layers(encoder.after_pooling, out) if encoder.pools else out
 
 
 @kernel
@@ -202,7 +208,13 @@ def _encode_by_word(encoder: _Encoder, words: np.ndarray, token_words: np.ndarra
         if not row_of[word]:
             distinct[n_distinct], row_of[word] = word, n_distinct + 1
             n_distinct += 1
-    shares = apply_layers(encoder.window, np.vstack((encoder.padding, words[distinct[:n_distinct]])))
+    rows = np.empty((n_distinct + 1, words.shape[1]), np.float32)
+    for unit in range(words.shape[1]):
+        rows[0, unit] = encoder.padding[0, unit]
+    for row in range(n_distinct):
+        for unit in range(words.shape[1]):
+            rows[row + 1, unit] = words[np.uint64(distinct[row]), unit]
+    shares = apply_layers(encoder.window, rows)
     stretches = _stretches(bounds)
     biases = _biases(encoder, words, token_words, stretches)
     width = biases.shape[1]
@@ -225,7 +237,7 @@ def _encode_by_word(encoder: _Encoder, words: np.ndarray, token_words: np.ndarra
                 hidden[row, unit] = biases[np.uint64(stretch), unit]
         add_rows_into(hidden[:count], shares, ids[:count], False, floor)
         _finish(encoder, hidden[:count], first, bounds, out)
-    return out
+    return apply_layers(encoder.after_pooling, out) if encoder.pools else out
 
 
 @kernel

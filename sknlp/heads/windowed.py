@@ -48,12 +48,15 @@ class WindowHead(Head):
     def _as_batch(self, X: Any, name: str = "X") -> FeatureBatch:
         """`X` as a batch from the featurizer that this head was fitted behind."""
         batch = as_batch(X, name)
-        if batch.layout != self._derive("layout", lambda: Layout(**self.architecture_["layout"])):
+        if batch.layout != self._derive("layout", self._layout):
             raise ValueError(
                 f"{name} comes from a differently fitted WindowFeaturizer than the training data did. "
                 "Use transform, not fit_transform, on new data."
             )
         return batch
+
+    def _layout(self) -> Layout:
+        return Layout(**self.architecture_["layout"])
 
     def _versions(self, train: Examples) -> list[Version]:
         """Other ways to show the training text."""
@@ -68,13 +71,13 @@ class WindowHead(Head):
 
     def _network(self, pools: bool) -> WindowNetwork:
         if "network" not in self._derived:
-            layout = Layout(**self.architecture_["layout"])
-            self._derived["network"] = WindowNetwork(self.weights_, self.architecture_["activation"], layout, pools)
+            activation = self.architecture_["activation"]
+            self._derived["network"] = WindowNetwork(self.weights_, activation, self._layout(), pools)
         return self._derived["network"]
 
     def _check_weights(self, n_pooled: int, n_outputs: int) -> None:
         """Raise unless the weights fit the architecture, whose output layer reads `n_pooled` hidden rows."""
-        layout, size = Layout(**self.architecture_["layout"]), self.architecture_["embedding_size"]
+        layout, size = self._layout(), self.architecture_["embedding_size"]
         widths = self.architecture_["hidden_sizes"]
         layers = {
             "encoder.window": (layout.window_size * size, widths[0]),

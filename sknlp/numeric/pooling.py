@@ -10,13 +10,16 @@ def pool(hidden: np.ndarray, offset: int, bounds: np.ndarray, pooled: np.ndarray
     """Add the tokens from `offset` on, whose rows are `hidden`, to their sentences in `pooled`."""
     for sentence in range(len(bounds) - 1):
         first, end = bounds[sentence], bounds[sentence + 1]
+        share = np.float32(1 / max(end - first, 1))
         for token in range(max(first, offset), min(end, offset + len(hidden))):
-            row, share = np.uint64(token - offset), np.float32(1 / (end - first))
+            row = np.uint64(token - offset)
+            if token == first:
+                for unit in range(hidden.shape[1]):
+                    pooled[sentence, 0, unit] = hidden[row, unit]
             for unit in range(hidden.shape[1]):
                 value, best = hidden[row, unit], pooled[sentence, 0, unit]
-                pooled[sentence, 0, unit] = value if token == first or value > best else best
-            for unit in range(hidden.shape[1]):
-                pooled[sentence, 1, unit] += share * hidden[row, unit]
+                pooled[sentence, 0, unit] = value if value > best else best
+                pooled[sentence, 1, unit] += share * value
     return pooled
 
 

@@ -1,8 +1,7 @@
 """The container that carries tokens from raw text, or from token lists, to the features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +32,7 @@ class Documents:
     starts: np.ndarray | None = None
     ends: np.ndarray | None = None
     source: Source | None = None
+    _distinct: tuple[Strings, np.ndarray] | None = field(default=None, init=False)
 
     @classmethod
     def of_sentences(cls, tokens: Strings, bounds: np.ndarray) -> "Documents":
@@ -46,7 +46,7 @@ class Documents:
     def of_words(cls, words: Strings) -> "Documents":
         """One sentence of words that each count as distinct."""
         documents = cls.of_sentences(words, np.array([0, len(words.starts)]))
-        documents.distinct = words, np.arange(len(words.starts), dtype=np.int32)
+        documents._distinct = words, np.arange(len(words.starts), dtype=np.int32)
         return documents
 
     def __len__(self) -> int:
@@ -57,10 +57,11 @@ class Documents:
         """The bounds of the documents among the tokens."""
         return self.sentence_bounds[self.document_bounds]
 
-    @cached_property
+    @property
     def distinct(self) -> tuple[Strings, np.ndarray]:
         """The distinct words, and which of them each token is."""
-        return self.tokens.distinct()
+        self._distinct = self._distinct or self.tokens.distinct()
+        return self._distinct
 
     @property
     def spaced(self) -> np.ndarray | None:

@@ -50,8 +50,8 @@ class Strings(NamedTuple):
 
     def distinct(self) -> tuple["Strings", np.ndarray]:
         """The distinct strings, and which of them each string is."""
-        numbers, firsts = hashing.factorize(self.keys(hashing.AS_WRITTEN))
-        return self.take(firsts), numbers
+        starts, ends, numbers = _distinct(*self, character_table())
+        return Strings(self.codes, starts, ends), numbers
 
     def tolist(self) -> list[str]:
         ranges = map(slice, self.starts.tolist(), self.ends.tolist())
@@ -92,10 +92,16 @@ def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
     # One pass over the strings: separators show the tokens' lengths, unless a token holds one.
     codes = encode("\0".join(chain.from_iterable(sentences)))
     token_lengths = _lengths_between_zeros(codes)
-    if len(token_lengths) != sizes.sum():
+    if len(token_lengths) != sum(map(len, sentences)):
         token_lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
     codes, starts, ends, bounds = _lay_out(codes, token_lengths, sizes)
     return Strings(codes, starts, ends), bounds
+
+
+@kernel
+def _distinct(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
+    numbers, firsts = hashing.factorize(hashing.string_keys(codes, starts, ends, table, hashing.AS_WRITTEN))
+    return starts[firsts], ends[firsts], numbers
 
 
 @kernel

@@ -4,10 +4,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from sknlp.base.threads import for_parts
 from sknlp.numeric.ragged import sum_rows
 from sknlp.text.documents import Documents
 from sknlp.text.folding import is_punctuation
 from sknlp.text.strings import Strings
+
+_WORDS_PER_PART = 1024
 
 
 class TokenVectors(NamedTuple):
@@ -35,6 +38,20 @@ class Embedder(Protocol):
 
         With `needs_a_word`, also zeros if only punctuation has one.
         """
+
+
+def embed_words(embedder: Embedder, words: Strings) -> np.ndarray:
+    """A static embedder's row for each word, with digits folded where that finds one."""
+    if len(words.starts) <= _WORDS_PER_PART:
+        return embedder.embed(Documents.of_words(words), fold_digits=True).rows
+    rows = np.empty((len(words.starts), embedder.vector_size), np.float32)
+
+    def fill(first: int) -> None:
+        part = slice(first, first + _WORDS_PER_PART)
+        rows[part] = embed_words(embedder, Strings(words.codes, words.starts[part], words.ends[part]))
+
+    for_parts(fill, range(0, len(rows), _WORDS_PER_PART))
+    return rows
 
 
 def mean_of_known(
