@@ -4,8 +4,12 @@ import copy
 import io
 import json
 import os
+import sys
 import zipfile
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -25,16 +29,35 @@ _MANIFEST, _SCHEMA = "sknlp.json", "schema.json"
 _TRUSTED = [
     *(f"sknlp.{name}" for name in sknlp.__all__ if name[0].isupper()),
     "numpy.dtype",
+    "scipy.sparse._csr.csr_array",
+    "scipy.sparse._csr.csr_matrix",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
     "sklearn.metrics._classification.balanced_accuracy_score",
     "sklearn.metrics._scorer._CurveScorer",
     "sklearn.metrics._scorer._Scorer",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn.utils._bunch.Bunch",
 ]
+
+
+@cache
+def _skops() -> ModuleType:
+    """`skops.io`. It imports all of scikit-learn, whose adapters would import torch and dask, which takes seconds."""
+    adapters = (f"sklearn.externals.array_api_compat.{library}" for library in ("torch", "dask"))
+    hidden = [name for name in adapters if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
 
 
 def save(model: Any, path: StrPath) -> None:
@@ -42,12 +65,10 @@ def save(model: Any, path: StrPath) -> None:
 
     Of a search, the best estimator is saved. Callbacks and a pipeline's `memory` are left out.
     """
-    import skops.io
-
     model = best_of(model)
     check_is_fitted(model)
     with replacing(path) as temporary:
-        _write_archive(skops.io.dumps(_plain(model, {})), temporary)
+        _write_archive(_skops().dumps(_plain(model, {})), temporary)
         if unknown := _unknown_types(temporary):
             raise ValueError(
                 f"The model holds {', '.join(unknown)}, which sknlp.load would not trust. "
@@ -86,9 +107,7 @@ def load(path: StrPath) -> Any:
             version = format_version(path) if is_ours else 0
         unknown = _unknown_types(path) if 0 < version <= FORMAT_VERSION else None
         if unknown == []:
-            import skops.io
-
-            return skops.io.load(path, trusted=_TRUSTED)
+            return _skops().load(path, trusted=_TRUSTED)
     except (MemoryError, Warning):
         raise
     except Exception as error:
@@ -106,9 +125,7 @@ def format_version(path: StrPath) -> int:
 
 
 def _unknown_types(path: StrPath) -> list[str]:
-    import skops.io
-
-    return sorted(set(skops.io.get_untrusted_types(file=path)) - set(_TRUSTED))
+    return sorted(set(_skops().get_untrusted_types(file=path)) - set(_TRUSTED))
 
 
 def _plain(value: Any, copies: dict[int, Any]) -> Any:

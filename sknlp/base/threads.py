@@ -7,7 +7,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from threading import current_thread
+from contextvars import ContextVar
+from functools import lru_cache
+from itertools import islice
 from typing import TypeVar
 
 import joblib
@@ -15,7 +17,8 @@ import joblib
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_THREAD_NAME = "sknlp-part"
+_is_in_part = ContextVar("is_in_part", default=False)
+_AHEAD = 3
 # Parts of the work hold the interpreter's lock, so more threads than this would only wait for each other.
 _MOST_THREADS = 8
 
@@ -24,7 +27,17 @@ def allowed_threads() -> int:
     """The cores that affinity and quotas allow, or `OMP_NUM_THREADS` if that is fewer, as in joblib's workers."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     limit = max(int(asked), 1) if asked.isdecimal() else _MOST_THREADS
-    return 1 if limit == 1 else min(limit, joblib.cpu_count())
+    return (
+        1
+        if limit == 1
+        else min(limit, _count_cores(frozenset(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ())))
+    )
+
+
+@lru_cache(maxsize=1)
+def _count_cores(affinity: frozenset[int]) -> int:
+    """Reading the quotas takes as long as classifying fifty texts, so it is done anew only if the affinity changes."""
+    return joblib.cpu_count()
 
 
 def map_parts(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
@@ -33,7 +46,7 @@ def map_parts(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iter
     One part starts no thread. Callers cut their work the same way on every machine, so that results do not
     depend on the number of threads.
     """
-    is_shared = len(parts) > 1 and not current_thread().name.startswith(_THREAD_NAME)
+    is_shared = len(parts) > 1 and not _is_in_part.get()
     n_threads = min(len(parts), allowed_threads()) if is_shared else 1
     return map(function, parts) if n_threads == 1 else _map_on_threads(function, parts, n_threads)
 
@@ -45,14 +58,29 @@ def for_parts(function: Callable[[Part], None], parts: Sequence[Part]) -> None:
 
 
 def _map_on_threads(function: Callable[[Part], Result], parts: Sequence[Part], n_threads: int) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(n_threads, _THREAD_NAME)
-    started: deque[Future[Result]] = deque()
+    """The caller works too, since its core is awake and its cache is warm."""
+
+    def run(part: Part) -> Result:
+        outer = _is_in_part.set(True)
+        try:
+            return function(part)
+        finally:
+            _is_in_part.reset(outer)
+
+    pool, waiting = ThreadPoolExecutor(n_threads - 1, "sknlp"), iter(parts)
+    ahead: deque[tuple[Part, Future[Result]]] = deque()
     try:
-        for part in parts:
-            started.append(pool.submit(function, part))
-            if len(started) > 2 * n_threads:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
+        while True:
+            ahead.extend((part, pool.submit(run, part)) for part in islice(waiting, _AHEAD * n_threads - len(ahead)))
+            if not ahead:
+                return
+            # A part can be cancelled only if no thread has begun it.
+            free = None if ahead[0][1].done() else next((i for i, (_, task) in enumerate(ahead) if task.cancel()), None)
+            if free is None:
+                yield ahead.popleft()[1].result()
+            else:
+                part, finished = ahead[free][0], Future[Result]()
+                finished.set_result(run(part))
+                ahead[free] = part, finished
     finally:
         pool.shutdown(cancel_futures=True)

@@ -22,7 +22,8 @@ from sknlp.numeric.ragged import even_blocks
 if TYPE_CHECKING:
     from torch.nn import Module
 
-_TOKENS_PER_BLOCK = 16_000
+_TOKENS_PER_BLOCK = 24_000
+_TOKENS_PER_SMALL_BLOCK = 5000
 # A text is trusted in full with this share of the evidence in a typical training text, judged on a sample.
 _ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 
@@ -180,9 +181,11 @@ class WindowClassifier(Classifier, WindowHead):
         def score(block: tuple[int, int]) -> np.ndarray:
             return finish(network.scores(batch, words, *block)[:, : network.n_outputs].copy(), batch, *block)
 
+        # Small blocks share the work more evenly, but where each computes its own words' shares they repeat it.
+        size = _TOKENS_PER_SMALL_BLOCK if words.ndim == 1 else _TOKENS_PER_BLOCK
         if len(batch) < 2:
             return score((0, len(batch)))
-        return np.concatenate(list(map_parts(score, even_blocks(batch.bounds, _TOKENS_PER_BLOCK))))
+        return np.concatenate(list(map_parts(score, even_blocks(batch.bounds, size))))
 
     def _mix(self, logits: np.ndarray, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
         table = self._derive("ngrams", self._ngram_table)

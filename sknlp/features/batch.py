@@ -141,7 +141,7 @@ def as_batch(X: Any, name: str = "X") -> FeatureBatch:
     return whole.select(np.array([firsts[id(item.batch)] + item.number for item in items]))
 
 
-def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
+def concatenate(parts: Iterable[FeatureBatch], capacity: int, merge_words: bool = True) -> FeatureBatch:
     """Join batches of at most `capacity` tokens in all, holding the tokens of one part at a time."""
     parts = iter(parts)
     first = next(parts)
@@ -157,7 +157,7 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
         joins[tokens] = False if part.joins is None else part.joins
         token_count, word_count = tokens.stop, word_count + len(part.word_features)
         sizes.append(np.diff(part.bounds))
-        words.append(part.words.packed())
+        words.append(part.words)
         features.append(part.word_features)
         if part.word_vectors is not None:
             vectors.append(part.word_vectors)
@@ -175,7 +175,7 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int) -> FeatureBatch:
         sentence_vectors=np.concatenate(sentence_vectors) if sentence_vectors else None,
     )
     # Equal words may have different contextual vectors; without vectors they can share a row.
-    if not vectors:
+    if merge_words and not vectors:
         numbers, firsts = factorize(whole.words.keys(AS_WRITTEN))
         whole.token_words = numbers[whole.token_words]
         whole.words, whole.word_features = whole.words.take(firsts).packed(), whole.word_features[firsts]

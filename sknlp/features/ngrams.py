@@ -93,13 +93,14 @@ def tally(keys: np.ndarray, n_keys: int, counts: np.ndarray, slots: np.ndarray) 
     for position in range(n_keys):
         key = keys[position]
         slot = np.uint64(key) & mask
-        while slots[slot] and keys[slots[slot] - one] != key:
+        # Whether a key is new cannot be predicted, so nothing here branches on that.
+        while (slots[slot] != 0) & (keys[max(slots[slot], one) - one] != key):
             slot = (slot + one) & mask
-        if slots[slot]:
-            counts[slots[slot] - one] += 1
-        else:
-            keys[end], counts[end], slots[slot] = key, 1, end + one
-            end += one
+        is_new = slots[slot] == 0
+        place = end if is_new else slots[slot] - one
+        keys[end], counts[end], slots[slot] = key, 0, place + one
+        counts[place] += 1
+        end += np.uint64(is_new)
     for place in range(np.uint64(size)):
         slots[place] = 0
     return np.int64(end)  # type: ignore[return-value]

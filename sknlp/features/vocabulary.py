@@ -54,6 +54,11 @@ class Vocabulary:
         )
 
     @cached_property
+    def has_only_words(self) -> bool:
+        """Whether a word's one feature is the word itself."""
+        return {"shape", "affixes", "lexicon"}.isdisjoint(self.features)
+
+    @cached_property
     def word_index(self) -> np.ndarray:
         return build_index(self.word_keys, np.arange(len(self.word_keys)) + _FIRST_ID)
 

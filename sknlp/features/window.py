@@ -29,7 +29,7 @@ _FOR_TOKENS = ("shape", "case", "affixes", "bigrams", "gaps", "lexicon", "senten
 _FOR_TEXTS = ("ngrams", "embedding")
 _ALL = (*_FOR_TOKENS, "embedding")
 # Tokens, or characters of raw text, that are featurized together.
-_PART_SIZE = 30_000
+_PART_SIZE, _MOST_UNMERGED_PARTS = 30_000, 32
 _RULES = {
     "window_size": Rule("an odd positive integer", lambda v: COUNT.accepts(v) and v % 2 == 1),
     "features": Rule(
@@ -106,7 +106,9 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
     def fit_transform(self, X: Any, y: Any = None) -> FeatureBatch:
         X = _as_input(X)
         analyses, from_text = self._fit(X), _is_text(X)
-        return self._assemble(X, (self._look_up(analysis, from_text) for analysis in analyses), len(analyses))
+        return self._assemble(
+            X, (self._look_up(analysis, from_text, len(analyses) == 1) for analysis in analyses), len(analyses), True
+        )
 
     def transform(self, X: Any) -> FeatureBatch:
         """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
@@ -114,8 +116,13 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         X = _as_input(X)
         from_text, ranges = _is_text(X), _ranges(X)
         cut = lay_out if not from_text else self._cut_into_words if self.unit_ == "word" else scan
-        parts = map_parts(lambda range_: self._look_up(self._analyse(_part(X, range_, cut)), from_text), ranges)
-        return self._assemble(X, parts, len(ranges))
+
+        def featurize(range_: tuple[int, int]) -> FeatureBatch:
+            return self._look_up(self._analyse(_part(X, range_, cut)), from_text, len(ranges) == 1)
+
+        # Listing a word once for all parts pays where each word costs a vector, or the parts are very many.
+        merge_words = self.vectors_ is not None or len(ranges) > _MOST_UNMERGED_PARTS
+        return self._assemble(X, map_parts(featurize, ranges), len(ranges), merge_words)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
@@ -207,7 +214,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             documents, word_keys, templates.context_keys(documents, features, word_keys, joins, lexicon), joins
         )
 
-    def _look_up(self, analysis: _Analysis, from_text: bool) -> FeatureBatch:
+    def _look_up(self, analysis: _Analysis, from_text: bool, is_whole: bool) -> FeatureBatch:
         vocabulary, (words, token_words), keys = self._vocabulary, analysis.documents.distinct, analysis.context_keys
         return FeatureBatch(
             vocabulary,
@@ -216,16 +223,18 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             token_words,
             look_up(vocabulary.context_index, keys) if keys.size else np.empty(keys.shape, np.int32),
             analysis.joins if "ngrams" in self.features_ else None,
-            words,
+            words if is_whole else words.packed(),
             look_up(vocabulary.word_index, analysis.word_keys),
             None,
         )
 
-    def _assemble(self, X: list | Documents, parts: Iterator[FeatureBatch], n_parts: int) -> FeatureBatch:
+    def _assemble(
+        self, X: list | Documents, parts: Iterator[FeatureBatch], n_parts: int, merge_words: bool
+    ) -> FeatureBatch:
         batch = next(parts)
         if n_parts > 1:
             capacity = len(X.tokens.starts) if isinstance(X, Documents) else int(lengths(X).sum())
-            batch = concatenate(chain([batch], parts), capacity)
+            batch = concatenate(chain([batch], parts), capacity, merge_words)
         if self.vectors_ is None:
             return batch
         if not self.vectors_.is_contextual:

@@ -4,6 +4,7 @@ A few tokens at a time go through every layer, so that nothing but the last one'
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from sknlp.numeric.dense import (
     padded_width,
     run_layers,
 )
-from sknlp.numeric.pooling import pool
+from sknlp.numeric.simd import LANES, add_five, pool_row
 from sknlp.numeric.ragged import sum_rows
 from sknlp.numeric.rows import add_rows_into
 
@@ -37,6 +38,8 @@ MEAN_SCALE = 3.5
 # Each stretch of so many tokens of a longer sentence takes its own mean.
 _LONGEST_MEAN = 32_000
 _WORDS_PER_PART = 2048
+# Where a word is nothing but its id, the shares of the whole vocabulary are kept, if they take no more than this.
+_BYTES_OF_SHARES = 64 << 20
 
 
 def hidden_layers(weights: Weights, name: str, activation: str) -> list[tuple[np.ndarray, np.ndarray, int]]:
@@ -79,7 +82,9 @@ class WindowNetwork:
         if self._slides:
             window = sliding.point_layers(by_place)
         else:
-            side_by_side = np.pad(by_place, [(0, 0), (0, 0), (0, padded_width(width) - width)]).transpose(1, 0, 2)
+            side_by_side = np.pad(
+                by_place, [(0, -len(by_place) % sliding.PLACES), (0, 0), (0, -width % LANES)]
+            ).transpose(1, 0, 2)
             window = Layers.of([(side_by_side.reshape(size, -1), 0.0, IDENTITY)])
         of_mean = MEAN_SCALE * weights["encoder.sentence.weight"] if layout.sentence_mean else np.zeros((0, width))
         later, output = hidden_layers(weights, "encoder.hidden", activation), dense_layer(weights, "output")
@@ -101,10 +106,21 @@ class WindowNetwork:
             bool(layout.sentence_mean),
             pools,
         )
+        is_plain = not (self._slides or layout.vector_size or layout.sentence_mean)
+        self._has_few_plain_words = (
+            is_plain and len(self._embeddings) * window.numbers.nbytes // size <= _BYTES_OF_SHARES
+        )
+
+    @cached_property
+    def _shares_by_id(self) -> np.ndarray:
+        ids = np.arange(len(self._embeddings), dtype=np.int32)[:, None]
+        return apply_layers(self._encoder.window, self._embed(ids, None))
 
     def embed_words(self, batch: FeatureBatch) -> np.ndarray:
-        """A row for each of the batch's distinct words, for `scores`."""
+        """For `scores`, a row for each of the batch's distinct words, or its id where that says everything."""
         features, vectors = batch.word_features, batch.word_vectors
+        if self._has_few_plain_words and batch.vocabulary.has_only_words:
+            return features[:, 0].copy()
         if len(features) <= _WORDS_PER_PART:
             return self._embed(features, vectors)
 
@@ -119,7 +135,7 @@ class WindowNetwork:
             words = np.zeros((len(features), self._encoder.padding.shape[1]), np.float32)
         else:
             words = apply_layers(self._projection, np.ascontiguousarray(vectors, np.float32))
-        add_rows_into(words, self._embeddings, features, True, -np.inf)
+        add_rows_into(words, self._embeddings, features)
         return words
 
     def scores(self, batch: FeatureBatch, words: np.ndarray, first: int, last: int) -> np.ndarray:
@@ -127,6 +143,8 @@ class WindowNetwork:
         bounds = batch.bounds[first : last + 1]
         if self._slides:
             return _encode_in_line(self._encoder, words, batch.token_words, batch.context_features, bounds)
+        if words.ndim == 1:
+            return _encode_by_id(self._encoder, self._shares_by_id, words, batch.token_words, bounds)
         return _encode_by_word(self._encoder, words, batch.token_words, bounds)
 
 
@@ -188,11 +206,7 @@ def _lay_line(
                 for unit in range(line.shape[1]):
                     line[place, unit] = padding[0, unit]
         add_rows_into(
-            line[start + reach : start + reach + length],
-            encoder.contexts,
-            context_ids[first : first + length],
-            True,
-            -np.inf,
+            line[start + reach : start + reach + length], encoder.contexts, context_ids[first : first + length]
         )
         start += size
     return line, places
@@ -201,42 +215,71 @@ def _lay_line(
 @kernel
 def _encode_by_word(encoder: _Encoder, words: np.ndarray, token_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """The layer is linear, so each distinct word's share from each place in a window is computed once."""
-    token_words, size = token_words[bounds[0] : bounds[-1]], encoder.window_size
-    row_of, distinct = np.zeros(len(words), np.int32), np.empty(len(token_words), np.int64)
-    n_distinct = 0
+    token_words = token_words[bounds[0] : bounds[-1]]
+    row_of, rows = (
+        np.zeros(len(words), np.int32),
+        np.empty((len(token_words) + PADDING + 1, words.shape[1]), np.float32),
+    )
+    n_rows = PADDING + 1
+    for unit in range(words.shape[1]):
+        rows[:n_rows, unit] = encoder.padding[0, unit]
     for word in token_words:
         if not row_of[word]:
-            distinct[n_distinct], row_of[word] = word, n_distinct + 1
-            n_distinct += 1
-    rows = np.empty((n_distinct + 1, words.shape[1]), np.float32)
-    for unit in range(words.shape[1]):
-        rows[0, unit] = encoder.padding[0, unit]
-    for row in range(n_distinct):
-        for unit in range(words.shape[1]):
-            rows[row + 1, unit] = words[np.uint64(distinct[row]), unit]
-    shares = apply_layers(encoder.window, rows)
-    stretches = _stretches(bounds)
-    biases = _biases(encoder, words, token_words, stretches)
-    width = biases.shape[1]
-    shares = shares.reshape(-1, width)
+            for unit in range(words.shape[1]):
+                rows[np.uint64(n_rows), unit] = words[np.uint32(word), unit]
+            row_of[word], n_rows = n_rows, n_rows + 1
+    biases = _biases(encoder, words, token_words, _stretches(bounds))
+    return _add_shares(encoder, apply_layers(encoder.window, rows[:n_rows]), row_of, token_words, bounds, biases)
 
-    hidden, ids = np.empty((ROWS_PER_PASS, width), np.float32), np.empty((ROWS_PER_PASS, size), np.int32)
-    out, floor = _new_output(encoder, bounds, width), floor_of(encoder.activation)
-    sentence = stretch = 0
-    for first in range(0, len(token_words), ROWS_PER_PASS):
-        count = min(ROWS_PER_PASS, len(token_words) - first)
-        for row in range(count):
-            while bounds[sentence + 1] - bounds[0] <= first + row:
-                sentence += 1
-            stretch += stretches[stretch + 1] <= first + row
-            for place in range(size):
-                token = first + row + place - size // 2
-                is_inside = bounds[sentence] <= token + bounds[0] < bounds[sentence + 1]
-                ids[row, place] = (row_of[token_words[token]] if is_inside else 0) * size + place
-            for unit in range(width):
-                hidden[row, unit] = biases[np.uint64(stretch), unit]
-        add_rows_into(hidden[:count], shares, ids[:count], False, floor)
-        _finish(encoder, hidden[:count], first, bounds, out)
+
+@kernel
+def _encode_by_id(
+    encoder: _Encoder, shares: np.ndarray, word_ids: np.ndarray, token_words: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    token_words = token_words[bounds[0] : bounds[-1]]
+    return _add_shares(
+        encoder, shares, word_ids, token_words, bounds, _biases(encoder, shares, token_words, _stretches(bounds))
+    )
+
+
+@kernel
+def _add_shares(
+    encoder: _Encoder,
+    shares: np.ndarray,
+    row_of: np.ndarray,
+    token_words: np.ndarray,
+    bounds: np.ndarray,
+    biases: np.ndarray,
+) -> np.ndarray:
+    """`shares[row_of[word]]` holds a word's shares side by side, and `shares[PADDING]` the padding's."""
+    span, reach, stretches = shares.shape[1] // biases.shape[1], encoder.window_size // 2, _stretches(bounds)
+    shares, last_floor = shares.reshape(-1, biases.shape[1]), floor_of(encoder.activation)
+    hidden, out = np.empty((ROWS_PER_PASS, biases.shape[1]), np.float32), _new_output(encoder, bounds, biases.shape[1])
+
+    # Where each token's shares start, with the padding's beyond its sentence.
+    line = np.empty(len(token_words) + span, np.int64)
+    count = stretch = 0
+    for sentence in range(len(bounds) - 1):
+        first, length = bounds[sentence] - bounds[0], bounds[sentence + 1] - bounds[sentence]
+        for place in range(length + span - 1):
+            is_inside = reach <= place < length + reach
+            line[place] = (row_of[token_words[first + place - reach]] if is_inside else PADDING) * span
+        for token in range(length):
+            stretch += stretches[stretch + 1] <= first + token
+            for part in range(0, span, sliding.PLACES):
+                at = token + part
+                floor = last_floor if part + sliding.PLACES == span else np.float32(-np.inf)
+                a, b, c, d, e = line[at], line[at + 1] + 1, line[at + 2] + 2, line[at + 3] + 3, line[at + 4] + 4
+                if part:
+                    add_five(
+                        shares, a + part, b + part, c + part, d + part, e + part, hidden, count, floor, hidden, count
+                    )
+                else:
+                    add_five(shares, a, b, c, d, e, biases, stretch, floor, hidden, count)
+            count += 1
+            if count == ROWS_PER_PASS or first + token + 1 == len(token_words):
+                _finish(encoder, hidden[:count], first + token + 1 - count, bounds, out)
+                count = 0
     return apply_layers(encoder.after_pooling, out) if encoder.pools else out
 
 
@@ -277,6 +320,10 @@ def _finish(encoder: _Encoder, hidden: np.ndarray, done: int, bounds: np.ndarray
         return
     if len(encoder.later.plan):
         hidden = apply_layers(encoder.later, hidden)
-    offset = bounds[0] + done
-    first, end = np.searchsorted(bounds, offset, "right") - 1, np.searchsorted(bounds, offset + len(hidden))
-    pool(hidden, offset, bounds[first : end + 1], out[first:end].reshape(end - first, 2, hidden.shape[1]))
+    sentence = np.searchsorted(bounds, bounds[0] + done, "right") - 1
+    for row in range(len(hidden)):
+        while bounds[sentence + 1] <= bounds[0] + done + row:
+            sentence += 1
+        if bounds[sentence] == bounds[0] + done + row:
+            out[sentence, : hidden.shape[1]] = -np.inf
+        pool_row(hidden, row, np.float32(1) / np.float32(bounds[sentence + 1] - bounds[sentence]), out, sentence)

@@ -89,7 +89,7 @@ class SumRows(torch.autograd.Function):
     def forward(ctx: Any, table: Tensor, ids: np.ndarray, owner: "FeatureTable | None") -> Tensor:
         ctx.ids, ctx.owner, ctx.shape = ids, owner, table.shape
         sums = np.zeros((len(ids), table.shape[1]), np.float32)
-        add_rows_into(sums, host(table), ids, True, -np.inf)
+        add_rows_into(sums, host(table), ids)
         return beside(sums, table)
 
     @staticmethod
@@ -143,7 +143,7 @@ class Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, bounds: np.ndarray) -> Tensor:
         rows = host(hidden)
-        pooled = pool(rows, 0, bounds, np.zeros((len(bounds) - 1, 2, rows.shape[1]), np.float32))
+        pooled = pool(rows, bounds)
         ctx.arrays = rows, bounds, pooled
         return beside(pooled, hidden)
 

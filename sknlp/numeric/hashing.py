@@ -11,6 +11,7 @@ from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT
 
 AS_WRITTEN, FOLDED, DIGITS_FOLDED = range(3)
 EMPTY_STRING = 0x2545F4914F6CDD1D
+_UNSETTLED = -1
 
 
 @kernel
@@ -55,7 +56,7 @@ def slot_of(index: np.ndarray, key: int) -> np.uint64:
     """The row that holds `key`, or the free row where it would go."""
     mask = np.uint64(len(index) - 1)
     slot = np.uint64(key) & mask
-    while index[slot, 0] != key and index[slot, 0] != 0:
+    while (index[slot, 0] != key) & (index[slot, 0] != 0):
         slot = (slot + np.uint64(1)) & mask
     return slot
 
@@ -78,12 +79,14 @@ def look_up(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
     flat = keys.ravel()
     values = np.empty(len(flat), np.int32)
     mask = np.uint64(len(index) - 1)
-    for start in range(0, len(flat), 512):
-        group = range(np.uint64(start), np.uint64(min(start + 512, len(flat))))
-        # This loop has no branch, so its cache misses overlap, and the next one finds its rows at hand.
-        for i in group:
-            values[i] = index[np.uint64(flat[i]) & mask, 1]
-        for i in group:
+    # This loop has no branch, so its cache misses overlap and nothing is mispredicted. It settles most keys.
+    for i in range(len(flat)):
+        key, slot = flat[i], np.uint64(flat[i]) & mask
+        following = (slot + np.uint64(1)) & mask
+        slot = slot if (index[slot, 0] == key) | (index[slot, 0] == 0) else following
+        values[i] = index[slot, 1] if (index[slot, 0] == key) | (index[slot, 0] == 0) else _UNSETTLED
+    for i in range(len(flat)):
+        if values[i] == _UNSETTLED:
             values[i] = index[slot_of(index, flat[i]), 1] if flat[i] else 0
     return values.reshape(keys.shape)
 

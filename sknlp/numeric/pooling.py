@@ -1,4 +1,4 @@
-"""Max and mean pooling over sentences, into `(n_sentences, 2, width)`. No tokens give zeros."""
+"""Max and mean pooling over sentences in training, into `(n_sentences, 2, width)`. No tokens give zeros."""
 
 import numpy as np
 
@@ -6,13 +6,13 @@ from sknlp.base.kernel import kernel
 
 
 @kernel
-def pool(hidden: np.ndarray, offset: int, bounds: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-    """Add the tokens from `offset` on, whose rows are `hidden`, to their sentences in `pooled`."""
+def pool(hidden: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    pooled = np.zeros((len(bounds) - 1, 2, hidden.shape[1]), np.float32)
     for sentence in range(len(bounds) - 1):
         first, end = bounds[sentence], bounds[sentence + 1]
         share = np.float32(1 / max(end - first, 1))
-        for token in range(max(first, offset), min(end, offset + len(hidden))):
-            row = np.uint64(token - offset)
+        for token in range(first, end):
+            row = np.uint64(token)
             if token == first:
                 for unit in range(hidden.shape[1]):
                     pooled[sentence, 0, unit] = hidden[row, unit]

@@ -7,6 +7,9 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 
+# Starting a thread takes as long as predicting so many tokens.
+_TOO_FEW_TO_SHARE = 4000
+
 
 def lengths(rows: Sequence | np.ndarray) -> np.ndarray:
     return np.fromiter(map(len, rows), np.int64, len(rows))
@@ -65,7 +68,7 @@ def blocks(bounds: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
 def even_blocks(bounds: np.ndarray, size: int) -> list[tuple[int, int]]:
     """Ranges of whole rows with about equal numbers of elements, `size` or fewer, and an even count of ranges."""
     total, count = int(bounds[-1] - bounds[0]), len(bounds) - 1
-    if total <= size // 2 or count == 1:
+    if total <= min(size, max(size // 4, _TOO_FEW_TO_SHARE)) or count == 1:
         return [(0, count)] if count else []
     n_blocks = -(-total // (2 * size)) * 2
     cuts = bounds.searchsorted(bounds[0] + np.arange(1, n_blocks) * total // n_blocks)

@@ -6,30 +6,28 @@ from sknlp.base.kernel import kernel
 
 
 @kernel
-def _row(ids: np.ndarray, item: int, column: int, skips_zero: bool) -> tuple[np.uint64, np.float32]:
+def _row(ids: np.ndarray, item: int, column: int) -> tuple[np.uint64, np.float32]:
     """A row number, and 1 if it counts."""
     row = np.uint64(ids[item, column] if column < ids.shape[1] else 0)
-    return row, np.float32(row != 0 if skips_zero else column < ids.shape[1])
+    return row, np.float32(row != 0)
 
 
 @kernel
-def add_rows_into(out: np.ndarray, table: np.ndarray, ids: np.ndarray, skips_zero: bool, floor: float) -> None:
-    """Add the rows `table[ids[i]]` to the start of `out[i]`, and raise the sum to `floor`.
+def add_rows_into(out: np.ndarray, table: np.ndarray, ids: np.ndarray) -> None:
+    """Add the rows `table[ids[i]]` to the start of `out[i]`.
 
     This is a hot loop of training and prediction, so it takes five rows in each pass.
     """
     for item in range(len(ids)):
         for column in range(0, ids.shape[1], 5):
-            a, use_a = _row(ids, item, column, skips_zero)
-            b, use_b = _row(ids, item, column + 1, skips_zero)
-            c, use_c = _row(ids, item, column + 2, skips_zero)
-            d, use_d = _row(ids, item, column + 3, skips_zero)
-            e, use_e = _row(ids, item, column + 4, skips_zero)
-            least = np.float32(floor if column + 5 >= ids.shape[1] else -np.inf)
+            a, use_a = _row(ids, item, column)
+            b, use_b = _row(ids, item, column + 1)
+            c, use_c = _row(ids, item, column + 2)
+            d, use_d = _row(ids, item, column + 3)
+            e, use_e = _row(ids, item, column + 4)
             for unit in range(table.shape[1]):
                 total = out[item, unit] + use_a * table[a, unit] + use_b * table[b, unit] + use_c * table[c, unit]
-                total += use_d * table[d, unit] + use_e * table[e, unit]
-                out[item, unit] = least if total < least else total
+                out[item, unit] = total + use_d * table[d, unit] + use_e * table[e, unit]
 
 
 @kernel

@@ -1,14 +1,16 @@
-"""The only code that speaks to the processor directly: two loops on vector instructions, and an exponential.
+"""The only code that speaks to the processor directly: a few loops on vector instructions, and an exponential.
 
 `tile` is a part of a matrix product: `TILE_ROWS` rows by one or two vectors of `LANES` columns, sized so that its
-sums stay in registers from the first input to the last. A `mixer` combines a few rows by a constant matrix.
+sums stay in registers from the first input to the last. A `mixer` combines a few rows by a constant matrix,
+`add_five` sums rows of a table, and `pool_row` keeps maxima and means.
 
 The vectors are LLVM's portable ones, so the same code is right on any processor. Each sum adds its terms in one fixed
 order, so a row's result does not depend on the rows beside it. Nothing here checks bounds. Each function's plain body
 says what its compiled form computes, and runs when numba is switched off.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -63,13 +65,25 @@ class _Emitter:
             pointer = self.builder.gep(pointer, [self.index(offset) if isinstance(offset, int) else offset], True)
         return pointer
 
+    def row(self, array: Any, number: ir.Value) -> ir.Value:
+        return self.at(array.data, self.builder.mul(number, self.builder.extract_value(array.shape, 1)))
+
+    @contextmanager
+    def columns(self, array: Any) -> Iterator[ir.Value]:
+        """A loop over the first columns of the vectors in a row."""
+        width = self.builder.extract_value(array.shape, 1)
+        with cgutils.for_range_slice(self.builder, self.index(0), width, self.index(LANES)) as (column, _):
+            yield column
+
     def load(self, pointer: ir.Value, *offsets: ir.Value | int) -> ir.Value:
         return self.builder.load(self.builder.bitcast(self.at(pointer, *offsets), self.vector.as_pointer()), align=4)
 
-    def store(self, value: ir.Value, floor: ir.Value, pointer: ir.Value, *offsets: ir.Value | int) -> None:
-        floors = self.spread(floor)
-        raised = self.builder.select(self.builder.fcmp_ordered("<", value, floors), floors, value)
-        self.builder.store(raised, self.builder.bitcast(self.at(pointer, *offsets), self.vector.as_pointer()), align=4)
+    def store(self, value: ir.Value, floor: ir.Value | None, pointer: ir.Value, *offsets: ir.Value | int) -> None:
+        """Store a vector, raised to a number or to another vector."""
+        if floor is not None:
+            floors = floor if floor.type == self.vector else self.spread(floor)
+            value = self.builder.select(self.builder.fcmp_ordered("<", value, floors), floors, value)
+        self.builder.store(value, self.builder.bitcast(self.at(pointer, *offsets), self.vector.as_pointer()), align=4)
 
     def spread(self, number: ir.Value) -> ir.Value:
         first_lane = self.builder.insert_element(self.vector(ir.Undefined), number, cgutils.int32_t(0))
@@ -106,7 +120,7 @@ def _emit_tile(emit: _Emitter, *arguments: Any) -> None:
     rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
 
     def emit_columns(parts: range) -> None:
-        row_inputs = [emit.at(inputs.data, builder.mul(row, builder.extract_value(inputs.shape, 1))) for row in rows]
+        row_inputs = [emit.row(inputs, row) for row in rows]
         biases = [emit.load(numbers.data, bias_start, column, part) for part in parts]
         sums = [[cgutils.alloca_once_value(builder, bias) for bias in biases] for _ in rows]
         with cgutils.for_range(builder, depth) as step:
@@ -118,7 +132,7 @@ def _emit_tile(emit: _Emitter, *arguments: Any) -> None:
                     builder.store(emit.multiply_add(value, factor, builder.load(total)), total)
         for row, row_sums in zip(rows, sums, strict=True):
             for part, total in zip(parts, row_sums, strict=True):
-                emit.store(builder.load(total), floor, out.data, builder.mul(row, width), column, part)
+                emit.store(builder.load(total), floor, emit.row(out, row), column, part)
 
     with builder.if_else(builder.icmp_signed(">", builder.sub(width, column), emit.index(LANES))) as (wide, narrow):
         with wide:
@@ -128,6 +142,52 @@ def _emit_tile(emit: _Emitter, *arguments: Any) -> None:
 
 
 _compile_as(tile, _emit_tile)
+
+
+def add_five(
+    table: np.ndarray,
+    a: int,
+    b: int,
+    c: int,
+    d: int,
+    e: int,
+    base: np.ndarray,
+    base_row: int,
+    floor: float,
+    out: np.ndarray,
+    row: int,
+) -> None:
+    """Set `out[row]` to `base[base_row]` plus five rows of `table`, raised to `floor`. All have one padded width."""
+    out[row] = np.maximum(base[base_row] + table[a] + table[b] + table[c] + table[d] + table[e], floor)
+
+
+def _emit_add_five(emit: _Emitter, table: Any, *arguments: Any) -> None:
+    *rows, base, base_row, floor, out, row = arguments
+    with emit.columns(table) as column:
+        total = emit.load(emit.row(base, base_row), column)
+        for each in rows:
+            total = emit.builder.fadd(total, emit.load(emit.row(table, each), column))
+        emit.store(total, floor, emit.row(out, row), column)
+
+
+def pool_row(hidden: np.ndarray, row: int, share: float, pooled: np.ndarray, sentence: int) -> None:
+    """Take `hidden[row]` into the maxima, and a `share` of it into the means, that make up `pooled[sentence]`."""
+    maxima, means = np.split(pooled[sentence], 2)
+    np.maximum(maxima, hidden[row], out=maxima)
+    means += share * hidden[row]
+
+
+def _emit_pool_row(emit: _Emitter, hidden: Any, row: Any, share: Any, pooled: Any, sentence: Any) -> None:
+    maxima = emit.row(pooled, sentence)
+    means = emit.at(maxima, emit.builder.extract_value(hidden.shape, 1))
+    with emit.columns(hidden) as column:
+        values = emit.load(emit.row(hidden, row), column)
+        emit.store(values, emit.load(maxima, column), maxima, column)
+        emit.store(emit.multiply_add(emit.spread(share), values, emit.load(means, column)), None, means, column)
+
+
+_compile_as(add_five, _emit_add_five)
+_compile_as(pool_row, _emit_pool_row)
 
 
 def mixer(matrix: np.ndarray) -> Callable[..., None]:
@@ -153,8 +213,8 @@ def mixer(matrix: np.ndarray) -> Callable[..., None]:
 
     def emit_mix(emit: _Emitter, *arguments: Any) -> None:
         source, source_start, source_step, biases, bias_start, floor, out, out_start, out_step = arguments
-        builder, width = emit.builder, emit.builder.extract_value(source.shape, 1)
-        with cgutils.for_range_slice(builder, emit.index(0), width, emit.index(LANES)) as (column, _):
+        builder = emit.builder
+        with emit.columns(source) as column:
             rows = [
                 emit.load(source.data, source_start, builder.mul(source_step, emit.index(row)), column)
                 for row in range(n_inputs)

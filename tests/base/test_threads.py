@@ -13,7 +13,7 @@ def started(monkeypatch):
     """The threads that get started."""
     found, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda thread: (found.append(thread), start(thread))[1])
-    monkeypatch.setattr(threads.joblib, "cpu_count", lambda: 4)
+    monkeypatch.setattr(threads, "_count_cores", lambda _: 4)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     return found
 
