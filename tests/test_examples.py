@@ -1,5 +1,8 @@
+import os
 import re
 from pathlib import Path
+
+import pytest
 
 from sknlp.io import read_conll
 
@@ -32,3 +35,11 @@ def test_jospon(python, corpus):
     printed = python(EXAMPLES / "jospon.py", input="東西好吃\n東西難吃\n")
     assert float(re.search(r"Held-out accuracy: (\S+)", printed)[1]) > 0.8
     assert re.findall(r"\d (positive|negative)", printed) == ["positive", "negative"]
+
+
+@pytest.mark.skipif(not os.environ.get("SKNLP_TEST_HUB"), reason="downloads a model; set SKNLP_TEST_HUB=1")
+def test_distill(python, corpus):
+    corpus("sst2")
+    printed = python(EXAMPLES / "distill.py", "sentence-transformers/all-MiniLM-L6-v2")
+    alone, _, student = map(float, re.findall(r"accuracy (\S+),", printed))
+    assert student > alone + 0.02

@@ -1,6 +1,9 @@
+import copy
+import inspect
 import json
 import pickle
 import pickletools
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,9 +13,11 @@ import pytest
 import skops.io
 from gensim.models import KeyedVectors
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 from skorch.callbacks import Callback
 
 import sknlp
@@ -30,6 +35,9 @@ def test_models_of_every_released_format_predict_the_same(path):
     texts, expected = json.loads((path.parent / "expected.json").read_text(encoding="utf-8"))[path.stem]
     assert any(expected)
     predicted = model.predict(texts) if path.stem == "recognizer" else model.predict_proba(texts)
+    if path.parent.name == "format-1" and path.stem == "recognizer":
+        # Mentions in one text now share their evidence, which moves scores.
+        predicted, expected = ([[entity[:4] for entity in row] for row in rows] for rows in (predicted, expected))
     for row, wanted in zip(predicted, expected, strict=True):
         assert [item for entity in row for item in np.ravel(np.array(entity, object))] == pytest.approx(
             [item for entity in wanted for item in np.ravel(np.array(entity, object))], abs=1e-4
@@ -57,6 +65,7 @@ model, X = joblib.load("fitted")
 results = [model.predict_proba(X)]
 assert not {"torch", "skorch", "gensim"} & set(sys.modules)
 results.append(sknlp.load("safe").predict_proba(X))
+assert not {"torch", "skorch", "gensim"} & set(sys.modules)
 model, X, y = joblib.load("unfitted")
 joblib.dump([*results, model.fit(X, y).predict_proba(X)], "results")
 """
@@ -142,3 +151,35 @@ def test_bad_files(sentiment, tmp_path, spoil, message):
 def test_a_pickle_of_a_newer_format_is_refused(sentiment):
     with pytest.raises(ValueError, match="upgrade"):
         SentimentClassifier().__setstate__(sentiment[-1].__getstate__() | {"_format_version": 99})
+
+
+def test_public_classes_show_their_source():
+    for name in sknlp.__all__:
+        assert re.search(rf"(class|def) {name}\b", inspect.getsource(getattr(sknlp, name)))
+
+
+def test_a_kernel_svm_on_sparse_features_is_saved(reviews, tmp_path):
+    model = make_pipeline(TfidfVectorizer(), SVC()).fit(*reviews)
+    sknlp.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(sknlp.load(tmp_path / "model").predict(reviews[0]), model.predict(reviews[0]))
+
+
+@pytest.mark.parametrize(
+    ("step", "attribute", "key", "spoil"),
+    [
+        (0, "word_keys_", None, lambda keys: keys[:-1]),
+        (1, "weights_", "encoder.embeddings.weight", lambda table: table[:-1]),
+        (1, "weights_", "encoder.window.weight", lambda matrix: matrix * np.nan),
+        (1, "weights_", "transitions", lambda matrix: matrix[1:, 1:]),
+        (1, "states_", "class_of_step", lambda numbers: numbers + 100),
+        (1, "temperature_", None, lambda _: np.nan),
+    ],
+)
+def test_arrays_that_do_not_fit_are_refused_on_loading(ner, tmp_path, step, attribute, key, spoil):
+    model = copy.deepcopy(ner)
+    holder, name = (vars(model[step]), attribute) if key is None else (getattr(model[step], attribute), key)
+    holder[name] = spoil(holder[name])
+    with pytest.raises(ValueError, match="is damaged"):
+        pickle.loads(pickle.dumps(model))
+    with pytest.raises(ValueError, match="is damaged"):
+        sknlp.save(model, tmp_path / "model")

@@ -23,7 +23,7 @@ def as_rows(X: Any, name: str = "X") -> list:
     return X.tolist() if hasattr(X, "tolist") else list(X)
 
 
-def holds_texts(rows: list) -> bool:
+def holds_texts(rows: list, name: str = "X") -> bool:
     """Whether the rows are raw texts (True) or token lists (False)."""
     kinds = set(map(type, rows))
     if kinds == {list}:
@@ -31,7 +31,7 @@ def holds_texts(rows: list) -> bool:
     if all(issubclass(kind, str) for kind in kinds):
         return True
     if not all(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
-        refuse(rows)
+        refuse(rows, name)
     return False
 
 
@@ -44,14 +44,16 @@ def as_texts(X: Any, name: str = "X") -> list[str]:
     return rows
 
 
-def refuse(rows: list) -> NoReturn:
+def refuse(rows: list, name: str = "X") -> NoReturn:
     """Raise for the first row that is no text or token list, or is not of the first row's kind."""
     for number, row in enumerate(rows):
         if not isinstance(row, str | list | tuple | np.ndarray):
-            raise ValueError(f"Row {number} of X is {row!r:.60}, but a string or a token list is expected.")
+            raise ValueError(f"Row {number} of {name} is {row!r:.60}, but a string or a token list is expected.")
         if isinstance(row, str) != isinstance(rows[0], str):
-            raise ValueError(f"X mixes strings and token lists: compare row 0 with row {number}.")
+            raise ValueError(f"{name} mixes strings and token lists: compare row 0 with row {number}.")
         for position, token in enumerate(() if isinstance(row, str) else row):
             if not isinstance(token, str):
-                raise ValueError(f"Token {position} in row {number} of X is {token!r:.60}, but a string is expected.")
-    raise ValueError("X must hold strings or lists of strings.")
+                raise ValueError(
+                    f"Token {position} in row {number} of {name} is {token!r:.60}, but a string is expected."
+                )
+    raise ValueError(f"{name} must hold strings or lists of strings.")

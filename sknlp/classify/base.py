@@ -14,8 +14,8 @@ from sknlp.base.state import check_array
 from sknlp.classify.labels import Form, label_lists, read_labels
 from sknlp.classify.mixing import Truth, log_odds
 from sknlp.classify.multilabel import fit_rivalry, fit_thresholds, shortfall
+from sknlp.features.examples import Examples, matrix_keys
 from sknlp.heads.base import Head, check_sample_weight
-from sknlp.heads.examples import Examples, matrix_keys
 from sknlp.numeric.hashing import factorize
 
 if TYPE_CHECKING:

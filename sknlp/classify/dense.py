@@ -14,7 +14,7 @@ from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.mixing import Spreads
 from sknlp.features.batch import FeatureBatch
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.heads.forward import dense_layer, hidden_layers
 from sknlp.numeric.dense import Layers, apply_layers
 

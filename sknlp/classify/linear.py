@@ -9,7 +9,7 @@ from sknlp.classify.embedding_path import fit_embedding_models
 from sknlp.classify.mixing import Mixture, Spreads, Truth
 from sknlp.classify.ngram_path import NgramPath
 from sknlp.features.batch import FeatureBatch
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 
 # Small corpora are scored out of fold, in this many folds or until this many rows have scores.
 _FOLDS, _ENOUGH_ROWS = 10, 2500

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sknlp.classify.labels import one_hot
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 
 LEAST_CHANCE = 1e-12
 

@@ -13,8 +13,8 @@ from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
 from sknlp.classify.ngram_table import NgramTable, weigh
 from sknlp.features.batch import FeatureBatch
+from sknlp.features.examples import Examples
 from sknlp.features.ngrams import count_ngrams
-from sknlp.heads.examples import Examples
 from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import blocks
 

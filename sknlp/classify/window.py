@@ -15,7 +15,7 @@ from sknlp.classify.evidence import readable, temper
 from sknlp.classify.linear import N_MODELS, OF_EMBEDDINGS, OF_NGRAMS, LinearPaths, further_folds
 from sknlp.classify.ngram_table import NgramTable
 from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.heads.windowed import WindowHead
 from sknlp.numeric.ragged import even_blocks
 

@@ -116,7 +116,7 @@ def evaluate(
     if html:
         _check_output(html, model, data, patterns)
     from sknlp import report
-    from sknlp.report.unwrapping import finds_entities
+    from sknlp.unwrapping import finds_entities
 
     fitted = _load(model, patterns)
     X, y, _ = reading.labelled(data, finds_entities(fitted))

@@ -5,7 +5,7 @@ from typing import Any
 
 from sknlp import persistence
 from sknlp.base.state import best_of
-from sknlp.report.unwrapping import as_recognizer, describe, is_multilabel, last_step, steps_of
+from sknlp.unwrapping import as_recognizer, describe, is_multilabel, last_step, steps_of
 
 
 def run(path: Path) -> str:

@@ -24,7 +24,7 @@ from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.report.answers import label_lists
 from sknlp.report.comparison import shown_as_texts
 from sknlp.report.splits import splits, take, text_key
-from sknlp.report.unwrapping import finds_entities, is_multilabel
+from sknlp.unwrapping import finds_entities, is_multilabel
 
 SELF = "self"
 # Without labelled rows to spare, agreement is measured on about this many unlabelled ones, and at most a tenth.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sknlp.base.files import read_text
-from sknlp.report.unwrapping import as_recognizer
+from sknlp.unwrapping import as_recognizer
 
 Patterns = dict[str, list[str | re.Pattern[str]]]
 

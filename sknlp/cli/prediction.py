@@ -16,7 +16,7 @@ from sknlp.cli.writers import Write, open_writer
 from sknlp.io.inputs import UserRow, UserTable
 from sknlp.io.sources import open_source
 from sknlp.report.splits import take
-from sknlp.report.unwrapping import as_recognizer
+from sknlp.unwrapping import as_recognizer
 
 _SIZE_OF_BATCH = 200_000
 # A row's other cells wait in memory with it.

@@ -11,7 +11,7 @@ from sknlp.entities.spans import Entity
 from sknlp.entities.tags import IOB2, Notation, tags_of
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.report.answers import classify
-from sknlp.report.unwrapping import is_multilabel, last_step
+from sknlp.unwrapping import is_multilabel, last_step
 
 _DIGITS = 4
 LABEL_SEPARATOR = "|"

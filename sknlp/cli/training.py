@@ -19,7 +19,7 @@ from sknlp.io.labelled import Labelled
 from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
 from sknlp.report import Evaluation, evaluate
 from sknlp.report.splits import splits
-from sknlp.report.unwrapping import steps_of, suited_to
+from sknlp.unwrapping import steps_of, suited_to
 
 _FOLDS = 3
 

@@ -8,7 +8,7 @@ import numpy as np
 from sknlp.base.progress import progress
 from sknlp.entities.nesting import outermost
 from sknlp.entities.spans import Entity
-from sknlp.entities.tags import Notation, Tag, tags_of
+from sknlp.entities.tags import Notation, tags_of
 from sknlp.numeric.ragged import blocks, bounds_of, lengths
 from sknlp.vectors import uncached
 
@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 # Tokens, or characters, that the teacher is given at once. This bounds an encoder's memory.
 _SIZE_OF_PART = 40_000
-K = {"unsure": 0.0, "least": 0.1}
+# A class is among a row's soft targets if it has this chance.
+_LEAST_CHANCE = 0.1
 
 
 class Lesson(NamedTuple):
@@ -40,15 +41,7 @@ def ask(answer: Callable[[list], Sequence[T]], rows: list, verbose: bool | None)
 
 
 def of_tokens(sentences: list, found: list[list[Entity]], notation: Notation) -> Lesson:
-    """Tags, which are unknown where the teacher is unsure."""
-    targets = []
-    for tokens, entities in zip(sentences, found, strict=True):
-        entities = outermost(entities)
-        tags: list[Tag] = list(tags_of(entities, len(tokens), notation))
-        for start, end, _, _, score in entities:
-            if score < K["unsure"]:
-                tags[start:end] = [None] * (end - start)
-        targets.append(tags)
+    targets = [tags_of(outermost(row), len(tokens), notation) for tokens, row in zip(sentences, found, strict=True)]
     return Lesson(sentences, targets, np.ones(len(sentences)))
 
 
@@ -60,7 +53,7 @@ def of_classes(rows: list, chances: np.ndarray, classes: list, is_soft: bool) ->
     """Each row with its likeliest class or, for a student that takes weights, with each likely one by its chance."""
     is_kept = np.array([name is not None for name in classes])
     best = chances.argmax(axis=1)
-    is_given = np.eye(len(classes), dtype=np.bool_)[best] | (is_soft & (chances >= K["least"]))
+    is_given = np.eye(len(classes), dtype=np.bool_)[best] | (is_soft & (chances >= _LEAST_CHANCE))
     shares = chances * (is_given & is_kept & is_kept[best][:, None])
     numbers, columns = np.nonzero(shares)
     weights = shares[numbers, columns] / shares.sum(axis=1)[numbers]

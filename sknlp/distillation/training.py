@@ -10,7 +10,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from sknlp.base.inputs import as_rows, holds_texts
-from sknlp.base.state import best_of
 from sknlp.classify.base import Classifier
 from sknlp.classify.labels import label_lists, read_labels
 from sknlp.distillation import lessons
@@ -20,13 +19,14 @@ from sknlp.entities.tags import Tagged, as_tag_lists, check_lengths
 from sknlp.features.window import WindowFeaturizer
 from sknlp.ner.alignment import Labelled
 from sknlp.ner.recognizer import EntityRecognizer
-from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import lengths
 from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
 from sknlp.text.reading import Reading, Rules
 from sknlp.text.strings import chunks, write_out
+from sknlp.unwrapping import finds_entities, last_step, suited_to
 
-K = {"weight": 2.0}
+# What a labelled row weighs beside one that the teacher labelled.
+_TRUE_WEIGHT = 2.0
 
 
 def distill(
@@ -66,45 +66,31 @@ def distill(
     if (X is None) != (y is None):
         raise ValueError("X and y must be given together.")
     rows, X = as_rows(unlabelled, "unlabelled"), [] if X is None else as_rows(X)
-    if not any(map(len, _checked(rows, "unlabelled"))):
+    holds_texts(rows, "unlabelled")
+    if not any(map(len, rows)):
         raise ValueError("unlabelled holds no text for the teacher to label.")
-    wrapped, from_text = as_teacher(teacher, labels), holds_texts(_checked(X, "X") or rows)
-    student = _student_for(wrapped, student, from_text, _setting(teacher, "random_state"))
+    wrapped = as_teacher(teacher, labels)
+    student = _student_for(wrapped, student, X or rows, _setting(teacher, "random_state"))
     verbose = bool(_setting(student, "verbose")) or None if verbose is None else verbose
     teach = _teach_entities if isinstance(wrapped, EntityTeacher) else _teach_classes
     return teach(wrapped, student, rows, X, y if X else None, verbose)  # type: ignore[arg-type]
 
 
-def _checked(rows: list, name: str) -> list:
-    try:
-        holds_texts(rows)
-    except ValueError as error:
-        raise ValueError(str(error).replace("X", name, 1) if name != "X" else str(error)) from None
-    return rows
-
-
-def _last_step(model: Any) -> Any:
-    model = best_of(model)
-    model = model.tagger if isinstance(model, EntityRecognizer) else model
-    return model[-1] if isinstance(model, Pipeline) else model
-
-
 def _setting(model: Any, name: str) -> Any:
-    return getattr(_last_step(model), name, None)
+    return getattr(last_step(model), name, None)
 
 
-def _student_for(teacher: Teacher, student: Any, from_text: bool, seed: Any) -> Any:
-    finds_entities = isinstance(teacher, EntityTeacher)
+def _student_for(teacher: Teacher, student: Any, rows: list, seed: Any) -> Any:
+    """An unfitted model for the teacher's task, in the form that learns from such rows."""
+    is_for_entities = isinstance(teacher, EntityTeacher)
     if student is None:
-        student = (make_ner_pipeline if finds_entities else make_sentiment_pipeline)(random_state=seed)
-    student = clone(student)
-    is_tagger = isinstance(student, EntityRecognizer) or isinstance(_last_step(student), NERTagger)
-    if is_tagger != finds_entities and (is_tagger or isinstance(student, Pipeline)):
+        student = (make_ner_pipeline if is_for_entities else make_sentiment_pipeline)(random_state=seed)
+    if finds_entities(student) != is_for_entities:
         tasks = ("classifies texts", "finds entities")
-        raise ValueError(f"The teacher {tasks[finds_entities]}, but the student {tasks[is_tagger]}.")
-    if isinstance(student, EntityRecognizer) and not from_text:
+        raise ValueError(f"The teacher {tasks[is_for_entities]}, but the student {tasks[not is_for_entities]}.")
+    if isinstance(student, EntityRecognizer) and not holds_texts(rows):
         raise ValueError("An EntityRecognizer learns from texts. For token lists, give its pipeline as the student.")
-    return EntityRecognizer(student) if is_tagger and from_text and isinstance(student, Pipeline) else student
+    return suited_to(clone(student), rows)
 
 
 def _check_labels(teacher: Teacher, wanted: Sequence[Any]) -> list:
@@ -189,7 +175,7 @@ def _teach_classes(teacher: ClassTeacher, student: Any, rows: list, X: list, y: 
     if form:
         lesson = lessons.of_label_sets(rows, chances, names)
     else:
-        lesson = lessons.of_classes(rows, chances, names, is_soft=isinstance(_last_step(student), Classifier))
+        lesson = lessons.of_classes(rows, chances, names, is_soft=isinstance(last_step(student), Classifier))
     all_targets = [*given, *lesson.targets]
     if form == "matrix":
         return _fit(student, X + lesson.rows, _as_matrix(all_targets, columns, y), len(X), lesson)
@@ -204,6 +190,6 @@ def _as_matrix(label_sets: list, columns: list, like: Any) -> Any:
 def _fit(student: Any, X: list, y: Any, n_labelled: int, lesson: Lesson) -> Any:
     last = student[-1] if isinstance(student, Pipeline) else student
     name = f"{student.steps[-1][0]}__sample_weight" if isinstance(student, Pipeline) else "sample_weight"
-    weights = {name: np.append(np.full(n_labelled, K["weight"]), lesson.weights)}
+    weights = {name: np.append(np.full(n_labelled, _TRUE_WEIGHT), lesson.weights)}
     with sklearn.config_context(enable_metadata_routing=False):
         return student.fit(X, y, **(weights if has_fit_parameter(last, "sample_weight") else {}))

@@ -11,8 +11,9 @@ import numpy as np
 from sknlp.base.inputs import as_rows
 from sknlp.base.kernel import kernel
 from sknlp.features.vocabulary import PADDING, Layout, Vocabulary
-from sknlp.numeric.hashing import AS_WRITTEN, factorize
+from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import bounds_of, expand, lengths
+from sknlp.text.keys import AS_WRITTEN
 from sknlp.text.strings import Strings
 
 # In `Windows`, word 0 is unused, since id 0 means "no row", and word 1 pads the sentence edges.

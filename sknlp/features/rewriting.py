@@ -9,9 +9,9 @@ import numpy as np
 from sknlp.features import templates
 from sknlp.features.batch import FeatureBatch
 from sknlp.numeric.hashing import look_up
-from sknlp.vectors.embedder import embed_words
 from sknlp.text.folding import KIND_SHIFT, LOWER, character_table, encode
 from sknlp.text.strings import Strings
+from sknlp.vectors.embedder import embed_words
 
 # The share of training batches that each casing gets.
 _SHARES = {"lower": 0.2, "upper": 0.1, "title": 0.06}

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.numeric.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, look_up, mix, slot_of, string_keys
+from sknlp.numeric.hashing import EMPTY_STRING, look_up, mix, slot_of
 from sknlp.text.dictionary import name_profiles
 from sknlp.text.documents import Documents
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, character_table, decode
+from sknlp.text.keys import DIGITS_FOLDED, FOLDED, extend, string_keys
 from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings
 from sknlp.text.tokenizer import JiebaTokenizer

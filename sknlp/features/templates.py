@@ -8,10 +8,11 @@ from collections.abc import Collection
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.numeric.hashing import DIGITS_FOLDED, EMPTY_STRING, FOLDED, extend, look_up, mix, string_keys
+from sknlp.numeric.hashing import EMPTY_STRING, look_up, mix
 from sknlp.text.dictionary import PREFIX, name_profiles
 from sknlp.text.documents import Documents
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
+from sknlp.text.keys import DIGITS_FOLDED, FOLDED, extend, string_keys
 from sknlp.text.strings import Strings
 
 # Each template's seed. One that is followed by a gap takes the numbers after it too, for its variants.

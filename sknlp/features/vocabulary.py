@@ -14,6 +14,9 @@ from sknlp.vectors.embedder import Embedder
 # Feature ids that every vocabulary starts with.
 UNKNOWN, PADDING, _FIRST_ID = range(3)
 
+# A sentence's mean is shorter than a token's embedding, and would learn too slowly beside it.
+MEAN_SCALE = 3.5
+
 
 class Layout(NamedTuple):
     """What a network must know of a fitted featurizer."""

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sknlp.base.devices import choose_device
 from sknlp.base.parameters import COUNT, FLAG, NON_NEGATIVE, POSITIVE, SEED, SHARE, Rule, check_parameters, one_of
 from sknlp.base.state import Estimator
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.numeric.dense import ACTIVATIONS
 
 if TYPE_CHECKING:

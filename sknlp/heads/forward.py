@@ -12,7 +12,7 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.base.threads import map_parts
 from sknlp.features.batch import FeatureBatch
-from sknlp.features.vocabulary import PADDING, Layout
+from sknlp.features.vocabulary import MEAN_SCALE, PADDING, Layout
 from sknlp.numeric import sliding
 from sknlp.numeric.dense import (
     ACTIVATIONS,
@@ -27,14 +27,12 @@ from sknlp.numeric.dense import (
     padded_width,
     run_layers,
 )
-from sknlp.numeric.simd import LANES, add_five, pool_row
 from sknlp.numeric.ragged import sum_rows
 from sknlp.numeric.rows import add_rows_into
+from sknlp.numeric.simd import LANES, add_five, pool_row
 
 Weights = Mapping[str, np.ndarray]
 
-# A sentence's mean is shorter than a token's embedding, and would learn too slowly beside it.
-MEAN_SCALE = 3.5
 # Each stretch of so many tokens of a longer sentence takes its own mean.
 _LONGEST_MEAN = 32_000
 _WORDS_PER_PART = 2048

@@ -8,9 +8,9 @@ import numpy as np
 from sknlp.base.parameters import COUNT, SHARE
 from sknlp.base.state import check_array
 from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.features.examples import Examples
 from sknlp.features.vocabulary import PADDING, Layout
 from sknlp.heads.base import Head
-from sknlp.heads.examples import Examples
 from sknlp.heads.forward import WindowNetwork
 from sknlp.heads.noise import TrainingNoise, Version
 

@@ -13,9 +13,9 @@ from sknlp.entities.spans import Found, Targets
 from sknlp.entities.spelling import Spelling
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths
 from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.features.examples import Examples
 from sknlp.features.rewriting import in_scraps, recased_batches
 from sknlp.heads.base import check_sample_weight
-from sknlp.heads.examples import Examples
 from sknlp.heads.noise import Version
 from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from sknlp.features.batch import Windows, as_batch
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.numeric.ragged import expand
 
 

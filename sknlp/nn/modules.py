@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sknlp.features.batch import Windows
-from sknlp.features.vocabulary import Layout
-from sknlp.heads.forward import MEAN_SCALE
+from sknlp.features.vocabulary import MEAN_SCALE, Layout
 from sknlp.nn.layers import (
     ACTIVATIONS,
     Dense,

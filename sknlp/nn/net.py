@@ -10,7 +10,7 @@ from skorch.utils import to_tensor
 
 from sknlp.base.devices import one_torch_thread
 from sknlp.features.batch import as_batch
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.nn.data import Batches, Dataset
 from sknlp.nn.layers import FeatureTable, Matrix, host
 from sknlp.nn.modules import FeedForward

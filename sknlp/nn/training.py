@@ -9,7 +9,7 @@ from skorch.callbacks import EarlyStopping
 from skorch.helper import predefined_split
 
 from sknlp.base.progress import progress
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.nn.callbacks import EpochReport, Progress, Schedule, Scores
 from sknlp.nn.net import Net
 

@@ -1,4 +1,4 @@
-"""64-bit keys for strings, and tables that look them up.
+"""64-bit keys, and tables that look them up.
 
 Saved models store these keys in place of words: changing a hash changes the model format.
 Key 0 means "nothing".
@@ -7,9 +7,7 @@ Key 0 means "nothing".
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT
 
-AS_WRITTEN, FOLDED, DIGITS_FOLDED = range(3)
 EMPTY_STRING = 0x2545F4914F6CDD1D
 _UNSETTLED = -1
 
@@ -19,27 +17,6 @@ def mix(key: int, value: int) -> int:
     # Unsigned, because the compiler may assume that a signed product never overflows.
     product = np.uint64(np.int64(key) ^ np.int64(value)) * np.uint64(0x5851F42D4C957F2D)
     return np.int64(product ^ (product >> np.uint64(29)))  # type: ignore[return-value]
-
-
-@kernel
-def extend(key: int, codes: np.ndarray, start: int, end: int, table: np.ndarray, form: int) -> int:
-    """`key` continued with the characters `codes[start:end]` in the given form."""
-    for position in range(start, end):
-        code = np.int64(codes[np.uint64(position)])
-        if form != AS_WRITTEN:
-            entry = np.int64(table[np.uint64(code)])
-            is_digit = form == DIGITS_FOLDED and entry >> KIND_SHIFT == DIGIT
-            code = np.int64(48) if is_digit else entry & CODE_MASK
-        key = mix(key, code)
-    return key
-
-
-@kernel
-def string_keys(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray, form: int) -> np.ndarray:
-    keys = np.empty(len(starts), np.int64)
-    for i in range(len(starts)):
-        keys[i] = extend(np.int64(EMPTY_STRING), codes, starts[i], ends[i], table, form)
-    return keys
 
 
 @kernel

@@ -11,7 +11,7 @@ from sknlp.base.state import best_of
 from sknlp.classify.base import Classifier
 from sknlp.classify.labels import read_labels
 from sknlp.numeric.ragged import bounds_of, split
-from sknlp.report.unwrapping import is_multilabel, last_step
+from sknlp.unwrapping import is_multilabel, last_step
 
 
 class Answers(NamedTuple):

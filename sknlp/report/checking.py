@@ -18,7 +18,7 @@ from sknlp.report.answers import as_samples, classify, indicator, label_lists
 from sknlp.report.comparison import as_sentences, compare, differences, given_entities, shown_as_texts
 from sknlp.report.findings import Doubt, Findings, find_conflicts, find_rare_labels
 from sknlp.report.splits import Split, splits, take
-from sknlp.report.unwrapping import as_recognizer, finds_entities, suited_to
+from sknlp.unwrapping import as_recognizer, finds_entities, suited_to
 
 _SHARE_LEFT_OUT, _MOST_OF_A_CLASS = 0.03, 0.1
 

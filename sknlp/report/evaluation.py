@@ -16,7 +16,7 @@ from sknlp.report.answers import as_samples, classify, indicator, label_lists
 from sknlp.report.comparison import compare, shown_as_texts
 from sknlp.report.mistakes import Mistakes, wrong_entities, wrong_labels
 from sknlp.report.page import render
-from sknlp.report.unwrapping import as_recognizer, describe, last_step
+from sknlp.unwrapping import as_recognizer, describe, last_step
 
 _WIDEST_TEXT_MATRIX = 14
 _CAPTIONS = {

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.files import read_text
-from sknlp.numeric.hashing import FOLDED, build_index, count_keys
+from sknlp.numeric.hashing import build_index, count_keys
 from sknlp.numeric.ragged import expand
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, encode, fold, fold_codes, has_han
+from sknlp.text.keys import FOLDED
 from sknlp.text.strings import Strings
 
 Source = str | PathLike[str] | Iterable[str]

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.numeric import hashing
+from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import blocks, bounds_of, expand, lengths, split
 from sknlp.text.folding import character_table, decode, encode
+from sknlp.text.keys import AS_WRITTEN, string_keys
 
 _LINE_BREAK = ord("\n")
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
@@ -38,7 +39,7 @@ class Strings(NamedTuple):
         )
 
     def keys(self, form: int) -> np.ndarray:
-        return hashing.string_keys(*self, character_table(), form)
+        return string_keys(*self, character_table(), form)
 
     def take(self, rows: np.ndarray) -> "Strings":
         return Strings(self.codes, self.starts[rows], self.ends[rows])
@@ -100,7 +101,7 @@ def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
 
 @kernel
 def _distinct(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
-    numbers, firsts = hashing.factorize(hashing.string_keys(codes, starts, ends, table, hashing.AS_WRITTEN))
+    numbers, firsts = factorize(string_keys(codes, starts, ends, table, AS_WRITTEN))
     return starts[firsts], ends[firsts], numbers
 
 

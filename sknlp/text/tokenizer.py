@@ -11,11 +11,12 @@ from sknlp.base.inputs import as_texts
 from sknlp.base.kernel import kernel
 from sknlp.base.migration import migrated, stamped
 from sknlp.base.state import public
-from sknlp.numeric.hashing import AS_WRITTEN, EMPTY_STRING, FOLDED, extend, slot_of
+from sknlp.numeric.hashing import EMPTY_STRING, slot_of
 from sknlp.numeric.ragged import lengths
 from sknlp.text import dictionary as dictionaries
 from sknlp.text.engines import ENGINES, segmenter
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
+from sknlp.text.keys import AS_WRITTEN, FOLDED, extend
 from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings, merge
 

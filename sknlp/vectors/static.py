@@ -13,10 +13,11 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.base.migration import migrated, stamped
 from sknlp.base.state import public
-from sknlp.numeric.hashing import AS_WRITTEN, DIGITS_FOLDED, EMPTY_STRING, FOLDED, build_index, extend, slot_of
+from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths, sum_rows
 from sknlp.text.documents import Documents
 from sknlp.text.folding import character_table, decode, encode
+from sknlp.text.keys import AS_WRITTEN, DIGITS_FOLDED, FOLDED, extend
 from sknlp.text.strings import Strings
 from sknlp.vectors import formats, hub, pieces
 from sknlp.vectors.embedder import TokenVectors, mean_of_known

@@ -45,3 +45,9 @@ def test_beside_numeric_columns_with_names(column):
 def test_nothing_to_train_on():
     with pytest.raises(ValueError, match="nothing to train on"):
         W2VSentenceVectorizer().fit(["", " "])
+
+
+def test_punctuation_alone_is_no_evidence():
+    vectors = WordVectors(["好", "。", "👍"], np.eye(3))
+    means = W2VSentenceVectorizer(vectors).fit_transform(["。", "齉。", "好。", "👍"])
+    assert means.tolist() == [[0, 0, 0], [0, 0, 0], [0.5, 0.5, 0], [0, 0, 1]]

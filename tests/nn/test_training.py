@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
 
 from sknlp import SentimentClassifier, WindowFeaturizer, make_ner_pipeline
-from sknlp.heads.examples import Examples
+from sknlp.features.examples import Examples
 from sknlp.nn.callbacks import Scores
 from sknlp.numeric.ragged import expand
 

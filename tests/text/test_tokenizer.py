@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from sknlp import JiebaTokenizer
 from sknlp.datasets import fetch_waimai
-from sknlp.numeric.hashing import FOLDED, look_up
+from sknlp.numeric.hashing import look_up
 from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import fold
+from sknlp.text.keys import FOLDED
 from sknlp.text.strings import Strings
 
 engines = pytest.mark.parametrize("engine", ["rjieba", "jieba"])

@@ -13,7 +13,8 @@ from sknlp.ner.tagger import NERTagger
 def steps_of(model: Any) -> list:
     """The estimators in a search, a recognizer or a pipeline, in order; any other model alone."""
     model = best_of(model)
-    model = getattr(model, "tagger_", model)
+    if isinstance(model, EntityRecognizer):
+        model = getattr(model, "tagger_", model.tagger) or model
     if isinstance(model, Pipeline):
         return [inner for _, step in model.steps if hasattr(step, "fit") for inner in steps_of(step)]
     return [model]

@@ -7,7 +7,8 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.features.batch import Windows
-from sknlp.numeric.hashing import EMPTY_STRING, FOLDED, mix
+from sknlp.numeric.hashing import EMPTY_STRING, mix
+from sknlp.text.keys import FOLDED
 
 
 class Noise(Protocol):
