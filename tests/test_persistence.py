@@ -35,9 +35,6 @@ def test_models_of_every_released_format_predict_the_same(path):
     texts, expected = json.loads((path.parent / "expected.json").read_text(encoding="utf-8"))[path.stem]
     assert any(expected)
     predicted = model.predict(texts) if path.stem == "recognizer" else model.predict_proba(texts)
-    if path.parent.name == "format-1" and path.stem == "recognizer":
-        # Mentions in one text now share their evidence, which moves scores.
-        predicted, expected = ([[entity[:4] for entity in row] for row in rows] for rows in (predicted, expected))
     for row, wanted in zip(predicted, expected, strict=True):
         assert [item for entity in row for item in np.ravel(np.array(entity, object))] == pytest.approx(
             [item for entity in wanted for item in np.ravel(np.array(entity, object))], abs=1e-4

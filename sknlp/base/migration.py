@@ -78,7 +78,7 @@ def _recognizer_from_1(state: State) -> None:
         "joins_addresses": False,
         "crossed_gaps": [gap for kind, gaps in gaps_of_break.items() if kind not in splitting for gap in gaps],
     }
-    state |= {"inner_taggers_": [], "crosses_": False, "n_samples_": None}
+    state |= {"inner_taggers_": [], "crosses_": False, "weighs_evidence_": False, "n_samples_": None}
 
 
 def _classifier_from_1(state: State) -> None:

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.entities.spans import Entity, Found, Spans
-
-# Each layer's tagger adds its own mistakes, which are mostly among its unsure entities.
-_LEAST_SCORE = 0.3
+from sknlp.entities.spans import LEAST_SCORE, Entity, Found, Spans
 
 
 def has_crossings(spans: Spans) -> bool:
@@ -36,7 +33,7 @@ def join_layers(layers: list[Found], may_cross: bool) -> Found:
     found = Found.join(layers)
     if len(layers) == 1:
         return found
-    found = found.take(found.scores > _LEAST_SCORE)
+    found = found.take(found.scores > LEAST_SCORE)
     order = np.argsort(-found.scores, kind="stable")
     if may_cross:
         firsts = np.unique(np.array(found.spans)[:, order], axis=1, return_index=True)[1]

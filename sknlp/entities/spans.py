@@ -13,6 +13,8 @@ from sknlp.base.state import public
 Span = tuple[int, int, str]
 # The type number of what is no entity.
 NO_TYPE = -1
+# An entity that is less likely than this lowers F1 more often than it raises it.
+LEAST_SCORE = 0.4
 
 
 @public

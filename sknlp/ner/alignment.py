@@ -16,6 +16,8 @@ from sknlp.text.reading import Reading, Rules
 
 # A rule gives way to the data once this many spans break it, if they are this share of their type.
 _FEWEST_EXCEPTIONS, _LEAST_SHARE = 3, 0.05
+# So many spans, without one exception, show that compounds are never cut, or that line breaks are never wraps.
+_CLEAR_EVIDENCE = 100
 
 
 class Labelled(NamedTuple):
@@ -47,7 +49,7 @@ class Labelled(NamedTuple):
 
 
 def learn_rules(labelled: Labelled) -> Rules:
-    """The usual rules for reading text, less those that the spans show to be wrong for this data."""
+    """The usual rules for reading text, changed where the spans show that this data is otherwise."""
     spans = labelled.spans
 
     def is_habit(is_exception: np.ndarray) -> bool:
@@ -62,12 +64,24 @@ def learn_rules(labelled: Labelled) -> Rules:
     reading = Reading.of(labelled.texts, rules)
     firsts, ends = _token_ranges(reading.tokens.starts, reading.tokens.ends, spans)
 
-    def crosses(kind: int) -> np.ndarray:
-        places = np.flatnonzero(reading.gaps == kind)
+    def crosses(is_such_gap: np.ndarray) -> np.ndarray:
+        places = np.flatnonzero(is_such_gap)
         return places.searchsorted(ends, "left") > places.searchsorted(firsts, "right")
 
-    crossed = [kind for kind in range(gaps.WIDE, gaps.N_KINDS) if is_habit(crosses(kind))]
-    return replace(rules, crossed_gaps=crossed)
+    def ends_at(is_such_gap: np.ndarray) -> np.ndarray:
+        is_such_gap = np.append(is_such_gap, False)
+        return is_such_gap[firsts] | is_such_gap[ends]
+
+    is_joint = reading.gaps == gaps.JOINT
+    is_wrap = (gaps.read_gaps(reading.tokens, reading.bounds, may_wrap=False) == gaps.LINE) & (
+        reading.gaps != gaps.LINE
+    )
+    return replace(
+        rules,
+        joins_compounds=bool(crosses(is_joint).sum() >= _CLEAR_EVIDENCE and not ends_at(is_joint).any()),
+        doubts_lines=bool(ends_at(is_wrap).sum() < _CLEAR_EVIDENCE or crosses(is_wrap).any()),
+        crossed_gaps=[kind for kind in range(gaps.WIDE, gaps.N_KINDS) if is_habit(crosses(reading.gaps == kind))],
+    )
 
 
 def align(labelled: Labelled, rules: Rules) -> tuple[Documents, Spans]:

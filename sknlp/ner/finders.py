@@ -24,8 +24,6 @@ _NOTHING_THERE = 0.3
 # as in a list; and otherwise.
 _IF_PADDED, _IF_LISTED, _OTHERWISE = 2.0, 0.003, 0.15
 
-_LEAST_MEAN_SCORE = 0.3
-
 
 class SpanFinder(Protocol):
     """The taggers, a fine-tuned hub model, or patterns."""
@@ -146,5 +144,4 @@ def average(ways: Sequence[Found]) -> Found:
         return found
     chances = np.add.reduceat(found.chances, firsts) / np.float32(len(ways))
     mean = Found(Spans(starts[firsts], ends[firsts], chances.argmax(axis=1)), found.type_names, chances)
-    mean = mean.take(mean.scores > _LEAST_MEAN_SCORE)
     return mean.take(without_conflicts(mean.spans, np.argsort(-mean.scores, kind="stable"), may_nest=False))

@@ -15,7 +15,7 @@ from sknlp.base.inputs import as_rows, as_texts, holds_texts, refuse
 from sknlp.base.state import Estimator, best_of, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.entities.nesting import has_crossings, split_layers
-from sknlp.entities.spans import Found, Targets
+from sknlp.entities.spans import LEAST_SCORE, Found, Targets
 from sknlp.features.window import WindowFeaturizer
 from sknlp.heads.base import check_sample_weight
 from sknlp.metrics import entity_f1_score
@@ -104,7 +104,7 @@ class EntityRecognizer(Estimator):
         fitted = copy(pipeline)
         fitted.steps = [(name, copy(step)) for name, step in pipeline.steps]
         recognizer = cls(fitted, patterns)
-        recognizer.tagger_, recognizer.from_tokens_ = fitted, True
+        recognizer.tagger_, recognizer.from_tokens_, recognizer.weighs_evidence_ = fitted, True, True
         recognizer.inner_taggers_, recognizer.crosses_, recognizer.n_samples_ = [], False, fitted[-1].n_samples_
         recognizer.reading_ = asdict(Rules(by_character=fitted[-2].unit_ == "character", splits_at_digits=False))
         recognizer._derived = {}
@@ -125,7 +125,7 @@ class EntityRecognizer(Estimator):
         if not len(documents.tokens.starts):
             raise ValueError("X has no text to learn from.")
         self.from_tokens_, self.reading_, self.n_samples_ = False, asdict(rules), len(documents)
-        self.crosses_ = has_crossings(spans)
+        self.crosses_, self.weighs_evidence_ = has_crossings(spans), True
         weights = check_sample_weight(sample_weight, len(documents))[row_numbers(documents.document_bounds)]
 
         batch = featurize(self._transformers, documents, fit=True)
@@ -189,7 +189,10 @@ class EntityRecognizer(Estimator):
         marks_addresses = not self.reading_["joins_addresses"] or any(each.tags_addresses_ for each in self._taggers)
         if source.addresses.size and not marks_addresses:
             found = found.take(~found.spans.overlap(*source.addresses))
-        return as_entities(self._with_patterns(share_evidence(found, source), ways[0]), texts, source.offsets)
+        if self.weighs_evidence_:
+            found = share_evidence(found, source)
+        found = found.take(found.scores > (LEAST_SCORE if self.weighs_evidence_ else 0))
+        return as_entities(self._with_patterns(found, ways[0]), texts, source.offsets)
 
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""

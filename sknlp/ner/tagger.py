@@ -32,7 +32,8 @@ T = TypeVar("T")
 
 _USUAL_TOKENS = 200_000
 # This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
-_SCRAP_SHARE, _CUT_RATE = 0.08, 0.3
+# A larger corpus has such scraps of its own, and gets fewer.
+_SCRAP_SHARE, _CUT_RATE, _FEW_TOKENS = 0.08, 0.3, 20_000
 # A block of sentences holds about this many scores, and so stays in the processor's cache.
 _SCORES_PER_BLOCK, _FEWEST_TOKENS_PER_BLOCK = 140_000, 2000
 
@@ -52,8 +53,9 @@ class NERTagger(WindowHead):
         `"auto"` is 32, or 128 for pretrained vectors that are 512 or more wide.
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
-    feature_dropout : float, default=0.3
-        The share of words that training treats as unknown. Rare features are dropped besides; 0 turns both off.
+    feature_dropout : float, default=0.4
+        The share of words that training treats as unknown. Rare features are dropped besides, and some sentences
+        are cut into scraps; 0 turns all that off.
     {shared parameters}
     scheme_ : str
         The tag scheme found in `y`.
@@ -70,9 +72,9 @@ class NERTagger(WindowHead):
         *,
         embedding_size: int | str = "auto",
         crf: bool = True,
-        feature_dropout: float = 0.3,
+        feature_dropout: float = 0.4,
         activation: str = "relu",
-        dropout: float = 0.25,
+        dropout: float = 0.2,
         l2: float = 0.0,
         learning_rate: float = 0.005,
         schedule: str | dict[str, float] = "linear",
@@ -164,7 +166,8 @@ class NERTagger(WindowHead):
             is_cut = may_start[np.minimum(train.labels, len(states.roles))]
             is_cut[1:] &= train.labels[:-1] < len(states.roles)
             is_cut &= np.random.default_rng(0).random(len(is_cut)) < _CUT_RATE
-            versions.append(Version(in_scraps(train.inputs, np.flatnonzero(is_cut)), _SCRAP_SHARE))
+            share = _SCRAP_SHARE * min(_FEW_TOKENS / len(is_cut), 1) ** 0.5
+            versions.append(Version(in_scraps(train.inputs, np.flatnonzero(is_cut)), share))
         return versions
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
@@ -182,9 +185,9 @@ class NERTagger(WindowHead):
 
     def _plan(self, size: int) -> tuple[int, int]:
         batch_size = int(np.clip(size // 100, 200, 1000))
-        passes = 7 * max(_USUAL_TOKENS / size, 1) ** 0.3
+        passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8)
         has_static_vectors = 0 < self.architecture_["layout"]["vector_size"] < WIDE_VECTORS
-        return batch_size, min(round(passes * (1.75 if has_static_vectors else 1)), 40)
+        return batch_size, min(round(passes * (1.4 if has_static_vectors else 1)), 50)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule

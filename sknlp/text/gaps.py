@@ -3,7 +3,7 @@
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER
+from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
 from sknlp.text.strings import Strings
 
 # Saved models hold these numbers.
@@ -35,14 +35,18 @@ _SURE_WIDTH, _LEAST_WIDTH = 50, 8
 _FEWEST_SMALL_WORDS = 2
 
 
-def read_gaps(tokens: Strings, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
+def read_gaps(tokens: Strings, bounds: np.ndarray, may_wrap: bool = True) -> np.ndarray:
     """The kind of gap before each token, given each text's `bounds` among the tokens."""
-    gaps = _plain_gaps(*tokens, bounds, table)
-    has_lines = bool((gaps == LINE).any())
-    ends_sentence = _sentence_ends(*tokens, bounds, table)
-    if has_lines:
+    table = character_table()
+    gaps, ends_sentence = _plain_gaps(*tokens, bounds, table), _sentence_ends(*tokens, bounds, table)
+    if may_wrap and (gaps == LINE).any():
         _find_wrapping(gaps, ends_sentence, *tokens, bounds, table)
     return np.where(ends_sentence, ends_sentence, gaps)
+
+
+def find_joints(tokens: Strings, bounds: np.ndarray) -> np.ndarray:
+    """For each token, whether it continues a compound."""
+    return _plain_gaps(*tokens, bounds, character_table()) == JOINT
 
 
 @kernel

@@ -10,7 +10,6 @@ from sknlp.base.kernel import kernel
 from sknlp.numeric.ragged import bounds_of, expand, lengths, limited_bounds, row_numbers
 from sknlp.text import cutting, gaps
 from sknlp.text.documents import Documents, Source
-from sknlp.text.folding import character_table
 from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings, merge
 
@@ -38,6 +37,8 @@ class Rules:
     splits_at_digits: bool = True
     joins_initials: bool = True
     joins_addresses: bool = True
+    joins_compounds: bool = False
+    doubts_lines: bool = True  # whether a line break may be a wrap
     crossed_gaps: Collection[int] = ()  # the kinds that entities run across in the training data
 
 
@@ -65,7 +66,7 @@ class Reading:
         effects[list(rules.crossed_gaps)] = GOES_ON
 
         def read(tokens: Strings, token_bounds: np.ndarray) -> Reading:
-            kinds = gaps.read_gaps(tokens, token_bounds, character_table())
+            kinds = gaps.read_gaps(tokens, token_bounds, rules.doubts_lines)
             return cls(source, tokens, token_bounds, kinds, effects[kinds])
 
         if rules.by_character:
@@ -79,6 +80,8 @@ class Reading:
                 joins |= cutting.initial_joins(pieces, bounds)
             if rules.joins_addresses and source.addresses.size:
                 cutting.keep_whole(joins, pieces, *source.addresses)
+            if rules.joins_compounds:
+                joins |= gaps.find_joints(pieces, bounds)
             readings.append(read(*merge(pieces, bounds, joins)) if joins.any() else read(pieces, bounds))
         return readings
 

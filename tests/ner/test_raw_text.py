@@ -90,3 +90,11 @@ def test_chinese_is_cut_as_the_corpus_was_and_not_as_jieba_would():
     X = [["我", "住", "在", city, "市", "很久"] for city in cities[:-1]] * 5
     pipeline = make_ner_pipeline(random_state=0).fit(X, [["O", "O", "O", "B-LOC", "O", "O"]] * len(X))
     assert names(EntityRecognizer.from_fitted(pipeline), "我住在重庆市很久") == ["重庆"]
+
+
+def test_clear_evidence_keeps_compounds_whole_and_one_cut_compound_is_still_learned():
+    texts, spans = ["by Ana-Maria now"] * 100, [[(3, 12, "PER")]] * 100
+    recognizer = EntityRecognizer(make_ner_pipeline(random_state=0))
+    assert len(recognizer.fit(texts, spans).tokenize(["by Eva-Lotta"])[0]) == 2
+    recognizer.fit([*texts, *["tel13800001111"] * 9], [*spans, *[[(3, 14, "TEL")]] * 9])
+    assert names(recognizer, "tel13800001111") == ["13800001111"]
