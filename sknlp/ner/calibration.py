@@ -7,15 +7,15 @@ import numpy as np
 from sknlp.entities.spans import Targets
 from sknlp.ner.decoding import Decoder
 
-_USUAL_TOKENS = 200_000
+_MANY_ENTITIES = 25_000
 # How far, as a logarithm, the right temperature tends to lie from the usual one.
 _SPREAD = 0.3
 
 
-def usual_temperature(feature_dropout: float, n_tokens: int) -> float:
+def usual_temperature(feature_dropout: float, n_entities: int) -> float:
     """Training widens the margins to survive missing features, which leaves them too wide on whole text."""
-    scarcity = np.clip(_USUAL_TOKENS / n_tokens, 1, 100)
-    return float(1 + 2.7 * feature_dropout * scarcity**0.15)
+    scarcity = np.clip(_MANY_ENTITIES / max(n_entities, 1), 1, 50)
+    return float(1 + 2.25 * feature_dropout * scarcity**0.2)
 
 
 def fit_temperature(decoder: Callable[[float], Decoder], scores: np.ndarray, targets: Targets, usual: float) -> float:

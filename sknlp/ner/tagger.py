@@ -61,7 +61,7 @@ class NERTagger(WindowHead):
         The tag scheme found in `y`.
     temperature_ : float
         What scores are divided by before they become probabilities. It is fitted to `X_val` if that is given, and
-        otherwise follows `feature_dropout` and the corpus's size.
+        otherwise follows `feature_dropout` and the number of entities.
     """
 
     _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
@@ -135,7 +135,7 @@ class NERTagger(WindowHead):
         state_weights = self._state_weights(states, train.labels[train.labels < len(states.roles)])
         self._describe_encoder(batch)
         self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
-        self.temperature_ = calibration.usual_temperature(self.feature_dropout, len(train.labels))
+        self.temperature_ = calibration.usual_temperature(self.feature_dropout, len(targets.spans.starts))
 
         valid = None
         if X_val is not None:
