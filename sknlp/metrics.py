@@ -34,7 +34,7 @@ _AVERAGES = ("micro", "macro", "weighted")
 MEASURES = ("precision", "recall", "f1-score")
 
 
-def flatten(y: Any) -> list[str]:
+def flatten(y: Any) -> list[str | None]:
     """Tag lists as one list, for scikit-learn's own `classification_report` and `confusion_matrix`.
 
     >>> flatten([["B-PER", "O"], ["O"]])

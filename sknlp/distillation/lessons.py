@@ -1,6 +1,6 @@
 """What a student is given: the labelled rows, and the teacher's answers for the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +26,7 @@ class Lesson(NamedTuple):
     weights: np.ndarray
 
 
-def ask(answer: Callable[[list], Sequence[T]], rows: list, verbose: bool | None) -> list[T]:
+def ask(answer: Callable[[list], Iterable[T]], rows: list, verbose: bool | None) -> list[T]:
     """The answers for all rows, asked a part at a time. Rows of one length go together, which spares padding."""
     order = np.argsort(lengths(rows), kind="stable")
     bounds = bounds_of(lengths(rows)[order])

@@ -144,7 +144,7 @@ def _of_model(model: Any, names: LabelMap) -> Teacher:
 def _of_other(model: Any, last: Any, names: LabelMap) -> Teacher:
     """Any scikit-learn style classifier of texts, or tagger of token lists."""
     has_outputs = isinstance(model.classes_, list) and all(np.ndim(each) for each in model.classes_)
-    classes = list(range(len(model.classes_))) if has_outputs else np.asarray(model.classes_).tolist()
+    classes: list = list(range(len(model.classes_))) if has_outputs else np.asarray(model.classes_).tolist()
     form = getattr(last, "multilabel_", has_outputs)
     multilabel = form and (form if isinstance(form, str) else "matrix")
     if (

@@ -152,16 +152,15 @@ def _teach_entities(teacher: EntityTeacher, student: Any, rows: list, X: list, y
 
 
 def _teach_classes(teacher: ClassTeacher, student: Any, rows: list, X: list, y: Any, verbose: bool | None) -> Any:
-    form, given, untaught = teacher.multilabel, [], []
+    form, untaught = teacher.multilabel, []
+    given: list = []
     columns = [name for name in teacher.classes if name is not None]
     if X:
         form, classes, targets = read_labels(y, len(X))
         if teacher.multilabel and not form:
             raise ValueError("The teacher gives several labels a row, but y has one. Give y as lists of labels.")
-        given, untaught = (
-            list(label_lists(targets, classes)) if form else classes[targets].tolist(),
-            _check_labels(teacher, classes.tolist()),
-        )
+        given = list(label_lists(targets, classes)) if form else classes[targets].tolist()
+        untaught = _check_labels(teacher, classes.tolist())
         columns = list(dict.fromkeys([*classes.tolist(), *columns]))
     rows, names = _new_rows(rows, X), teacher.classes
     chances = np.array(lessons.ask(teacher.chances, rows, verbose)).reshape(len(rows), len(names))

@@ -7,6 +7,8 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.entities.spans import LEAST_SCORE, Entity, Found, Spans
 
+_MOST_LAYERS = 12
+
 
 def has_crossings(spans: Spans) -> bool:
     """Whether two spans overlap with neither inside the other, or share one range."""
@@ -19,8 +21,13 @@ def split_layers(spans: Spans, fewest: int = 1) -> list[Spans]:
     Each layer is filled up with spans that other layers have too, so that its tagger learns from all that it can.
     """
     sizes = spans.ends - spans.starts
-    is_placed, layers = np.zeros(len(sizes), np.bool_), []
+    is_placed = np.zeros(len(sizes), np.bool_)
+    layers: list[Spans] = []
     while len(layers) < fewest or not is_placed.all():
+        if len(layers) == _MOST_LAYERS:
+            raise ValueError(
+                f"The spans overlap more than {_MOST_LAYERS} deep, which is the limit. Are the offsets right?"
+            )
         order = np.lexsort((sizes if layers else -sizes, is_placed))
         chosen = without_conflicts(spans, order, may_nest=False)
         layers.append(spans.take(chosen))
@@ -63,8 +70,8 @@ def _admit(
     is_admitted, by_start = np.zeros(len(starts), np.bool_), np.argsort(starts, kind="mergesort")
     places, furthest_ends = np.empty(len(starts), np.int64), ends[by_start]
     places[by_start] = np.arange(len(starts))
-    for place in range(1, len(starts)):
-        furthest_ends[place] = max(furthest_ends[place], furthest_ends[place - 1])
+    for later in range(1, len(starts)):
+        furthest_ends[later] = max(furthest_ends[later], furthest_ends[later - 1])
     for span in order:
         start, end, place, has_conflict = starts[span], ends[span], places[span], False
         while place and furthest_ends[place - 1] > start:

@@ -165,7 +165,7 @@ def tags_of(spans: Iterable[Sequence[Any]], n_tokens: int, notation: Notation = 
     """The tags of a sentence, given its entities as `(start, end, label)` in tokens. They must not overlap."""
     tags = [notation.spelling.outside] * n_tokens
     previous_end, previous_label = 0, None
-    for start, end, label, *_ in sorted(spans):
+    for start, end, label, *_ in sorted(spans, key=lambda span: span[0]):
         if start < previous_end:
             raise ValueError(f"Tags cannot hold entities that overlap, as a {previous_label} and a {label} do here.")
         roles = [SINGLE] if end - start == 1 else [BEGIN, *[INSIDE] * (end - start - 2), END]

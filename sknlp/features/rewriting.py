@@ -44,7 +44,7 @@ def _has_enough_letters(words: Strings, token_words: np.ndarray) -> bool:
     is_cased = np.zeros(len(words.starts), np.bool_)
     filled = words.starts < words.ends
     is_cased[filled] = character_table()[words.codes[words.starts[filled]]] >> KIND_SHIFT >= LOWER
-    return np.count_nonzero(is_cased[token_words]) > _LEAST_CASED * len(token_words)
+    return int(np.count_nonzero(is_cased[token_words])) > _LEAST_CASED * len(token_words)
 
 
 def recased_keys(

@@ -54,7 +54,9 @@ def _vote(
 ) -> tuple[np.ndarray, np.ndarray]:
     n_types = chances.shape[1]
     for_name, for_word = np.zeros((2, keys.max() + 1, n_types), np.float32)
-    for mention in np.flatnonzero(types != NO_TYPE):
+    for mention in range(len(chances)):
+        if types[mention] == NO_TYPE:
+            continue
         name, first_word, last_word = keys[mention, _NAME], keys[mention, _FIRST_WORD], keys[mention, _LAST_WORD]
         for type_ in range(n_types):
             for_name[name, type_] += chances[mention, type_]

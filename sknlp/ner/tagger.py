@@ -204,7 +204,7 @@ class NERTagger(WindowHead):
             raise ValueError(f"temperature_ is {self.temperature_}.")
 
     def _decoder(self, temperature: float) -> Decoder:
-        return Decoder(States(**self.states_), self.classes_, self.weights_["transitions"], temperature)
+        return Decoder(States(**self.states_), self.classes_.tolist(), self.weights_["transitions"], temperature)
 
     def _map_blocks(self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> Iterator[T]:
         """`answer(token scores, sentence bounds, first token)` for each block of sentences."""

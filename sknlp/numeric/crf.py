@@ -110,12 +110,12 @@ def viterbi(
                 best[here, state] += scores[first + here, state]
         later = np.uint64(edge)
         for steps_back in range(length):
-            here = length - np.uint64(1) - steps_back
-            choice, top = 0, best[here, 0] + transitions[0, later]
+            token = length - np.uint64(1) - steps_back
+            choice, top = 0, best[token, 0] + transitions[0, later]
             for state in range(1, edge):
-                score = best[here, state] + transitions[state, later]
+                score = best[token, state] + transitions[state, later]
                 choice, top = (state, score) if score > top else (choice, top)
-            path[first + here] = later = np.uint64(choice)
+            path[first + token] = later = np.uint64(choice)
     return path
 
 
@@ -206,10 +206,10 @@ def _forward_backward(
         for state in range(edge):
             backward[last, state] = steps[state, edge]
         for steps_back in range(last - first):
-            here = last - steps_back
-            before = here - np.uint64(1)
+            later = last - steps_back
+            before = later - np.uint64(1)
             for state in range(edge):
-                onward[state] = backward[here, state] * emissions[here, state]
+                onward[state] = backward[later, state] * emissions[later, state]
             for source in range(edge):
                 if forward[before, source]:
                     total = 0.0

@@ -47,7 +47,8 @@ def _sum_over_paths(
     scores: np.ndarray, bounds: np.ndarray, odds: crf.Odds, weights: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     lattice, log_totals = crf.lattice(scores, bounds, odds)
-    return float((weights * log_totals).sum()), *_expected_uses(*lattice, weights)
+    by_score, by_step = _expected_uses(*lattice, weights)
+    return float((weights * log_totals).sum()), by_score, by_step
 
 
 @kernel

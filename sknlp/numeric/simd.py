@@ -107,7 +107,7 @@ def _compile_as(plain: Callable[..., None], emit: Callable[..., None]) -> None:
         emit(_Emitter(builder), *map(prepared, cgutils.unpack_tuple(builder, packed[0]), signature.args[0]))
         return context.get_dummy_value()
 
-    instructions = intrinsic(lambda _, arguments: (types.none(arguments), generate))
+    instructions: Any = intrinsic(lambda _, arguments: (types.none(arguments), generate))
     overload(plain, strict=False, jit_options={"forceinline": True})(lambda *_: lambda *given: instructions(given))
 
 
@@ -153,7 +153,7 @@ def add_five(
     e: int,
     base: np.ndarray,
     base_row: int,
-    floor: float,
+    floor: float | np.float32,
     out: np.ndarray,
     row: int,
 ) -> None:
@@ -170,7 +170,7 @@ def _emit_add_five(emit: _Emitter, table: Any, *arguments: Any) -> None:
         emit.store(total, floor, emit.row(out, row), column)
 
 
-def pool_row(hidden: np.ndarray, row: int, share: float, pooled: np.ndarray, sentence: int) -> None:
+def pool_row(hidden: np.ndarray, row: int, share: np.float32, pooled: np.ndarray, sentence: int) -> None:
     """Take `hidden[row]` into the maxima, and a `share` of it into the means, that make up `pooled[sentence]`."""
     maxima, means = np.split(pooled[sentence], 2)
     np.maximum(maxima, hidden[row], out=maxima)

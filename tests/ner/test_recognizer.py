@@ -167,6 +167,8 @@ def test_errors():
         EntityRecognizer().fit(["a", "北京"], [[], [(0, 9, "X")]])
     with pytest.raises(ValueError, match=r"EntityRecognizer\(make_ner_pipeline"):
         EntityRecognizer().set_params(tagger__net__dropout=0.1)
+    with pytest.raises(ValueError, match="more than 12 deep"):
+        EntityRecognizer().fit(["甲" * 20], [[(0, end, "X") for end in range(1, 20)]])
     with pytest.raises(ValueError, match="2 texts but 1"):
         EntityRecognizer().fit(["a", "b"], [[]])
     with pytest.raises(NotFittedError):
