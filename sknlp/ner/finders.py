@@ -86,9 +86,13 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
         return apart
     together, tokens = finder.find(reading.without_doubtful_gaps()), reading.tokens
     before, after = tokens.ends[doubtful - 1], tokens.starts[doubtful]
-    as_boundary = _scores_at(before, apart.spans.ends, apart.scores) * _scores_at(
-        after, apart.spans.starts, apart.scores
+    left, right = (
+        _scores_at(before, apart.spans.ends, apart.scores),
+        _scores_at(after, apart.spans.starts, apart.scores),
     )
+    # An initial that ends an entity may end a sentence too, whatever follows, and has then lost its period.
+    at_period = _scores_at(before - 1, apart.spans.ends, apart.scores)
+    as_boundary = np.where(np.isin(doubtful, reading.middle_initials + 1), at_period, left * right)
     # The first reading may have crossed the gap by itself.
     claimed = apart.spans.take(apart.scores > 0)
     as_boundary[Spans(before, after, doubtful).overlap(claimed.starts, claimed.ends)] = 1
@@ -118,8 +122,8 @@ def _priors(reading: Reading, starts: np.ndarray, ends: np.ndarray, n_gaps: np.n
     is_field_edge = np.append(np.isin(reading.gaps, (WIDE, FULL_LINE, LINE, TAB)), False)
     is_listed = is_field_edge[firsts] | is_field_edge[lasts]
     return np.select(
-        [has_initial | (is_padded & is_one_character), is_listed, is_padded],
-        [_IF_PADDED, _IF_LISTED, _IF_PADDED],
+        [has_initial, is_padded & is_one_character, is_listed, is_padded],
+        [1.0, _IF_PADDED, _IF_LISTED, _IF_PADDED],
         _OTHERWISE,
     )
 

@@ -30,7 +30,7 @@ def names(reader, text):
         ("王小明下周去杭\n州开会。", ["王小明", "杭\n州"]),
         ("李明 复旦大学 硕士", ["李明", "复旦大学"]),
         ("李明\t复旦大学\t硕士", ["李明", "复旦大学"]),
-        ("Ana Silva\nNora Patel\nMark Jones", ["Ana Silva", "Nora Patel", "Mark Jones"]),
+        ("Emma Clark\nNora Patel\nYuki Tanaka", ["Emma Clark", "Nora Patel", "Yuki Tanaka"]),
         ("We met Ana  Silva in Oslo.", ["Ana  Silva", "Oslo"]),
         ("李\u3000明下周去杭州。", ["李\u3000明", "杭州"]),
         ("王 磊下周去杭州。", ["王 磊", "杭州"]),
@@ -52,7 +52,10 @@ def test_wrapping_a_paragraph_changes_no_entity(reader, spanned):
 def test_one_span_with_a_line_break_switches_no_rule(spanned, recognizer):
     texts, spans = [*spanned[0], "We met Ana\n\nSilva"], [*spanned[1], [(7, 17, "PER")]]
     odd = EntityRecognizer(make_ner_pipeline(random_state=0)).fit(texts, spans)
-    assert odd.reading_ == recognizer.reading_ and names(odd, "Ana Silva\n\nNora Patel") == ["Ana Silva", "Nora Patel"]
+    assert odd.reading_ == recognizer.reading_ and names(odd, "Emma Clark\n\nNora Patel") == [
+        "Emma Clark",
+        "Nora Patel",
+    ]
 
 
 def test_addresses_are_found_where_training_marks_them():

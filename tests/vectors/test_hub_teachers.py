@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import transformers
 
 import sknlp
 from sknlp import ContextualVectors, distill, make_ner_pipeline
@@ -32,6 +33,12 @@ def test_a_finetuned_model_teaches_without_labels_and_is_not_needed_afterwards(
 ):
     folder = build_model(architecture=architecture, id2label=dict(enumerate(labels)), initializer_range=0.5)
     texts = reviews[0][:150]
+    if "other" in labels:
+        # A random model gives one class to every text, so its head is moved to their middle.
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+        chances = as_teacher(folder).chances(texts)
+        model.classifier.bias.data[0] -= float(np.median(np.log(chances[:, 0] / chances[:, 1])))
+        model.save_pretrained(folder := shutil.copytree(folder, tmp_path / "centred"))
     student, answers = distill(folder, texts, labels={"X": "mine"}), as_teacher(folder, {"X": "mine"}).predict(texts)
     assert "mine" in str(answers) and student.score(texts, answers) > 0.5
     sknlp.save(student, tmp_path / "student")
