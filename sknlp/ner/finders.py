@@ -23,6 +23,8 @@ _NOTHING_THERE = 0.3
 # it would replace: if it is single tokens with gaps between, as a padded name is; if another such gap lies beside it,
 # as in a list; and otherwise.
 _IF_PADDED, _IF_LISTED, _OTHERWISE = 2.0, 0.003, 0.15
+# The likeliest way to cut a text counts as so many of the others.
+_LIKELIEST_CUT = 3
 
 
 class SpanFinder(Protocol):
@@ -138,14 +140,15 @@ def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.
 
 
 def average(ways: Sequence[Found]) -> Found:
-    """The entities that hold, on average, over several ways of cutting the same texts."""
+    """The entities that hold, on average, over several ways of cutting the same texts, the likeliest first."""
     if len(ways) == 1:
         return ways[0]
-    found = Found.join(ways)
+    weights = np.array([_LIKELIEST_CUT, *[1] * (len(ways) - 1)], np.float32) / (_LIKELIEST_CUT + len(ways) - 1)
+    found = Found.join([replace(way, chances=way.chances * weight) for way, weight in zip(ways, weights, strict=True)])
     starts, ends, _ = found.spans
     firsts = np.flatnonzero(np.diff(starts, prepend=-1) | np.diff(ends, prepend=-1))
     if not len(firsts):
         return found
-    chances = np.add.reduceat(found.chances, firsts) / np.float32(len(ways))
+    chances = np.add.reduceat(found.chances, firsts)
     mean = Found(Spans(starts[firsts], ends[firsts], chances.argmax(axis=1)), found.type_names, chances)
     return mean.take(without_conflicts(mean.spans, np.argsort(-mean.scores, kind="stable"), may_nest=False))

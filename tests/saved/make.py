@@ -1,6 +1,7 @@
 """Write a tiny model of each kind in the current format, with its predictions. Run once for each new format."""
 
 import json
+import re
 from pathlib import Path
 
 import joblib
@@ -24,7 +25,7 @@ mean.set_params(net__max_epochs=5)
 
 expected = {}
 for name, model, load in (
-    ("recognizer", sknlp.EntityRecognizer(ner), load_spans),
+    ("recognizer", sknlp.EntityRecognizer(ner, {"DISH": ["不错吃", re.compile(r"\d+ ?kg")]}), load_spans),
     ("window", window, load_reviews),
     ("mean", mean, load_reviews),
 ):
