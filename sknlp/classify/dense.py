@@ -15,6 +15,7 @@ from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.mixing import Spreads
 from sknlp.features.batch import FeatureBatch
 from sknlp.features.examples import Examples
+from sknlp.heads.base import Plan
 from sknlp.heads.forward import dense_layer, hidden_layers
 from sknlp.numeric.dense import Layers, apply_layers
 
@@ -131,10 +132,9 @@ class SentimentClassifier(Classifier):
             raise ValueError("SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier.")
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
 
-    def _plan(self, size: int) -> tuple[int, int]:
-        batch_size = int(np.clip(size // 20, 16, 128))
-        epochs = int(np.clip(2000 * batch_size // size, 5, 40))
-        return batch_size, max(epochs, _FEWEST_STEPS // -(-size // batch_size))
+    def _plan(self, train: Examples) -> Plan:
+        batch_size = int(np.clip(train.size // 20, 16, 128))
+        return Plan(batch_size, int(np.clip(2000 * batch_size // train.size, 5, 40)))
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import FeedForward

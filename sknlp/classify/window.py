@@ -16,12 +16,17 @@ from sknlp.classify.linear import N_MODELS, OF_EMBEDDINGS, OF_NGRAMS, LinearPath
 from sknlp.classify.ngram_table import NgramTable
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.examples import Examples
+from sknlp.heads.base import Plan
 from sknlp.heads.windowed import WindowHead
 from sknlp.numeric.ragged import even_blocks
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
+_USUAL_TOKENS = 200_000
+_DECAY_WITH_VECTORS = 0.5
+# Labels are soft, as a teacher's are, if there are this many for each text. They take more passes, and bear them.
+_SOFT_LABELS_PER_TEXT, _SOFT_PASSES = 1.1, 2.5
 _TOKENS_PER_BLOCK = 24_000
 _TOKENS_PER_SMALL_BLOCK = 5000
 # A text is trusted in full with this share of the evidence in a typical training text, judged on a sample.
@@ -102,7 +107,7 @@ class WindowClassifier(Classifier, WindowHead):
         self._describe_encoder(batch)
         if batch.word_vectors is not None:
             # With one label for a whole text, fast embeddings would memorise it before the vectors could help.
-            self.architecture_["embedding_rate"] = 2.0
+            self.architecture_["embedding_rate"] = 10.0 if _has_soft_labels(everything) else 2.0
         valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
         can_spare = len(everything) >= FEWEST_TO_HOLD_OUT
         train, valid = self._train(everything, valid, self._label_names(), rng, always_hold_out=can_spare)
@@ -155,10 +160,12 @@ class WindowClassifier(Classifier, WindowHead):
             evidence = NgramTable.of(**self.linear_path_).add_scores(sample, 0, len(sample), unused)
             self.enough_evidence_ = _ENOUGH_EVIDENCE * float(np.median(evidence))
 
-    def _plan(self, size: int) -> tuple[int, int]:
-        batch_size = int(np.clip(size // 100, 200, 2000))
-        passes = (8 if "vector_scale" in self.architecture_ else 6) * np.log2(max(len(self.classes_), 2)) ** 0.4
-        return batch_size, int(np.clip(round(passes * (200_000 / size) ** 0.4), 2, 20))
+    def _plan(self, train: Examples) -> Plan:
+        has_vectors = "vector_scale" in self.architecture_
+        passes = (8 if has_vectors else 6) * np.log2(max(len(self.classes_), 2)) ** 0.4
+        passes *= (_USUAL_TOKENS / train.size) ** 0.4 * (_SOFT_PASSES if _has_soft_labels(train) else 1)
+        batch_size = int(np.clip(train.size // 100, 200, 2000))
+        return Plan(batch_size, int(np.clip(round(passes), 2, 20)), _DECAY_WITH_VECTORS * has_vectors)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import PooledModule
@@ -217,3 +224,7 @@ class WindowClassifier(Classifier, WindowHead):
             check_array("the embeddings' center", center, (center.size,))
             check_array("the embeddings' table", coefficients, (center.size, n_outputs))
             check_array("the embeddings' intercepts", intercepts, (n_outputs,))
+
+
+def _has_soft_labels(examples: Examples) -> bool:
+    return len(examples) > _SOFT_LABELS_PER_TEXT * len(np.unique(examples.text_keys()))

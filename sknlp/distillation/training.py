@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from sknlp.base.inputs import as_rows, holds_texts
+from sknlp.base.parameters import private_generator
 from sknlp.classify.base import Classifier
 from sknlp.classify.labels import label_lists, read_labels
 from sknlp.distillation import lessons
@@ -162,7 +163,11 @@ def _teach_classes(teacher: ClassTeacher, student: Any, rows: list, X: list, y: 
         given = list(label_lists(targets, classes)) if form else classes[targets].tolist()
         untaught = _check_labels(teacher, classes.tolist())
         columns = list(dict.fromkeys([*classes.tolist(), *columns]))
-    rows, names = _new_rows(rows, X), teacher.classes
+    rows, names, is_soft = _new_rows(rows, X), teacher.classes, isinstance(last_step(student), Classifier)
+    n_whole = len(rows)
+    if is_soft and not form:
+        rng = private_generator(_setting(student, "random_state"))
+        rows = _new_rows(rows + lessons.phrases(X + rows, rng), X)
     chances = np.array(lessons.ask(teacher.chances, rows, verbose)).reshape(len(rows), len(names))
     if untaught and rows:
         # The teacher would never give these classes, so what the labelled data alone teaches stands for them.
@@ -174,7 +179,7 @@ def _teach_classes(teacher: ClassTeacher, student: Any, rows: list, X: list, y: 
     if form:
         lesson = lessons.of_label_sets(rows, chances, names)
     else:
-        lesson = lessons.of_classes(rows, chances, names, is_soft=isinstance(last_step(student), Classifier))
+        lesson = lessons.of_classes(rows, chances, names, is_soft, n_whole)
     all_targets = [*given, *lesson.targets]
     if form == "matrix":
         return _fit(student, X + lesson.rows, _as_matrix(all_targets, columns, y), len(X), lesson)

@@ -34,6 +34,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def size(self) -> int:
+        """The number of rows of a matrix, or else of tokens."""
+        return int(self.sizes(self.rows).sum())
+
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """What each row adds to the size of a batch: one, or its tokens."""
         if isinstance(self.inputs, np.ndarray):

@@ -1,7 +1,7 @@
 """The training parameters, and the steps from checked data to fitted weights."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_array
@@ -22,7 +22,8 @@ activation : {"relu", "tanh"}, default="relu"
     dropout : float
         The share of hidden units dropped in training.
     l2 : float, default=0.0
-        Adds `l2 / 2` times the squared norm of the dense weight matrices to the loss.
+        Adds `l2 / 2` times the squared norm of the dense weight matrices to the loss. At 0, the window networks
+        choose a weight decay by the size of the corpus and the kind of vectors.
     learning_rate : float
         Adam's peak rate. Feature embeddings follow its square root, with row-wise Adagrad.
     schedule : "linear", "constant" or dict, default="linear"
@@ -69,6 +70,14 @@ def _is_step_decay(value: Any) -> bool:
 
 def as_sizes(hidden_sizes: Any) -> list[int]:
     return [int(size) for size in np.atleast_1d(hidden_sizes)]
+
+
+class Plan(NamedTuple):
+    """How a corpus is trained on, where the parameters leave that open."""
+
+    batch_size: int
+    epochs: int
+    decay: float = 0.0  # AdamW's
 
 
 class Head(Estimator):
@@ -128,8 +137,7 @@ class Head(Estimator):
         """The module that `architecture_` describes, and its criterion."""
         raise NotImplementedError
 
-    def _plan(self, size: int) -> tuple[int, int]:
-        """The automatic batch size and epochs for this many tokens or rows."""
+    def _plan(self, train: Examples) -> Plan:
         raise NotImplementedError
 
     def _check_fit_arguments(self, X_val: Any, y_val: Any) -> None:
@@ -169,10 +177,10 @@ class Head(Estimator):
         if valid is None and (stop_early or always_hold_out):
             train, valid = train.split(self.validation_fraction, rng)
         self.n_samples_ = len(train.inputs)
-        batch_size, epochs = self._plan(int(train.sizes(train.rows).sum()))
-        self.batch_size_ = batch_size if self.batch_size == "auto" else int(self.batch_size)
-        epochs = epochs if self.max_epochs == "auto" else int(self.max_epochs)
-        net = self._net(rng, choose_device(self.device), max_epochs=epochs)
+        plan = self._plan(train)
+        self.batch_size_ = plan.batch_size if self.batch_size == "auto" else int(self.batch_size)
+        epochs = plan.epochs if self.max_epochs == "auto" else int(self.max_epochs)
+        net = self._net(rng, choose_device(self.device), max_epochs=epochs, decay=plan.decay)
         self._prepare(net.module_, train)
         patience = self.patience if stop_early else None
         course = training.Course(self.schedule, patience, self.verbose, self.callbacks or [], names)
@@ -193,7 +201,7 @@ class Head(Estimator):
         from sknlp.nn.net import Net
 
         options |= {"lr": self.learning_rate, "batch_size": self.batch_size_, "device": device}
-        return Net.around(*self._build(int(rng.integers(2**32))), self.l2, rng, **options)
+        return Net.around(*self._build(int(rng.integers(2**32))), rng, self.l2, **options)
 
     def to_skorch(self) -> "Net":
         """A new skorch net on the processor, with a copy of the fitted weights in `module_`."""

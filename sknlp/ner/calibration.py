@@ -7,15 +7,15 @@ import numpy as np
 from sknlp.entities.spans import Targets
 from sknlp.ner.decoding import Decoder
 
-_MANY_ENTITIES = 25_000
+# A word that has lost its features still has its pretrained vector.
+_WIDENING, _WIDENING_WITH_VECTORS = 2.4, 1.4
 # How far, as a logarithm, the right temperature tends to lie from the usual one.
 _SPREAD = 0.3
 
 
-def usual_temperature(feature_dropout: float, n_entities: int) -> float:
+def usual_temperature(feature_dropout: float, has_vectors: bool) -> float:
     """Training widens the margins to survive missing features, which leaves them too wide on whole text."""
-    scarcity = np.clip(_MANY_ENTITIES / max(n_entities, 1), 1, 50)
-    return float(1 + 2.25 * feature_dropout * scarcity**0.2)
+    return 1 + float(feature_dropout) * (_WIDENING_WITH_VECTORS if has_vectors else _WIDENING)
 
 
 def fit_temperature(decoder: Callable[[float], Decoder], scores: np.ndarray, targets: Targets, usual: float) -> float:

@@ -15,7 +15,7 @@ from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_leng
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.examples import Examples
 from sknlp.features.rewriting import in_scraps, recased_batches
-from sknlp.heads.base import check_sample_weight
+from sknlp.heads.base import Plan, check_sample_weight
 from sknlp.heads.noise import Version
 from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
@@ -30,10 +30,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_USUAL_TOKENS = 200_000
+_USUAL_TOKENS, _FEW_TOKENS = 200_000, 20_000
+# Weight decay pays on few tokens, and on pretrained vectors. On many tokens without those, it costs.
+_DECAY, _LEAST_DECAY_WITH_VECTORS = 0.3, 0.1
 # This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
 # A larger corpus has such scraps of its own, and gets fewer.
-_SCRAP_SHARE, _CUT_RATE, _FEW_TOKENS = 0.08, 0.3, 20_000
+_SCRAP_SHARE, _CUT_RATE = 0.08, 0.3
 # A block of sentences holds about this many scores, and so stays in the processor's cache.
 _SCORES_PER_BLOCK, _FEWEST_TOKENS_PER_BLOCK = 140_000, 2000
 
@@ -61,7 +63,7 @@ class NERTagger(WindowHead):
         The tag scheme found in `y`.
     temperature_ : float
         What scores are divided by before they become probabilities. It is fitted to `X_val` if that is given, and
-        otherwise follows `feature_dropout` and the number of entities.
+        otherwise follows `feature_dropout` and whether there are pretrained vectors.
     """
 
     _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
@@ -135,7 +137,7 @@ class NERTagger(WindowHead):
         state_weights = self._state_weights(states, train.labels[train.labels < len(states.roles)])
         self._describe_encoder(batch)
         self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
-        self.temperature_ = calibration.usual_temperature(self.feature_dropout, len(targets.spans.starts))
+        self.temperature_ = calibration.usual_temperature(self.feature_dropout, batch.word_vectors is not None)
 
         valid = None
         if X_val is not None:
@@ -183,11 +185,11 @@ class NERTagger(WindowHead):
         weight = self.class_weight.get
         return np.array([weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float)
 
-    def _plan(self, size: int) -> tuple[int, int]:
-        batch_size = int(np.clip(size // 100, 200, 1000))
-        passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8)
-        has_static_vectors = 0 < self.architecture_["layout"]["vector_size"] < WIDE_VECTORS
-        return batch_size, min(round(passes * (1.4 if has_static_vectors else 1)), 50)
+    def _plan(self, train: Examples) -> Plan:
+        size, vector_size = train.size, train.inputs.layout.vector_size
+        passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8) * (1.4 if 0 < vector_size < WIDE_VECTORS else 1)
+        decay = float(np.clip(_DECAY * _FEW_TOKENS / size, _LEAST_DECAY_WITH_VECTORS if vector_size else 0, _DECAY))
+        return Plan(int(np.clip(size // 100, 200, 1000)), min(round(passes), 50), decay)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule

@@ -20,12 +20,12 @@ _DIVERGED = 1e4
 _USUAL_RATE = 0.005
 
 
-def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float) -> torch.optim.Adam:
-    """Adam for the dense layers, with an L2 penalty on their weight matrices."""
+def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float, decay: float) -> torch.optim.Optimizer:
+    """Adam for the dense layers. Their weight matrices get an L2 penalty or, without one, AdamW's decay."""
     matrices = [layer.weight for layer in module.modules() if isinstance(layer, Matrix)]
     others = [parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)]
-    groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": l2}, {"params": others}]
-    return torch.optim.Adam(groups, lr=lr, fused=True)
+    groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": l2 or decay}, {"params": others}]
+    return (torch.optim.Adam if l2 else torch.optim.AdamW)(groups, lr=lr, weight_decay=0, fused=True)
 
 
 class Net(NeuralNet):
@@ -39,7 +39,13 @@ class Net(NeuralNet):
 
     @classmethod
     def around(
-        cls, module: torch.nn.Module, criterion: torch.nn.Module, l2: float, rng: np.random.Generator, **kwargs: Any
+        cls,
+        module: torch.nn.Module,
+        criterion: torch.nn.Module,
+        rng: np.random.Generator,
+        l2: float,
+        decay: float = 0.0,
+        **kwargs: Any,
     ) -> "Net":
         for table in module.modules():
             if isinstance(table, FeatureTable):
@@ -50,6 +56,7 @@ class Net(NeuralNet):
             optimizer=_adam,
             optimizer__module=module,
             optimizer__l2=l2,
+            optimizer__decay=decay,
             iterator_train=Batches,
             iterator_train__rng=rng,
             iterator_valid=Batches,
@@ -70,8 +77,7 @@ class Net(NeuralNet):
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any) -> "Net":
         dataset = self.get_dataset(X, y)
-        size = int(dataset.examples.sizes(dataset.examples.rows).sum())
-        self._planned, self._done = size * self.max_epochs, 0
+        self._planned, self._done = dataset.examples.size * self.max_epochs, 0
         self._loss_limit = 0.0
         self._tables = [table for table in self.module_.modules() if isinstance(table, FeatureTable)]
         callbacks = [callback for _, callback in self.callbacks_]
