@@ -42,7 +42,8 @@ def _layout_from_1(layout: tuple[int, ...]) -> dict[str, int]:
 
 def _featurizer_from_1(state: State) -> None:
     if state["_fitted"]:
-        state |= {"layout_": _layout_from_1(state["layout_"]), "segmenter_": None, "unnatural_token_": None}
+        state["layout_"] = _layout_from_1(state["layout_"])
+        state.update(segmenter_=None, unnatural_token_=None, takes_longest_words_=False)
 
 
 def _window_head_from_1(state: State) -> None:

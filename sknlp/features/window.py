@@ -64,7 +64,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
     vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
         Pretrained vectors, kept frozen.
     tokenizer : JiebaTokenizer, default=None
-        Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon.
+        Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon. Without one,
+        n-grams alone take the longest words in jieba's dictionary, which is faster and serves them as well.
     features : "auto" or tuple of str, default="auto"
         What to use besides the folded word itself: any of `"shape"`, `"case"` (how the sentence is capitalised;
         a tagger then also learns from recased sentences), `"affixes"`, `"bigrams"`, `"gaps"` (what stood between
@@ -161,6 +162,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             "embedding": self.vectors_ is not None and self.vectors_.is_contextual,
         }
         self.features_ = tuple(name for name in wanted if is_possible.get(name, True))
+        self.takes_longest_words_ = self.tokenizer is None and "lexicon" not in self.features_
         analyses = list(map(self._analyse, parts))
         self._learn_keys(analyses)
         return analyses
@@ -204,10 +206,12 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         words, token_words = documents.distinct
         chinese, is_lexical = has_han(tokens.codes, character_table()), "lexicon" in features
         # Tokens that are whole words need no segmenting.
-        if self.unit_ != "word" and (is_lexical or "ngrams" in features):
-            joins = self.tokenizer_.word_joins(tokens, chinese)
-        else:
+        if self.unit_ == "word" or not (is_lexical or "ngrams" in features):
             joins = np.zeros(len(token_words), np.bool_)
+        elif chinese and self.takes_longest_words_:
+            joins = self.tokenizer_.longest_matches(tokens)
+        else:
+            joins = self.tokenizer_.word_joins(tokens, chinese)
         lexicon = self.tokenizer_.lexicon(chinese) if is_lexical else None
         word_keys = templates.word_keys(words, features, lexicon, chinese)
         return _Analysis(

@@ -115,6 +115,12 @@ class JiebaTokenizer(BaseEstimator):
         _join_cuts(*tokens, lengths(cuts), self.lexicon(chinese=False), banned, table, joins)
         return joins
 
+    def longest_matches(self, tokens: Strings) -> np.ndarray:
+        """Like `word_joins`, from the longest dictionary word at each place: coarser, but several times as fast."""
+        joins, folded = np.zeros(len(tokens.starts), np.bool_), fold_codes(tokens.codes)
+        _take_phrases(folded, tokens.starts, tokens.ends, self.lexicon(chinese=True), character_table(), joins)
+        return joins
+
     def cut_words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
         """Like `scan`, with whole words for tokens."""
         tokens, bounds = scan(texts)
