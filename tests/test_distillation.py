@@ -117,10 +117,28 @@ def test_the_teacher_gets_each_new_text_once_and_a_part_at_a_time(reviews, monke
     monkeypatch.setattr(lessons, "_SIZE_OF_PART", 500)
     spy, texts = Spy(), list(dict.fromkeys(reviews[0]))[:100]
     distill(spy, [*texts, *texts, "", " "], texts[:2], ["even", "odd"])
-    assert sorted(text for call in spy.calls_ for text in call) == sorted(texts[2:])
+    asked = [text for call in spy.calls_ for text in call]
+    phrases = set(asked) - set(texts)
+    assert sorted(asked) == sorted([*texts[2:], *phrases])
+    assert 100 < len(phrases) <= 200 and all(any(phrase in text for text in texts) for phrase in phrases)
     assert max(sum(map(len, call)) for call in spy.calls_) <= 500 and capsys.readouterr() == ("", "")
     distill(spy, texts, verbose=True)
     assert re.fullmatch(r"Labelling: 100%.*\n", capsys.readouterr().err)
+
+
+def test_phrases_are_whole_words_and_count_for_less():
+    rng, tokens = np.random.default_rng(0), ["one", "two", "three"]
+    runs = {tuple(tokens[first:end]) for first in range(3) for end in range(first + 1, 4)}
+    assert set(map(tuple, lessons.phrases([tokens] * 500, rng))) == runs
+    assert set(lessons.phrases(["one two three", ""] * 500, rng)) == {"", *map(" ".join, runs)}
+    lesson = lessons.of_classes(["a text", "text"], np.array([[0.75, 0.25]] * 2), ["a", "b"], True, n_whole=1)
+    assert lesson.weights == pytest.approx([0.75, 0.25, 0.225, 0.075])
+
+
+def test_a_student_of_another_library_gets_no_phrases(reviews):
+    spy, texts = Spy(), list(dict.fromkeys(reviews[0]))[:50]
+    distill(spy, texts, student=make_pipeline(TfidfVectorizer(), LogisticRegression()))
+    assert sorted(spy.calls_[0]) == sorted(texts)
 
 
 def test_errors(ner, reviews):

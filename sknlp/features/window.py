@@ -64,8 +64,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
     vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
         Pretrained vectors, kept frozen.
     tokenizer : JiebaTokenizer, default=None
-        Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon. Without one,
-        n-grams alone take the longest words in jieba's dictionary, which is faster and serves them as well.
+        Segments words for the `"lexicon"` and `"ngrams"` features. Its dictionaries are the lexicon. If it has none
+        of its own, `"ngrams"` without `"lexicon"` takes the longest word in jieba's at each place, which is faster.
     features : "auto" or tuple of str, default="auto"
         What to use besides the folded word itself: any of `"shape"`, `"case"` (how the sentence is capitalised;
         a tagger then also learns from recased sentences), `"affixes"`, `"bigrams"`, `"gaps"` (what stood between
@@ -162,7 +162,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             "embedding": self.vectors_ is not None and self.vectors_.is_contextual,
         }
         self.features_ = tuple(name for name in wanted if is_possible.get(name, True))
-        self.takes_longest_words_ = self.tokenizer is None and "lexicon" not in self.features_
+        self.takes_longest_words_ = not (self.tokenizer_.has_own_words() or "lexicon" in self.features_)
         analyses = list(map(self._analyse, parts))
         self._learn_keys(analyses)
         return analyses

@@ -98,6 +98,10 @@ class JiebaTokenizer(BaseEstimator):
         main, user, _, banned = self._load()
         return dictionaries.lexicon((main or dictionaries.standard_entries()[0]) if chinese else "", user, banned)
 
+    def has_own_words(self) -> bool:
+        """Whether it was given a dictionary or user words."""
+        return any(self._load())
+
     def can_match(self, chinese: bool) -> bool:
         """Whether the dictionaries can match anything in text with, or without, Chinese."""
         return chinese or bool(self._load().user)

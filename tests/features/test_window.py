@@ -76,3 +76,16 @@ def test_errors(ner):
         ner[-1].predict(WindowFeaturizer().fit_transform([["a"]]))
     with pytest.raises(ValueError, match="output of a WindowFeaturizer"):
         NERTagger().fit([["a"]], [["O"]])
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "words"),
+    [
+        (None, ["研究生", "命", "起源"]),
+        (JiebaTokenizer(), ["研究生", "命", "起源"]),
+        (JiebaTokenizer(user_words=["杭研"]), ["研究", "生命", "起源"]),
+    ],
+)
+def test_ngrams_take_the_longest_words_unless_a_dictionary_is_given(tokenizer, words):
+    batch = WindowFeaturizer(tokenizer=tokenizer).fit_transform(["研究生命起源", "研究", "生 ok"])
+    assert batch.joins.tolist() == [place > 0 for word in [*words, "研究", "生", "a"] for place in range(len(word))]
