@@ -15,6 +15,7 @@ import sknlp
 from sknlp import EntityRecognizer, distill, make_ner_pipeline, make_sentiment_pipeline
 from sknlp.distillation import lessons
 from sknlp.metrics import entity_f1_score, flatten
+from sknlp.vectors import streaming
 
 
 def test_tokens_give_a_pipeline_that_beats_the_labelled_rows_alone(ner, tagged, tmp_path):
@@ -114,7 +115,7 @@ class Spy(BaseEstimator):
 
 
 def test_the_teacher_gets_each_new_text_once_and_a_part_at_a_time(reviews, monkeypatch, capsys):
-    monkeypatch.setattr(lessons, "_SIZE_OF_PART", 500)
+    monkeypatch.setattr(streaming, "_SIZE_OF_GROUP", 500)
     spy, texts = Spy(), list(dict.fromkeys(reviews[0]))[:100]
     distill(spy, [*texts, *texts, "", " "], texts[:2], ["even", "odd"])
     asked = [text for call in spy.calls_ for text in call]

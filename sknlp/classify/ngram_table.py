@@ -7,7 +7,7 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.classify.svm import add_products
 from sknlp.features.batch import FeatureBatch
-from sknlp.features.ngrams import most_keys, tally, tally_slots, write_keys
+from sknlp.features.ngrams import most_keys, tally, with_room, write_keys
 from sknlp.numeric.hashing import build_index, look_up
 from sknlp.text.folding import character_table
 
@@ -78,10 +78,11 @@ def _add_scores(
     most = 0
     for text in range(len(bounds) - 1):
         most = max(most, most_keys(starts, ends, token_words, bounds[text], bounds[text + 1]))
-    keys, values, slots = np.empty(most, np.int64), np.empty(most, np.float32), tally_slots(most)
+    keys, values, slots = np.empty(most, np.int64), np.empty(most, np.float32), np.zeros(0, np.uint32)
     evidence = np.zeros(len(bounds) - 1, np.float32)
     for text in range(len(bounds) - 1):
         count = write_keys(codes, starts, ends, token_words, joins, bounds[text], bounds[text + 1], table, keys)
+        slots = with_room(slots, count)
         end = tally(keys, count, values, slots)
         ids = look_up(rows_by_key, keys[:end])
         weigh(ids, values, 0, end, rarity)

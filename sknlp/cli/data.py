@@ -27,7 +27,7 @@ from typer import Option
 from sknlp.io.brat import is_brat
 from sknlp.io.conll import find_form, iter_tokens, load_conll
 from sknlp.io.headers import ColumnChoice
-from sknlp.io.inputs import UserTable, open_input
+from sknlp.io.inputs import UserTable, iter_texts, open_input
 from sknlp.io.labelled import Collector, Labelled
 from sknlp.io.spans import load_spans
 from sknlp.io.table import load_table
@@ -116,21 +116,21 @@ class Reading:
     def unlabelled(self, source: Path | BinaryIO, tokens: bool = False) -> Iterator[Any]:
         """Yield one text for each row, "" for an empty one, or with `tokens` the tokens of each sentence."""
         if tokens:
-            yield from iter_tokens(source, token_column=_column(self.token_column), encoding=self.encoding)
-            return
-        with self.table(source) as table:
-            yield from (row.text for row in table.rows)
+            return iter_tokens(source, token_column=_column(self.token_column), encoding=self.encoding)
+        return iter_texts(source, **self._table_options())
 
     def table(self, source: Path | BinaryIO) -> AbstractContextManager[UserTable]:
         """Open the same rows as `unlabelled`, with all their cells."""
-        return open_input(
-            source,
-            text_column=self._text_columns(),
-            delimiter=self._delimiter(),
-            header=self.header,
-            sheet=self.sheet,
-            encoding=self.encoding,
-        )
+        return open_input(source, **self._table_options())
+
+    def _table_options(self) -> dict[str, Any]:
+        return {
+            "text_column": self._text_columns(),
+            "delimiter": self._delimiter(),
+            "header": self.header,
+            "sheet": self.sheet,
+            "encoding": self.encoding,
+        }
 
     def _form(self, path: Path) -> str | None:
         # Looking into a pipe would use up its first rows.

@@ -5,18 +5,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sknlp.base.progress import progress
 from sknlp.entities.nesting import outermost
 from sknlp.entities.spans import Entity
 from sknlp.entities.tags import Notation, tags_of
-from sknlp.numeric.ragged import blocks, bounds_of, lengths
+from sknlp.numeric.ragged import lengths
 from sknlp.text.scanning import scan
 from sknlp.vectors import uncached
+from sknlp.vectors.streaming import in_groups
 
 T = TypeVar("T")
 
-# Tokens, or characters, that the teacher is given at once. This bounds an encoder's memory.
-_SIZE_OF_PART = 40_000
 # A class is among a row's soft targets if it has this chance.
 _LEAST_CHANCE = 0.1
 _PHRASES_PER_ROW, _MOST_PHRASES, _LONGEST_PHRASE = 2, 50_000, 10
@@ -31,16 +29,13 @@ class Lesson(NamedTuple):
 
 
 def ask(answer: Callable[[list], Iterable[T]], rows: list, verbose: bool | None) -> list[T]:
-    """The answers for all rows, asked a part at a time. Rows of one length go together, which spares padding."""
-    order = np.argsort(lengths(rows), kind="stable")
-    bounds = bounds_of(lengths(rows)[order])
+    """The answers for all rows, asked a group at a time, which bounds an encoder's memory."""
     answers: list[Any] = [None] * len(rows)
-    with uncached(), progress("Labelling", int(bounds[-1]), verbose) as advance:
-        for first, last in blocks(bounds, _SIZE_OF_PART):
-            numbers = order[first:last].tolist()
+    with uncached(), in_groups("Labelling", lengths(rows), verbose) as groups:
+        for numbers, advance in groups:
             for number, result in zip(numbers, answer([rows[number] for number in numbers]), strict=True):
                 answers[number] = result
-            advance(int(bounds[last] - bounds[first]))
+            advance(1)
     return answers
 
 

@@ -167,7 +167,7 @@ def tags_of(spans: Iterable[Sequence[Any]], n_tokens: int, notation: Notation = 
     previous_end, previous_label = 0, None
     for start, end, label, *_ in sorted(spans, key=lambda span: span[0]):
         if start < previous_end:
-            raise ValueError(f"Tags cannot hold entities that overlap, as a {previous_label} and a {label} do here.")
+            raise ValueError(f"Tags cannot hold entities that overlap, as {previous_label} and {label} do here.")
         roles = [SINGLE] if end - start == 1 else [BEGIN, *[INSIDE] * (end - start - 2), END]
         follows_its_type = (start, label) == (previous_end, previous_label)
         tags[start:end] = [notation.write(role, label, follows_its_type) for role in roles]

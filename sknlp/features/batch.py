@@ -18,6 +18,8 @@ from sknlp.text.strings import Strings
 
 # In `Windows`, word 0 is unused, since id 0 means "no row", and word 1 pads the sentence edges.
 _FIRST_WORD = 2
+# Each part of a large input lists the common words again. They are merged whenever so many have piled up.
+_MOST_REPEATED_WORDS = 100_000
 
 
 @dataclass(slots=True, eq=False)
@@ -149,7 +151,7 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int, merge_words: bool 
     token_words, joins = np.empty(capacity, np.int32), np.empty(capacity, np.bool_)
     contexts = np.empty((capacity, first.context_features.shape[1]), np.int32)
     sizes, words, features, vectors, sentence_vectors = [], [], [], [], []
-    token_count = word_count = 0
+    token_count = word_count = merged_tokens = 0
     for part in chain([first], parts):
         if part.layout != first.layout:
             raise ValueError("X mixes the outputs of differently fitted WindowFeaturizers.")
@@ -164,7 +166,12 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int, merge_words: bool 
             vectors.append(part.word_vectors)
         if part.sentence_vectors is not None:
             sentence_vectors.append(part.sentence_vectors)
-    whole = replace(
+        # Equal words may have different contextual vectors; without vectors they can share a row.
+        if merge_words and not vectors and word_count > 2 * len(features[0]) + _MOST_REPEATED_WORDS:
+            merged_tokens, word_count = token_count, _merge(words, features, token_words[merged_tokens:token_count])
+    if merge_words and not vectors:
+        _merge(words, features, token_words[merged_tokens:token_count])
+    return replace(
         first,
         bounds=bounds_of(np.concatenate(sizes)),
         token_words=token_words[:token_count],
@@ -175,12 +182,15 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int, merge_words: bool 
         word_vectors=np.concatenate(vectors) if vectors else None,
         sentence_vectors=np.concatenate(sentence_vectors) if sentence_vectors else None,
     )
-    # Equal words may have different contextual vectors; without vectors they can share a row.
-    if merge_words and not vectors:
-        numbers, firsts = factorize(whole.words.keys(AS_WRITTEN))
-        whole.token_words = numbers[whole.token_words]
-        whole.words, whole.word_features = whole.words.take(firsts).packed(), whole.word_features[firsts]
-    return whole
+
+
+def _merge(words: list[Strings], features: list[np.ndarray], token_words: np.ndarray) -> int:
+    """In place, make each list one entry with each word once, and count them. Words merged before keep their rows."""
+    all_words = Strings.concatenate(words)
+    numbers, firsts = factorize(all_words.keys(AS_WRITTEN))
+    words[:], features[:] = [all_words.take(firsts).packed()], [np.concatenate(features)[firsts]]
+    token_words[:] = numbers[token_words]
+    return len(firsts)
 
 
 @kernel

@@ -77,9 +77,17 @@ def write_keys(
 
 
 @kernel
-def tally_slots(n_keys: int) -> np.ndarray:
-    """Scratch space for `tally`, for up to this many keys."""
-    return np.zeros(_power_of_two(min(_SLOTS_PER_KEY * n_keys, 2 * n_keys + _ROOMY)), np.uint32)
+def _n_slots(n_keys: int) -> int:
+    least, size = min(_SLOTS_PER_KEY * n_keys, n_keys + n_keys // 2 + _ROOMY), 1
+    while size < least:
+        size *= 2
+    return size
+
+
+@kernel
+def with_room(slots: np.ndarray, n_keys: int) -> np.ndarray:
+    """Scratch space for `tally`: `slots`, or more if they are too few for this many keys."""
+    return slots if len(slots) >= _n_slots(n_keys) else np.zeros(_n_slots(n_keys), np.uint32)
 
 
 @kernel
@@ -88,7 +96,7 @@ def tally(keys: np.ndarray, n_keys: int, counts: np.ndarray, slots: np.ndarray) 
 
     `slots` is a hash table of places in `keys`, counted from 1, and is left empty.
     """
-    size = min(_power_of_two(_SLOTS_PER_KEY * n_keys), len(slots))
+    size = _n_slots(n_keys)
     mask, one, end = np.uint64(size - 1), np.uint64(1), np.uint64(0)
     for position in range(n_keys):
         key = keys[position]
@@ -107,14 +115,6 @@ def tally(keys: np.ndarray, n_keys: int, counts: np.ndarray, slots: np.ndarray) 
 
 
 @kernel
-def _power_of_two(least: int) -> int:
-    size = 1
-    while size < least:
-        size *= 2
-    return size
-
-
-@kernel
 def _count(
     codes: np.ndarray,
     starts: np.ndarray,
@@ -125,10 +125,11 @@ def _count(
     table: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     most = most_keys(starts, ends, token_words, bounds[0], bounds[-1])
-    keys, counts, slots = np.empty(most, np.int64), np.empty(most, np.float32), tally_slots(most)
+    keys, counts, slots = np.empty(most, np.int64), np.empty(most, np.float32), np.zeros(0, np.uint32)
     key_bounds, size = np.zeros(len(bounds), np.int32), 0
     for text in range(len(bounds) - 1):
         count = write_keys(codes, starts, ends, token_words, joins, bounds[text], bounds[text + 1], table, keys[size:])
+        slots = with_room(slots, count)
         size += tally(keys[size:], count, counts[size:], slots)
         key_bounds[text + 1] = size
     return keys[:size], counts[:size].copy(), key_bounds

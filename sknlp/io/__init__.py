@@ -1,9 +1,7 @@
 """Readers for column files, tables and annotation exports. Each returns ``X, y`` as plain lists."""
 
-from sknlp.io.conll import iter_tokens as iter_tokens
 from sknlp.io.conll import read_conll
 from sknlp.io.conll_writer import write_conll
-from sknlp.io.inputs import iter_texts as iter_texts
 from sknlp.io.span_writer import write_spans
 from sknlp.io.spans import read_spans
 from sknlp.io.table import read_table

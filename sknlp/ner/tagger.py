@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_FEW_TOKENS, _USUAL_TOKENS, _MANY_TOKENS = 20_000, 200_000, 800_000
+_FEW_TOKENS, _USUAL_TOKENS, _MANY_TOKENS = 20_000, 200_000, 1_000_000
 # Weight decay pays on few tokens, and on pretrained vectors. On many tokens without those, it costs.
 _DECAY, _LEAST_DECAY_WITH_VECTORS = 0.3, 0.1
 # This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
@@ -187,10 +187,10 @@ class NERTagger(WindowHead):
 
     def _plan(self, train: Examples) -> Plan:
         size, vector_size = train.size, train.inputs.layout.vector_size
-        passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8) * (1.4 if 0 < vector_size < WIDE_VECTORS else 1)
+        passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8 if size < _MANY_TOKENS else 7)
+        passes *= 1.4 if 0 < vector_size < WIDE_VECTORS else 1
         decay = float(np.clip(_DECAY * _FEW_TOKENS / size, _LEAST_DECAY_WITH_VECTORS if vector_size else 0, _DECAY))
-        batch_size = int(np.clip(size // 100, 200, 1000) * np.clip(size / _MANY_TOKENS, 1, 2))
-        return Plan(batch_size, min(round(passes), 50), decay)
+        return Plan(int(np.clip(size // 100, 200, 1000)), min(round(passes), 50), decay)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule

@@ -14,11 +14,13 @@ _SIZE_OF_GROUP = 40_000
 
 
 @contextmanager
-def in_groups(description: str, sizes: Sequence[int] | np.ndarray) -> Iterator[Iterator[tuple[list[int], Advance]]]:
+def in_groups(
+    description: str, sizes: Sequence[int] | np.ndarray, show: bool | None = None
+) -> Iterator[Iterator[tuple[list[int], Advance]]]:
     """Yield groups of passages of like size, by number, each with a function that takes shares of it as done."""
     order = np.argsort(sizes, kind="stable")
     bounds = bounds_of(np.asarray(sizes, np.int64)[order])
-    with progress(description, int(bounds[-1])) as advance:
+    with progress(description, int(bounds[-1]), show) as advance:
 
         def advance_by_share(size: int, share: float) -> None:
             advance(size * share)

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from sknlp import WindowFeaturizer, make_sentiment_pipeline
 from sknlp.classify import ngram_path, svm
 from sknlp.classify.ngram_table import LENGTH, NgramTable
-from sknlp.features.ngrams import count_ngrams, tally, tally_slots
+from sknlp.features.ngrams import count_ngrams, tally, with_room
 
 
 @pytest.mark.parametrize("n_columns", [1, 5, 40])
@@ -32,7 +32,8 @@ def test_the_solver_finds_what_liblinear_finds(n_columns, monkeypatch):
 
 @given(st.lists(st.integers(-5, 5).map(lambda n: n * 2**20) | st.integers(-(2**63), 2**63 - 1)))
 def test_tally_counts(values):
-    keys, counts, slots = np.array(values, np.int64), np.empty(len(values), np.float32), tally_slots(len(values))
+    keys, counts = np.array(values, np.int64), np.empty(len(values), np.float32)
+    slots = with_room(np.zeros(0, np.uint32), len(values))
     end = tally(keys, len(keys), counts, slots)
     assert list(zip(keys[:end], counts[:end], strict=True)) == list(Counter(values).items()) and not slots.any()
 

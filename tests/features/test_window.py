@@ -89,3 +89,13 @@ def test_errors(ner):
 def test_ngrams_take_the_longest_words_unless_a_dictionary_is_given(tokenizer, words):
     batch = WindowFeaturizer(tokenizer=tokenizer).fit_transform(["研究生命起源", "研究", "生 ok"])
     assert batch.joins.tolist() == [place > 0 for word in [*words, "研究", "生", "a"] for place in range(len(word))]
+
+
+def test_words_that_pile_up_are_merged_on_the_way(ner, tagged, monkeypatch):
+    X = tagged[0]
+    whole = ner[0].transform(X)
+    monkeypatch.setattr(window, "_PART_SIZE", 100)
+    monkeypatch.setattr("sknlp.features.batch._MOST_REPEATED_WORDS", 50)
+    merged = ner[0].transform(X)
+    assert merged.words.tolist() == whole.words.tolist() and np.array_equal(merged.token_words, whole.token_words)
+    assert np.array_equal(merged.word_features, whole.word_features)

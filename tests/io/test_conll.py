@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sknlp.io import iter_tokens, read_conll, read_spans, write_conll
+from sknlp.io import read_conll, read_spans, write_conll
+from sknlp.io.conll import iter_tokens
 
 CLEAN = "Ada\tB-PER\nwrote\tO\n\n北京\tB-LOC\n"
 EXPECTED = [["Ada", "wrote"], ["北京"]], [["B-PER", "O"], ["B-LOC"]]

@@ -1,6 +1,7 @@
 import pytest
 
-from sknlp.io import iter_texts, read_conll, read_spans, read_table, records, sources
+from sknlp.io import read_conll, read_spans, read_table, records, sources
+from sknlp.io.inputs import iter_texts
 
 READERS = [read_conll, read_table, read_spans]
 

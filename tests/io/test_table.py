@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from sknlp.io import iter_texts, read_table
+from sknlp.io import read_table
+from sknlp.io.inputs import iter_texts
 
 TEXTS = ["很好吃，下次再來", 'a "good", cheap;\nmeal', "NA", "null", "007", "=1+1", "<script>", " padded "]
 LABELS = [1, 0, 1, 0, 1, 0, 1, 0]
