@@ -83,8 +83,8 @@ def chunks(rows: list, size: int = 200_000) -> Iterator[list]:
 
 def merge(tokens: Strings, bounds: np.ndarray, joins: np.ndarray) -> tuple[Strings, np.ndarray]:
     """Longer tokens and their sentence bounds, given which tokens continue the one before."""
-    edges = np.flatnonzero(np.append(~joins, True))
-    return Strings(tokens.codes, tokens.starts[edges[:-1]], tokens.ends[edges[1:] - 1]), edges.searchsorted(bounds)
+    starts, ends, new_bounds = _merge(tokens.starts, tokens.ends, bounds, joins)
+    return Strings(tokens.codes, starts, ends), new_bounds
 
 
 def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
@@ -97,6 +97,20 @@ def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
         token_lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
     codes, starts, ends, bounds = _lay_out(codes, token_lengths, sizes)
     return Strings(codes, starts, ends), bounds
+
+
+@kernel
+def _merge(starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray, joins: np.ndarray) -> tuple[np.ndarray, ...]:
+    new_starts, new_ends, new_bounds = np.empty_like(starts), np.empty_like(ends), np.zeros_like(bounds)
+    count = 0
+    for sentence in range(len(bounds) - 1):
+        for token in range(bounds[sentence], bounds[sentence + 1]):
+            if token == bounds[sentence] or not joins[token]:
+                new_starts[count] = starts[token]
+                count += 1
+            new_ends[count - 1] = ends[token]
+        new_bounds[sentence + 1] = count
+    return new_starts[:count], new_ends[:count], new_bounds
 
 
 @kernel
