@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sknlp.entities.nesting import join_layers, without_conflicts
-from sknlp.entities.spans import Found, Spans
+from sknlp.entities.spans import LEAST_SCORE, Found, Spans
 from sknlp.features.batch import FeatureBatch
 from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import expand
@@ -95,9 +95,9 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
     # An initial that ends an entity may end a sentence too, whatever follows, and has then lost its period.
     at_period = _scores_at(before - 1, apart.spans.ends, apart.scores)
     as_boundary = np.where(np.isin(doubtful, reading.middle_initials + 1), at_period, left * right)
-    # The first reading may have crossed the gap by itself.
-    claimed = apart.spans.take(apart.scores > 0)
-    as_boundary[Spans(before, after, doubtful).overlap(claimed.starts, claimed.ends)] = 1
+    # The first reading may have crossed the gap by itself, with an entity that is likely enough to be given.
+    claimed, given = apart.spans.take(apart.scores > 0), apart.spans.take(apart.scores > LEAST_SCORE)
+    as_boundary[Spans(before, after, doubtful).overlap(given.starts, given.ends)] = 1
 
     starts, ends, _ = together.spans
     first_gaps, end_gaps = before.searchsorted(starts, "right"), after.searchsorted(ends, "left")
