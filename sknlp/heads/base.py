@@ -22,8 +22,8 @@ activation : {"relu", "tanh"}, default="relu"
     dropout : float
         The share of hidden units dropped in training.
     l2 : float, default=0.0
-        Adds `l2 / 2` times the squared norm of the dense weight matrices to the loss. At 0, the window networks
-        choose a weight decay by the size of the corpus and the kind of vectors.
+        Adds `l2 / 2` times the squared norm of the dense weight matrices to the loss. At 0, the tagger
+        decays them on small corpora, and `WindowClassifier` behind pretrained vectors.
     learning_rate : float
         Adam's peak rate. Feature embeddings follow its square root, with row-wise Adagrad.
     schedule : "linear", "constant" or dict, default="linear"

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FEW_TOKENS, _USUAL_TOKENS, _MANY_TOKENS = 20_000, 200_000, 1_000_000
-# Weight decay pays on few tokens, and on pretrained vectors. On many tokens without those, it costs.
-_DECAY, _LEAST_DECAY_WITH_VECTORS = 0.3, 0.1
+# Weight decay pays on few tokens, and costs on many.
+_DECAY = 0.3
 # This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
 # A larger corpus has such scraps of its own, and gets fewer.
 _SCRAP_SHARE, _CUT_RATE = 0.08, 0.3
@@ -189,7 +189,7 @@ class NERTagger(WindowHead):
         size, vector_size = train.size, train.inputs.layout.vector_size
         passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8 if size < _MANY_TOKENS else 7)
         passes *= 1.4 if 0 < vector_size < WIDE_VECTORS else 1
-        decay = float(np.clip(_DECAY * _FEW_TOKENS / size, _LEAST_DECAY_WITH_VECTORS if vector_size else 0, _DECAY))
+        decay = _DECAY * min(_FEW_TOKENS / size, 1)
         return Plan(int(np.clip(size // 100, 200, 1000)), min(round(passes), 50), decay)
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
