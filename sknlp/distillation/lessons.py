@@ -49,7 +49,7 @@ def _phrase(row: Any, rng: np.random.Generator) -> Any:
     starts, ends = scan([row])[0][1:] if isinstance(row, str) else (range(len(row)), range(1, len(row) + 1))
     if not len(starts):
         return row
-    length = min(rng.integers(_LONGEST_PHRASE) + 1, len(starts))
+    length = min(int(rng.integers(_LONGEST_PHRASE)) + 1, len(starts))
     first = rng.integers(len(starts) - length + 1)
     return row[starts[first] : ends[first + length - 1]]
 
