@@ -134,7 +134,8 @@ class SentimentClassifier(Classifier):
 
     def _plan(self, train: Examples) -> Plan:
         batch_size = int(np.clip(train.size // 20, 16, 128))
-        return Plan(batch_size, int(np.clip(2000 * batch_size // train.size, 5, 40)))
+        epochs = int(np.clip(2000 * batch_size // train.size, 5, 40))
+        return Plan(batch_size, max(epochs, _FEWEST_STEPS // -(-train.size // batch_size)))
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import FeedForward
