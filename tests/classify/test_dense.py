@@ -14,6 +14,12 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+def test_a_handful_of_rows_is_trained_for_enough_steps():
+    X, y = np.eye(8), [0, 1] * 4
+    model = SentimentClassifier(random_state=0).fit(X, y)
+    assert len(model.history_) > 100 and model.predict(X).tolist() == y
+
+
 def test_one_nan_row_is_refused():
     with pytest.raises(ValueError, match="NaN"):
         SentimentClassifier().fit([[0.0], [np.nan]], [0, 1])

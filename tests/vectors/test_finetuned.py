@@ -28,7 +28,7 @@ def logits_of(folder, text):
 
 def test_each_token_is_tagged_by_its_first_piece(build):
     folder = build("BertForTokenClassification", TAGS)
-    tagger = load_finetuned(folder)
+    tagger = load_finetuned(folder, precision="float32")
     found = tagger.tag_probabilities(Documents.of_token_lists([["good"] * 9, [], ["the", "waiterless", "", "food"]]))
     logits, inputs = logits_of(folder, "the waiterless food")
     assert len(logits) > 5 and is_finetuned(folder) and tagger.tags == TAGS and found.dtype == np.float32
@@ -47,7 +47,7 @@ def test_every_token_of_a_long_document_is_tagged(build):
 @pytest.mark.parametrize("architecture", ["BertForSequenceClassification", "GPT2ForSequenceClassification"])
 def test_texts_are_classified_as_transformers_does(build, architecture):
     folder = build(architecture, ["bad", "good", "so-so"], eos_token_id=1, bos_token_id=2)
-    classifier = load_finetuned(folder)
+    classifier = load_finetuned(folder, precision="float32")
     expected = np.stack([logits_of(folder, text)[0].softmax(dim=0) for text in TEXTS])
     np.testing.assert_allclose(classifier.predict_proba(TEXTS), expected, atol=1e-4)
     assert classifier.predict(TEXTS).tolist() == [["bad", "good", "so-so"][i] for i in expected.argmax(axis=1)]
@@ -70,7 +70,7 @@ def test_a_loaded_model_outlives_its_files(build):
 
 def test_several_labels(build):
     folder = build("BertForSequenceClassification", list("abcd"), problem_type="multi_label_classification")
-    classifier = load_finetuned(folder)
+    classifier = load_finetuned(folder, precision="float32")
     expected = np.stack([logits_of(folder, text)[0].sigmoid() for text in TEXTS])
     np.testing.assert_allclose(classifier.predict_proba(TEXTS), expected, atol=1e-4)
     assert classifier.is_multilabel

@@ -35,7 +35,8 @@ def test_tokens_get_their_own_pieces_from_the_chosen_layer(folder):
     is_space = torch.tensor([tokenizer.id_to_token(piece) in "Ġ▁" for piece in ids[0, 1:-1].tolist()])
     expected = torch.stack([part.sum(0) for part in (states * ~is_space[:, None]).split(list(map(len, pieces)))])
     expected = torch.nn.functional.layer_norm(expected, (16,)).detach() / 4
-    found = token_vectors(ContextualVectors(folder, layer=2), [tokens, ["a", "longer", "sentence"] * 3])[:5]
+    vectors = ContextualVectors(folder, layer=2, precision="float32")
+    found = token_vectors(vectors, [tokens, ["a", "longer", "sentence"] * 3])[:5]
     assert (np.sum(found * expected.numpy(), axis=1) > 0.8).all()
     np.testing.assert_allclose(found[[0, 3]], expected[[0, 3]], atol=2e-3)
 
