@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 import sknlp
 from sknlp import EntityRecognizer, distill, make_ner_pipeline, make_sentiment_pipeline
-from sknlp.distillation import lessons
+from sknlp.distillation import lessons, training
 from sknlp.metrics import entity_f1_score, flatten
 from sknlp.vectors import streaming
 
@@ -39,6 +39,14 @@ def test_the_student_takes_the_form_and_the_spelling_of_the_labelled_rows(recogn
     predicted = student.predict(tagged[0][500:])
     assert "B_PER" in flatten(predicted)
     assert entity_f1_score(tagged[1][500:], [[tag.replace("_", "-") for tag in tags] for tags in predicted]) > 0.6
+
+
+@pytest.mark.parametrize(("given", "trained"), [("auto", 20), (3, 3)])
+def test_a_tagger_learns_many_rows_for_longer_unless_told(ner, tagged, given, trained, monkeypatch):
+    monkeypatch.setattr(training, "_MANY_ROWS", 20)
+    student = make_ner_pipeline().set_params(net__max_epochs=given)
+    assert len(distill(ner, tagged[0][:30], student=student)[-1].history_) == trained
+    assert student[-1].max_epochs == given
 
 
 def test_labels_map_and_drop_types(ner, spanned):

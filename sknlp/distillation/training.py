@@ -28,6 +28,8 @@ from sknlp.unwrapping import finds_entities, last_step, suited_to
 
 # What a labelled row weighs beside one that the teacher labelled.
 _TRUE_WEIGHT = 2.0
+# A tagger's own choice of epochs saves time on many rows. After a teacher's time, the accuracy is worth more.
+_MANY_ROWS, _EPOCHS_ON_MANY_ROWS = 5000, 20
 
 
 def distill(
@@ -149,6 +151,8 @@ def _teach_entities(teacher: EntityTeacher, student: Any, rows: list, X: list, y
         if isinstance(student, EntityRecognizer)
         else lessons.of_tokens(rows, found, notation)
     )
+    if len(X) + len(rows) >= _MANY_ROWS and _setting(student, "max_epochs") == "auto":
+        last_step(student).set_params(max_epochs=_EPOCHS_ON_MANY_ROWS)
     return _fit(student, X + lesson.rows, [*(y or []), *lesson.targets], len(X), lesson)
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
     from sknlp.nn.net import Net
+    from sknlp.nn.training import Course
 
 _SHARED_PARAMETERS = """\
 activation : {"relu", "tanh"}, default="relu"
@@ -179,16 +180,23 @@ class Head(Estimator):
         self.n_samples_ = len(train.inputs)
         plan = self._plan(train)
         self.batch_size_ = plan.batch_size if self.batch_size == "auto" else int(self.batch_size)
+        patience = self.patience if stop_early else None
+        course = training.Course(self.schedule, patience, self.verbose, self.callbacks or [], names)
+        self._fit_network(plan, course, train, valid, rng)
+        return train, valid
+
+    def _fit_network(
+        self, plan: Plan, course: "Course", train: Examples, valid: Examples | None, rng: np.random.Generator
+    ) -> None:
+        from sknlp.nn import training
+
         epochs = plan.epochs if self.max_epochs == "auto" else int(self.max_epochs)
         net = self._net(rng, choose_device(self.device), max_epochs=epochs, decay=plan.decay)
         self._prepare(net.module_, train)
-        patience = self.patience if stop_early else None
-        course = training.Course(self.schedule, patience, self.verbose, self.callbacks or [], names)
         self.history_ = training.train(net, course, self._as_trained(train), valid)
         self.net_, self.weights_ = net, net.weights()
         if not all(np.isfinite(array).all() for name, array in self.weights_.items() if name != "mask"):
             raise ValueError("Training diverged: some weights are not finite. Lower learning_rate.")
-        return train, valid
 
     def _prepare(self, module: "Module", train: Examples) -> None:
         """Adapt the new module, or the training data, before the first step."""

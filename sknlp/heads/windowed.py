@@ -27,12 +27,11 @@ class WindowHead(Head):
     embedding_size: int | str
     feature_dropout: float
 
-    def _describe_encoder(self, batch: FeatureBatch) -> None:
-        """Add the encoder's settings to `architecture_`."""
+    def _describe_encoder(self, batch: FeatureBatch, n_networks: int = 1) -> None:
+        """Add the encoder's settings to `architecture_`, for each of the networks that will be averaged."""
         if not self.architecture_["hidden_sizes"]:
             raise ValueError(f"{type(self).__name__}: hidden_sizes must hold at least one layer.")
-        vector_size = batch.layout.vector_size
-        automatic = 128 if vector_size >= WIDE_VECTORS else 32
+        automatic = 128 if batch.layout.vector_size >= WIDE_VECTORS and n_networks == 1 else 32
         self.architecture_ |= {
             "layout": batch.layout._asdict(),
             "embedding_size": automatic if self.embedding_size == "auto" else int(self.embedding_size),

@@ -21,6 +21,7 @@ from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
 from sknlp.ner import calibration
 from sknlp.ner.decoding import Decoder
+from sknlp.ner.merging import merged_architecture, merged_weights
 from sknlp.ner.states import States, check_states, choices_of, label_tokens, make_states
 from sknlp.numeric.ragged import even_blocks, split
 from sknlp.text.cutting import hold_an_address
@@ -28,11 +29,15 @@ from sknlp.text.cutting import hold_an_address
 if TYPE_CHECKING:
     from torch.nn import Module
 
+    from sknlp.nn.training import Course
+
 T = TypeVar("T")
 
 _FEW_TOKENS, _USUAL_TOKENS, _MANY_TOKENS = 20_000, 200_000, 1_000_000
 # Weight decay pays on few tokens, and costs on many.
 _DECAY = 0.3
+# Behind an encoder, whose time hides theirs, so many networks are trained and averaged.
+_NETWORKS_BEHIND_ENCODER = 4
 # This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
 # A larger corpus has such scraps of its own, and gets fewer.
 _SCRAP_SHARE, _CUT_RATE = 0.08, 0.3
@@ -48,11 +53,14 @@ class NERTagger(WindowHead):
     outside entities, and `None` where a tag is not known. Predictions come back in the same scheme and spelling,
     and are always legal in it.
 
+    Behind contextual vectors, four networks are trained in turn and merged into one, four times as wide, that gives
+    the mean of their scores. Callbacks see each, and `history_` is the last one's.
+
     Parameters
     ----------
     hidden_sizes : tuple of int, default=(96,)
     embedding_size : int or "auto", default="auto"
-        `"auto"` is 32, or 128 for pretrained vectors that are 512 or more wide.
+        `"auto"` is 32, or 128 for static vectors that are 512 or more wide.
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
     feature_dropout : float, default=0.4
@@ -135,7 +143,7 @@ class NERTagger(WindowHead):
         if not len(train) or (targets.unknown is not None and targets.unknown.all()):
             raise ValueError("X has no tokens to learn from: none has a known tag and a weight.")
         state_weights = self._state_weights(states, train.labels[train.labels < len(states.roles)])
-        self._describe_encoder(batch)
+        self._describe_encoder(batch, _n_networks(batch))
         self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
         self.temperature_ = calibration.usual_temperature(self.feature_dropout, batch.word_vectors is not None)
 
@@ -191,6 +199,18 @@ class NERTagger(WindowHead):
         passes *= 1.4 if 0 < vector_size < WIDE_VECTORS else 1
         decay = _DECAY * min(_FEW_TOKENS / size, 1)
         return Plan(int(np.clip(size // 100, 200, 1000)), min(round(passes), 50), decay)
+
+    def _fit_network(
+        self, plan: Plan, course: "Course", train: Examples, valid: Examples | None, rng: np.random.Generator
+    ) -> None:
+        members = []
+        for _ in range(_n_networks(train.inputs)):
+            super()._fit_network(plan, course, train, valid, rng)
+            members.append(self.weights_)
+        if len(members) > 1:
+            self.weights_ = merged_weights(members, train.inputs.layout.window_size)
+            self.architecture_ = merged_architecture(self.architecture_, len(members))
+            self.net_ = self._net(rng, "cpu")
 
     def _build(self, random_state: int) -> tuple["Module", "Module"]:
         from sknlp.nn import TaggerLoss, TaggerModule
@@ -258,6 +278,11 @@ def _of_tokens(batch: FeatureBatch) -> FeatureBatch:
             "EntityRecognizer, or EntityRecognizer.from_fitted(pipeline); for one sentence pass [tokens]."
         )
     return batch
+
+
+def _n_networks(batch: FeatureBatch) -> int:
+    vectors = batch.vocabulary.vectors
+    return _NETWORKS_BEHIND_ENCODER if vectors is not None and vectors.is_contextual else 1
 
 
 def _read_targets(

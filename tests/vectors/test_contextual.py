@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import shutil
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 import torch
 import transformers
 from sklearn.base import clone
+from skorch.callbacks import Callback
 
 from sknlp import ContextualVectors, EntityRecognizer, make_ner_pipeline
 from sknlp.base import progress
@@ -81,6 +83,28 @@ def test_a_recognizer_gives_its_encoder_whole_texts(models, given_ids):
     assert given_ids[-1] == transformers.AutoTokenizer.from_pretrained(folder)(" " + text).input_ids
 
 
+@pytest.mark.parametrize("hidden_sizes", [(7,), (7, 5)])
+def test_a_tagger_gives_the_mean_of_four_networks(models, tagged, hidden_sizes):
+    X, y = tagged[0][:20], tagged[1][:20]
+    members = []
+
+    class Keep(Callback):
+        def on_train_end(self, net, **_):
+            members.append(net)
+
+    pipeline = make_ner_pipeline(vectors=ContextualVectors(models["wordpiece"]), random_state=0)
+    pipeline.set_params(net__max_epochs=2, net__hidden_sizes=hidden_sizes, net__callbacks=[Keep()]).fit(X, y)
+    batch, tagger = pipeline[0].transform(X[:3]), pipeline[-1]
+    outputs = [next(net.forward_iter(batch)) for net in members]
+    assert len(outputs) == 4 and not torch.allclose(outputs[0][0], outputs[1][0])
+    for net in tagger.net_, tagger.to_skorch():
+        scores, transitions, _ = next(net.forward_iter(batch))
+        np.testing.assert_allclose(scores, np.mean([output[0] for output in outputs], axis=0), atol=1e-4)
+        np.testing.assert_allclose(transitions, np.mean([output[1] for output in outputs], axis=0), atol=1e-5)
+    reloaded = pickle.loads(pickle.dumps(pipeline.set_params(net__callbacks=None)))
+    assert reloaded.predict(X).tolist() == pipeline.predict(X).tolist()
+
+
 def test_a_very_long_document_is_parted_between_sentences(monkeypatch):
     monkeypatch.setattr(alignment, "_TOKENS_PER_PASSAGE", 5)
     assert alignment.document_bounds(documents_of(["a.", "a b. " * 5, "a. b."])).tolist() == [0, 2, 8, 14, 17, 21]
@@ -107,7 +131,7 @@ def test_an_encoder_from_format_1_reads_as_it_did(models):
     old.__setstate__(state)
     assert old.precision == "float32"
     sentences = Documents.of_token_lists([["Good", "food", "."], ["Cold", ",", "too", "."]])
-    expected = ContextualVectors(models["byte-level"]).embed(sentences).rows
+    expected = ContextualVectors(models["byte-level"], precision="float32").embed(sentences).rows
     np.testing.assert_array_equal(old.embed(documents_of(["Good food. Cold, too."])).rows, expected)
 
 
@@ -127,7 +151,7 @@ def test_the_sentence_embedding_is_the_models_own(build_model, settings, pool):
         (folder / "1_Pooling/config.json").write_text(json.dumps(settings))
         modules = [{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}]
         (folder / "modules.json").write_text(json.dumps(modules))
-    vectors, documents = ContextualVectors(folder), Documents.of_sentences(*scan(TEXTS))
+    vectors, documents = ContextualVectors(folder, precision="float32"), Documents.of_sentences(*scan(TEXTS))
     embedded = vectors.embed(documents, sentences=True)
     expected = [unit(pool(hidden_states(folder, text))) * bool(text) for text in TEXTS]
     np.testing.assert_allclose(embedded.sentences, expected, atol=2e-3)
