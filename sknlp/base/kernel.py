@@ -12,6 +12,7 @@ from typing import Any
 from numba import config
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
+from numba.core.types import unliteral
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS = {"nopython": True, "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -47,6 +48,10 @@ class _Kernel(CPUDispatcher):
                 raise cause from None
             raise
 
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # numba would compile anew for each constant that another kernel passes.
+        return super().get_call_template([unliteral(type_) for type_ in args], kws)
+
     def enable_caching(self) -> None:
         # numba raises this where no folder is writable.
         with suppress(RuntimeError):
@@ -57,7 +62,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, and keep the result on disk where that is possible."""
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
-    compiled = _Kernel(function, targetoptions=dict(_OPTIONS))
+    # No kernel is passed to another as a value, so none needs the wrapper that takes time to compile for that.
+    compiled = _Kernel(function, targetoptions=_OPTIONS | {"no_cfunc_wrapper": True})
     # numba's cache does not tell checked code from unchecked.
     if os.environ.get("NUMBA_BOUNDSCHECK") != "1" or "NUMBA_CACHE_DIR" in os.environ:
         compiled.enable_caching()
