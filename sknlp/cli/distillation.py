@@ -121,7 +121,8 @@ def run(
         print(f"Teaching the student on {len(lesson.unlabelled):,} unlabelled samples")
         X, y = data[:2] if data else (None, None)
         try:
-            models["teacher"] = as_teacher(teacher, _typed(label_map, teacher, data))
+            names = label_map if finds_entities(pipeline) else _typed(label_map, teacher, data)
+            models["teacher"] = as_teacher(teacher, names)
             models["student"] = silenced(sknlp.distill(models["teacher"], lesson.unlabelled, X, y, student=pipeline))
         except ValueError as error:
             raise ValueError(_with_the_option(str(error))) from None

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import sknlp
-from sknlp.io import write_conll
+from sknlp.io import write_conll, write_spans
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +99,14 @@ def test_the_fast_model_teaches_itself_from_tokens_and_raw_text(run, tagged, spa
         scores["alone"]["entity F1"] == scores["teacher"]["entity F1"] and float(scores["student"]["entity F1"]) > 0.3
     )
     assert "London" in run("predict", "student", stdin=b"He lives in London").out.partition("entities")[2]
+
+
+def test_texts_with_spans_are_labelled_data_too(run, spanned):
+    write_spans("data.jsonl", spanned[0][:150], spanned[1][:150])
+    Path("raw.txt").write_text("\n".join(spanned[0][150:]), encoding="utf-8")
+    options = "--unlabelled", "raw.txt", "--teacher", "self", "-o", "student"
+    assert float(table(run("distill", "ner", "data.jsonl", *options))["student"]["entity F1"]) > 0.3
+    assert sknlp.load("student").labels == ["LOC", "ORG", "PER"]
 
 
 @pytest.mark.parametrize(
