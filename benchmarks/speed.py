@@ -5,13 +5,14 @@ import multiprocessing
 import random
 import time
 import zlib
+from statistics import median
 
 from benchmarks import corpora, texts
 from benchmarks.compare import pipeline
 from benchmarks.measure import pace, table
 from sknlp import EntityRecognizer
 
-SECONDS = 4
+SECONDS, ROUNDS = 4, 3
 
 
 def work(model, X, barrier, results):
@@ -32,6 +33,11 @@ def total_pace(model, X, n_processes):
     return sum(results.get(timeout=300) for _ in range(n_processes))
 
 
+def slowing(slow, fast, X):
+    """The two take turns, since a shared machine's speed drifts."""
+    return median(pace(slow.predict, X) / pace(fast.predict, X) for _ in range(ROUNDS))
+
+
 def split_types(X, y):
     """Sixteen types for each one, by a hash of the entity's first word."""
     for tokens, tags in zip(X, y, strict=True):
@@ -46,17 +52,16 @@ def rows():
     model, many = (pipeline("conll2003").fit(X, tags) for tags in (y, list(split_types(X, y))))
     yield (
         "Four processes at once: their total against one alone",
-        f"{total_pace(model, news, 4) / total_pace(model, news, 1):.2f}",
+        f"{median(total_pace(model, news, 4) / total_pace(model, news, 1) for _ in range(ROUNDS)):.2f}",
     )
-    yield "64 entity types against 4: time for tags", f"{pace(many.predict, news) / pace(model.predict, news):.1f}×"
+    yield "64 entity types against 4: time for tags", f"{slowing(many, model, news):.1f}×"
 
     raw, plain = list(map(" ".join, news)), EntityRecognizer.from_fitted(model)
-    seconds = pace(plain.predict, raw)
-    yield "The same for scored entities", f"{pace(EntityRecognizer.from_fitted(many).predict, raw) / seconds:.1f}×"
+    yield "The same for scored entities", f"{slowing(EntityRecognizer.from_fitted(many), plain, raw):.1f}×"
     rng, words = random.Random(0), sorted({token for tokens in X for token in tokens if token.istitle()})
     names = [" ".join(rng.choices(words, k=rng.randint(2, 3))) for _ in range(98_000)] + rng.sample(words, 2000)
     with_names = copy.copy(plain).set_params(patterns={"NAME": names})
-    yield "100,000 names in `patterns` against none: time", f"{pace(with_names.predict, raw) / seconds:.2f}×"
+    yield "100,000 names in `patterns` against none: time", f"{slowing(with_names, plain, raw):.2f}×"
 
 
 def run(options):
