@@ -6,7 +6,7 @@ from benchmarks import corpora
 from benchmarks.compare import pipeline, static_vectors
 from benchmarks.measure import pace, score, table
 from sknlp import ContextualVectors, distill
-from sknlp.distillation import as_teacher
+from sknlp.models.adapter import as_model
 
 ENCODERS = {
     "conll2003": "google-bert/bert-base-cased",
@@ -39,9 +39,9 @@ def with_encoder(corpus, size, more_text):
 
 def without_labels():
     X, _, X_test, y_test = corpora.load("conll2003")
-    teacher, unlabelled = as_teacher(FINE_TUNED), X + corpora.news()
+    teacher, unlabelled = as_model(FINE_TUNED, X), X + corpora.news()
     student = distill(teacher, unlabelled, student=pipeline("conll2003"))
-    scores = (f"{score(y_test, model.predict(X_test)):.2f}" for model in (teacher, student))
+    scores = (f"{score(y_test, tags):.2f}" for tags in (teacher.as_y(teacher.answer(X_test)), student.predict(X_test)))
     return f"none; teacher `{FINE_TUNED}`", f"{len(unlabelled):,}", "", *scores, ""
 
 

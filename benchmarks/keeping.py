@@ -5,7 +5,7 @@ import pickle
 import sqlite3
 from pathlib import Path
 
-from sknlp.vectors import cache, finetuned
+from sknlp.encoder import cache, finetuned
 
 
 def keep_encodings(folder):

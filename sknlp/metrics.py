@@ -16,6 +16,7 @@ from sknlp.base.tables import format_table
 from sknlp.entities.spans import Spans, as_spans, span_arrays
 from sknlp.entities.tags import Tagged, as_tag_lists, check_lengths, distinct_tags
 from sknlp.numeric.ragged import bounds_of, lengths
+from sknlp.scoring import AVERAGES, Scores, Tally, format_scores
 
 __all__ = [
     "entity_confusion_matrix",
@@ -30,9 +31,6 @@ __all__ = [
     "flatten",
 ]
 
-_AVERAGES = ("micro", "macro", "weighted")
-MEASURES = ("precision", "recall", "f1-score")
-
 
 def flatten(y: Any) -> list[str | None]:
     """Tag lists as one list, for scikit-learn's own `classification_report` and `confusion_matrix`.
@@ -43,7 +41,7 @@ def flatten(y: Any) -> list[str | None]:
     return list(chain.from_iterable(as_tag_lists(y)))
 
 
-class _Pair(NamedTuple):
+class PairedEntities(NamedTuple):
     """True and predicted entities on one axis, along which row `i` takes `bounds[i]:bounds[i + 1]`."""
 
     true: Spans
@@ -51,24 +49,31 @@ class _Pair(NamedTuple):
     types: list[str]
     bounds: np.ndarray
 
+    @classmethod
+    def of(cls, y_true: Any, y_pred: Any, strict: bool = False) -> "PairedEntities":
+        true, predicted = as_tag_lists(y_true, "y_true"), as_tag_lists(y_pred, "y_pred")
+        if not isinstance(next(chain.from_iterable(chain(true, predicted)), ()), str | None):
+            return _read_spans(true, predicted)
+        check_lengths(lengths(true), lengths(predicted), "true tags", "predicted tags")
+        all_tags = distinct_tags(true) | distinct_tags(predicted)
+        gold, guess = Tagged(true, all_tags), Tagged(predicted, all_tags)
+        notation, known_before = gold.notation, np.append(0, np.cumsum(~gold.unknown))
+        if gold.unknown.any():
+            pairs = zip(true, predicted, strict=True)
+            gold = Tagged([[tag or other for tag, other in zip(*pair, strict=True)] for pair in pairs], all_tags)
+        sides = (side.well_formed(notation) if strict else side.spans for side in (gold, guess))
+        true_spans, found = (spans.take(known_before[spans.ends] > known_before[spans.starts]) for spans in sides)
+        return cls(true_spans, found, gold.type_names, gold.bounds)
 
-def _read(y_true: Any, y_pred: Any, strict: bool) -> _Pair:
-    true, predicted = as_tag_lists(y_true, "y_true"), as_tag_lists(y_pred, "y_pred")
-    if not isinstance(next(chain.from_iterable(chain(true, predicted)), ()), str | None):
-        return _read_spans(true, predicted)
-    check_lengths(lengths(true), lengths(predicted), "true tags", "predicted tags")
-    all_tags = distinct_tags(true) | distinct_tags(predicted)
-    gold, guess = Tagged(true, all_tags), Tagged(predicted, all_tags)
-    notation, known_before = gold.notation, np.append(0, np.cumsum(~gold.unknown))
-    if gold.unknown.any():
-        pairs = zip(true, predicted, strict=True)
-        gold = Tagged([[tag or other for tag, other in zip(*pair, strict=True)] for pair in pairs], all_tags)
-    sides = (side.well_formed(notation) if strict else side.spans for side in (gold, guess))
-    true_spans, found = (spans.take(known_before[spans.ends] > known_before[spans.starts]) for spans in sides)
-    return _Pair(true_spans, found, gold.type_names, gold.bounds)
+    def tally(self) -> Tally:
+        def marks(spans: Spans) -> np.ndarray:
+            return np.array([self.bounds.searchsorted(spans.starts, "right") - 1, spans.types])
+
+        right = self.true.take(_partners(list(self.true), list(self.predicted))[0])
+        return Tally(self.types, len(self.bounds) - 1, marks(right), marks(self.predicted), marks(self.true))
 
 
-def _read_spans(true: list, predicted: list) -> _Pair:
+def _read_spans(true: list, predicted: list) -> PairedEntities:
     if len(true) != len(predicted):
         raise ValueError(f"y_true has {len(true)} rows but y_pred has {len(predicted)}.")
     sides = [
@@ -78,7 +83,7 @@ def _read_spans(true: list, predicted: list) -> _Pair:
     everything = list(chain.from_iterable(chain(*sides)))
     types = sorted({label for _, _, label in everything})
     bounds = bounds_of(np.full(len(true), max((end for _, end, _ in everything), default=1)))
-    return _Pair(span_arrays(sides[0], bounds, types), span_arrays(sides[1], bounds, types), types, bounds)
+    return PairedEntities(span_arrays(sides[0], bounds, types), span_arrays(sides[1], bounds, types), types, bounds)
 
 
 def _partners(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -90,37 +95,17 @@ def _partners(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[np.nda
     return order[meet], order[meet + 1] - len(first[0])
 
 
-def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> dict[str, dict[str, float]]:
-    true, predicted, types, bounds = _read(y_true, y_pred, strict)
+def _scores(y_true: Any, y_pred: Any, strict: bool, sample_weight: Any) -> Scores:
+    tally = PairedEntities.of(y_true, y_pred, strict).tally()
     weights = None if sample_weight is None else np.asarray(sample_weight, float)
-    if weights is not None and weights.shape != (len(bounds) - 1,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but ({len(bounds) - 1},) is expected.")
-
-    def count(spans: Spans, chosen: Any = slice(None)) -> np.ndarray:
-        by_span = None if weights is None else weights[bounds.searchsorted(spans.starts[chosen], "right") - 1]
-        return np.bincount(spans.types[chosen], by_span, len(types))
-
-    def measures(right: Any, found: Any, wanted: Any) -> np.ndarray:
-        wholes = np.array([found, wanted, (found + wanted) / 2], float)
-        return right / np.where(wholes > 0, wholes, 1)
-
-    right, found, wanted = count(true, _partners(list(true), list(predicted))[0]), count(predicted), count(true)
-    by_type, present = measures(right, found, wanted), np.flatnonzero(found + wanted)
-    averages = [np.ones(3)] * 3
-    if len(present):
-        micro = measures(right.sum(), found.sum(), wanted.sum())
-        averages = [micro, by_type[:, present].mean(axis=1), by_type @ wanted / (wanted.sum() or 1)]
-    rows = [(types[i], by_type[:, i], wanted[i]) for i in present]
-    rows += [(f"{name} avg", values, wanted.sum()) for name, values in zip(_AVERAGES, averages, strict=True)]
-    return {
-        name: dict(zip(MEASURES, values.tolist(), strict=True), support=support.item())
-        for name, values, support in rows
-    }
+    if weights is not None and weights.shape != (tally.n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but ({tally.n_rows},) is expected.")
+    return tally.scores(weights)
 
 
 def _average(measure: str, y_true: Any, y_pred: Any, average: str, strict: bool, sample_weight: Any) -> float:
-    if average not in _AVERAGES:
-        raise ValueError(f"average must be one of {_AVERAGES}, got {average!r}; entity_report scores each type.")
+    if average not in AVERAGES:
+        raise ValueError(f"average must be one of {AVERAGES}, got {average!r}; entity_report scores each type.")
     return _scores(y_true, y_pred, strict, sample_weight)[f"{average} avg"][measure]
 
 
@@ -138,14 +123,26 @@ def entity_f1_score(
 def entity_precision_score(
     y_true: Any, y_pred: Any, *, average: str = "micro", strict: bool = False, sample_weight: Any = None
 ) -> float:
-    """The share of predicted entities that are right."""
+    """The share of predicted entities that are right.
+
+    Examples
+    --------
+    >>> entity_precision_score([["B-PER", "O", "B-LOC"]], [["B-PER", "O", "O"]])
+    1.0
+    """
     return _average("precision", y_true, y_pred, average, strict, sample_weight)
 
 
 def entity_recall_score(
     y_true: Any, y_pred: Any, *, average: str = "micro", strict: bool = False, sample_weight: Any = None
 ) -> float:
-    """The share of true entities that were found."""
+    """The share of true entities that were found.
+
+    Examples
+    --------
+    >>> entity_recall_score([["B-PER", "O", "B-LOC"]], [["B-PER", "O", "O"]])
+    0.5
+    """
     return _average("recall", y_true, y_pred, average, strict, sample_weight)
 
 
@@ -158,19 +155,15 @@ def entity_report(
     strict: bool = False,
     sample_weight: Any = None,
 ) -> Any:
-    """Precision, recall, F1 and support for each type, as text or as `classification_report`'s dict."""
+    """Precision, recall, F1 and support for each type, as text or as `classification_report`'s dict.
+
+    Examples
+    --------
+    >>> entity_report([["B-PER", "O", "B-LOC"]], [["B-PER", "O", "O"]], output_dict=True)["LOC"]["recall"]
+    0.0
+    """
     scores = _scores(y_true, y_pred, strict, sample_weight)
     return scores if output_dict else format_scores(scores, digits)
-
-
-def format_scores(scores: dict[str, dict[str, float]], digits: int = 4) -> str:
-    """A dict of scores as a table, with a blank line above the averages."""
-    rows: list[list] = [
-        [name, *(f"{row[measure]:.{digits}f}" for measure in MEASURES), f"{row['support']:.10g}"]
-        for name, row in scores.items()
-    ]
-    rows.insert(sum(not name.endswith(" avg") for name in scores), [])
-    return format_table([["", *MEASURES, "support"], *rows])
 
 
 class EntityConfusion(NamedTuple):
@@ -202,8 +195,13 @@ def entity_confusion_matrix(y_true: Any, y_pred: Any, *, strict: bool = False) -
     the next row or column, "wrong boundary", if it overlaps one on the other side, and else in the last:
     a missed one in the last column and a spurious one in the last row. So a type's row sums to its true
     entities, and its column to its predicted ones.
+
+    Examples
+    --------
+    >>> entity_confusion_matrix([["B-PER"]], [["B-LOC"]]).matrix[:2, :2].tolist()
+    [[0, 0], [1, 0]]
     """
-    true, predicted, types, _ = _read(y_true, y_pred, strict)
+    true, predicted, types, _ = PairedEntities.of(y_true, y_pred, strict)
     matrix = np.zeros((len(types) + 2,) * 2, np.int64)
     rest = [true, predicted]
     # Exact matches first, in case one range holds entities of several types.

@@ -21,8 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 import sknlp
 from sknlp.base.files import StrPath, replacing
 from sknlp.base.migration import FORMAT_VERSION, check_format
-from sknlp.base.state import best_of
-from sknlp.heads.base import Head
+from sknlp.base.state import Estimator, best_of
 
 _MANIFEST, _SCHEMA = "sknlp.json", "schema.json"
 # Besides these, skops trusts builtins, arrays and scikit-learn's public estimators.
@@ -64,6 +63,12 @@ def save(model: Any, path: StrPath) -> None:
     """Write a fitted model. An older file is replaced only once the new one is complete and loads.
 
     Of a search, the best estimator is saved. Callbacks and a pipeline's `memory` are left out.
+
+    Examples
+    --------
+    >>> from sknlp import make_sentiment_pipeline
+    >>> model = make_sentiment_pipeline(random_state=0).fit(["great", "awful"], ["good", "bad"])
+    >>> save(model, "reviews.sknlp")
     """
     model = best_of(model)
     check_is_fitted(model)
@@ -93,7 +98,16 @@ def _write_archive(content: bytes, path: Path) -> None:
 
 
 def load(path: StrPath) -> Any:
-    """Read a model that `save` wrote. Only known types are built, and no code from the file is run."""
+    """Read a model that `save` wrote. Only known types are built, and no code from the file is run.
+
+    Examples
+    --------
+    >>> from sknlp import make_sentiment_pipeline, save
+    >>> model = make_sentiment_pipeline(random_state=0).fit(["great", "awful"], ["good", "bad"])
+    >>> save(model, "reviews.sknlp")
+    >>> load("reviews.sknlp").predict(["great soup"]).tolist()
+    ['good']
+    """
     with Path(path).open("rb") as file:
         opening = file.read(2)
     if opening != b"PK":
@@ -145,7 +159,7 @@ def _plain(value: Any, copies: dict[int, Any]) -> Any:
         twin = copy.copy(value)
         # The original is held so that its id is not used again.
         copies[id(value)] = twin, value
-        if isinstance(twin, Head):
+        if isinstance(twin, Estimator) and hasattr(twin, "callbacks"):
             twin.callbacks = None
         if isinstance(twin, Pipeline):
             twin.memory = None

@@ -21,6 +21,12 @@ def make_ner_pipeline(preset: str | None = None, *, vectors: Any = None, random_
         with sentence batches and sparse embedding updates; it prints a report after each epoch.
     vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
     random_state : int, RandomState or None, default=None
+
+    Examples
+    --------
+    >>> pipeline = make_ner_pipeline(random_state=0).fit([["Ana", "left"]] * 50, [["B-PER", "O"]] * 50)
+    >>> pipeline.predict([["Ana", "left"]])[0]
+    ['B-PER', 'O']
     """
     features, net = WindowFeaturizer(vectors=vectors), NERTagger(random_state=random_state)
     if preset == "cs224d":
@@ -33,6 +39,7 @@ def make_ner_pipeline(preset: str | None = None, *, vectors: Any = None, random_
             feature_dropout=0.0,
             dropout=0.1,
             l2=0.0005,
+            weight_decay=0.0,
             learning_rate=0.001,
             schedule="constant",
             batch_size=64,
@@ -56,6 +63,12 @@ def make_sentiment_pipeline(preset: str | None = None, *, vectors: Any = None, r
         feeding a `SentimentClassifier`; it prints a line after each epoch.
     vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
     random_state : int, RandomState or None, default=None
+
+    Examples
+    --------
+    >>> pipeline = make_sentiment_pipeline(random_state=0).fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> pipeline.predict(["好吃"]).tolist()
+    ['good']
     """
     if preset is None:
         features = WindowFeaturizer(vectors=vectors)
@@ -66,6 +79,7 @@ def make_sentiment_pipeline(preset: str | None = None, *, vectors: Any = None, r
         hidden_sizes=(150, 100),
         standardize=False,
         dropout=0.0,
+        weight_decay=0.0,
         learning_rate=0.009,
         schedule={"factor": 0.65, "every": 10, "floor": 0.001},
         batch_size=200,

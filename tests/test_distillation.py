@@ -13,9 +13,9 @@ from sklearn.svm import LinearSVC
 
 import sknlp
 from sknlp import EntityRecognizer, distill, make_ner_pipeline, make_sentiment_pipeline
-from sknlp.distillation import lessons, training
+from sknlp.encoder import streaming
 from sknlp.metrics import entity_f1_score, flatten
-from sknlp.vectors import streaming
+from sknlp.models.classes import phrases
 
 
 def test_tokens_give_a_pipeline_that_beats_the_labelled_rows_alone(ner, tagged, tmp_path):
@@ -39,14 +39,6 @@ def test_the_student_takes_the_form_and_the_spelling_of_the_labelled_rows(recogn
     predicted = student.predict(tagged[0][500:])
     assert "B_PER" in flatten(predicted)
     assert entity_f1_score(tagged[1][500:], [[tag.replace("_", "-") for tag in tags] for tags in predicted]) > 0.6
-
-
-@pytest.mark.parametrize(("given", "trained"), [("auto", 20), (3, 3)])
-def test_a_tagger_learns_many_rows_for_longer_unless_told(ner, tagged, given, trained, monkeypatch):
-    monkeypatch.setattr(training, "_MANY_ROWS", 20)
-    student = make_ner_pipeline().set_params(net__max_epochs=given)
-    assert len(distill(ner, tagged[0][:30], student=student)[-1].history_) == trained
-    assert student[-1].max_epochs == given
 
 
 def test_labels_map_and_drop_types(ner, spanned):
@@ -127,21 +119,19 @@ def test_the_teacher_gets_each_new_text_once_and_a_part_at_a_time(reviews, monke
     spy, texts = Spy(), list(dict.fromkeys(reviews[0]))[:100]
     distill(spy, [*texts, *texts, "", " "], texts[:2], ["even", "odd"])
     asked = [text for call in spy.calls_ for text in call]
-    phrases = set(asked) - set(texts)
-    assert sorted(asked) == sorted([*texts[2:], *phrases])
-    assert 100 < len(phrases) <= 200 and all(any(phrase in text for text in texts) for phrase in phrases)
+    extra = set(asked) - set(texts)
+    assert sorted(asked) == sorted([*texts[2:], *extra])
+    assert 100 < len(extra) <= 200 and all(any(phrase in text for text in texts) for phrase in extra)
     assert max(sum(map(len, call)) for call in spy.calls_) <= 500 and capsys.readouterr() == ("", "")
     distill(spy, texts, verbose=True)
     assert re.fullmatch(r"Labelling: 100%.*\n", capsys.readouterr().err)
 
 
-def test_phrases_are_whole_words_and_count_for_less():
+def test_phrases_are_whole_words():
     rng, tokens = np.random.default_rng(0), ["one", "two", "three"]
     runs = {tuple(tokens[first:end]) for first in range(3) for end in range(first + 1, 4)}
-    assert set(map(tuple, lessons.phrases([tokens] * 500, rng))) == runs
-    assert set(lessons.phrases(["one two three", ""] * 500, rng)) == {"", *map(" ".join, runs)}
-    lesson = lessons.of_classes(["a text", "text"], np.array([[0.75, 0.25]] * 2), ["a", "b"], True, n_whole=1)
-    assert lesson.weights == pytest.approx([0.75, 0.25, 0.225, 0.075])
+    assert set(map(tuple, phrases([tokens] * 500, rng))) == runs
+    assert set(phrases(["one two three", ""] * 500, rng)) == {"", *map(" ".join, runs)}
 
 
 def test_a_student_of_another_library_gets_no_phrases(reviews):

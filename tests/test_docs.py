@@ -14,7 +14,14 @@ import sknlp
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-NAMES = {name: getattr(module, name) for module in (sknlp, sknlp.metrics) for name in module.__all__}
+MODULES = sknlp, sknlp.datasets, sknlp.io, sknlp.metrics, sknlp.nn, sknlp.report
+NAMES = {name: getattr(module, name) for module in MODULES for name in module.__all__}
+# Fetchers need a network, and the others are shown by the functions that return or use them.
+WITH_EXAMPLES = [
+    name
+    for name, value in NAMES.items()
+    if (inspect.isfunction(value) or name in sknlp.__all__) and not name.startswith("fetch_")
+]
 
 
 def blocks(page, language):
@@ -51,17 +58,20 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_docstring_examples():
-    runner = doctest.DocTestRunner()
-    for module in sknlp, sknlp.metrics:
-        for name in module.__all__:
-            runner.run(doctest.DocTestParser().get_doctest(getattr(module, name).__doc__ or "", NAMES, name, None, 0))
-    assert runner.tries > 5 and not runner.failures
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    example = doctest.DocTestParser().get_doctest(NAMES[name].__doc__, NAMES, name, None, 0)
+    if "sentence-transformers/" in example.docstring and not os.environ.get("SKNLP_TEST_HUB"):
+        pytest.skip("downloads a model; set SKNLP_TEST_HUB=1")
+    runner.run(example)
+    assert runner.tries and not runner.failures
 
 
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    modules = sknlp, sknlp.datasets, sknlp.io, sknlp.metrics, sknlp.nn, sknlp.report
-    names = {name for module in modules for name in module.__all__}
-    names |= {parameter for name in sknlp.__all__ for parameter in inspect.signature(getattr(sknlp, name)).parameters}
+    names = set(NAMES) | {
+        parameter for name in sknlp.__all__ for parameter in inspect.signature(getattr(sknlp, name)).parameters
+    }
     assert sorted(name for name in names if not re.search(rf"\b{name}\b", reference)) == []

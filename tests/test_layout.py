@@ -1,10 +1,11 @@
 import ast
+from collections import Counter
 from pathlib import Path
 
 import sknlp
 
-ORDER = """base numeric text entities metrics vectors features nn heads ner classify
-    pipelines unwrapping persistence distillation io datasets report cli"""
+ORDER = """base numeric text entities scoring splitting metrics encoder vectors features nn ner classify
+    pipelines persistence models distillation io output datasets report cli"""
 
 
 def test_imports_point_only_up_the_list_and_take_no_underscore_members():
@@ -15,3 +16,11 @@ def test_imports_point_only_up_the_list_and_take_no_underscore_members():
             if package in order and isinstance(node, ast.ImportFrom) and node.module.startswith("sknlp."):
                 assert order.index(node.module.split(".")[1]) <= order.index(package), (path, node.module)
                 assert not any(alias.name.startswith("_") for alias in node.names), (path, node.module)
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in Path(sknlp.__file__).parent.rglob("*.py"))
+    names = Counter(
+        node.name.lstrip("_") for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

@@ -5,30 +5,20 @@ import os
 import re
 import secrets
 import shutil
-import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
-from itertools import islice
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
-# Japanese and Korean would pass for Chinese if chardet could not name them.
-_LOOKALIKES = ("euc_jis_2004", "cp949")
-_SAMPLE_BYTES = 256
-# The sample keeps this much ASCII on each side of a stretch of other bytes.
-_CONTEXT_BYTES = 4
-_NON_ASCII_STRETCH = re.compile(
-    rb"[\x80-\xff](?:[\x00-\x7f]{0,%d}[\x80-\xff]){0,%d}" % (2 * _CONTEXT_BYTES, _SAMPLE_BYTES)
-)
-_LEAST_CONFIDENCE = 0.02
+# What chardet may answer, and how each is decoded. Its Big5 is Hong Kong's, whose punctuation Windows does not write.
+# Japanese and Korean are listed only so that they do not pass for Chinese.
+_CODECS = {name: name for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")}
+_CODECS |= {"big5hkscs": "cp950", "euc_jis_2004": "utf-8", "cp949": "utf-8"}
+_NOT_ASCII = re.compile(rb"[\0-\x7f]{0,4}[\x80-\xff](?:[\0-\x7f]{0,8}[\x80-\xff]){0,256}[\0-\x7f]{0,4}")
+_SAMPLE_BYTES, _LEAST_CONFIDENCE = 256, 0.02
 _CHUNK_BYTES = 1 << 18
-_FATAL_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-# The temporary files being written, each with the id of the process that writes it.
-_TEMPORARIES: dict[Path, int] = {}
 
 
 def read_text(path: StrPath, encoding: str | None = None) -> str:
@@ -62,8 +52,7 @@ def decode_chunks(stream: BufferedIOBase, name: str, encoding: str | None = None
                 chunk += stream.read(_CHUNK_BYTES)
             elif not chunk.endswith((b"\n", b"\n\0")):
                 chunk += stream.readline(_CHUNK_BYTES)
-            # Without an answer, the first line that is not UTF-8 raises the error that asks.
-            encoding = _detect_encoding(chunk) or "utf-8"
+            encoding = _detect_encoding(chunk)
             decoder = _make_decoder(encoding)
         try:
             text = chunk.decode("ascii") if decoder is None else decoder.decode(chunk, final=not chunk)
@@ -89,25 +78,14 @@ def _make_decoder(encoding: str) -> codecs.IncrementalDecoder:
         raise ValueError(f"encoding={encoding!r} is unknown; try 'utf-8', 'gb18030' or 'big5'.") from None
 
 
-def _detect_encoding(chunk: bytes) -> str | None:
-    """Give chardet's answer, or None if it is unsure."""
+def _detect_encoding(chunk: bytes) -> str:
+    """chardet's answer. Without a sure one it is UTF-8, so that the first line that is not raises the error that asks."""
     import chardet
 
-    # chardet scores all that it is shown, and plain ASCII would drown out the bytes in question. Zeros mean UTF-16.
-    stretches = islice(_NON_ASCII_STRETCH.finditer(chunk), _SAMPLE_BYTES // _CONTEXT_BYTES)
-    telling = (chunk[max(0, found.start() - _CONTEXT_BYTES) : found.end() + _CONTEXT_BYTES] for found in stretches)
-    sample = chunk if b"\0" in chunk else b"".join(telling)
-    detected = chardet.detect(
-        sample,
-        max_bytes=_SAMPLE_BYTES,
-        include_encodings=_ENCODINGS + _LOOKALIKES,
-        compat_names=False,
-        no_match_encoding=None,
-    )
-    if detected["confidence"] < _LEAST_CONFIDENCE or detected["encoding"] in _LOOKALIKES:
-        return None
-    # chardet names the Hong Kong variant of Big5, whose punctuation differs from what Windows writes.
-    return "cp950" if detected["encoding"] == "big5hkscs" else detected["encoding"]
+    # Plain ASCII would drown out the bytes in question. Zeros mean UTF-16.
+    sample = chunk if b"\0" in chunk else b"".join(_NOT_ASCII.findall(chunk))
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CODECS, compat_names=False)
+    return _CODECS.get(found["encoding"] or "", "utf-8") if found["confidence"] >= _LEAST_CONFIDENCE else "utf-8"
 
 
 def check_writable(path: StrPath) -> None:
@@ -158,42 +136,11 @@ def _temporary_beside(path: StrPath) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     # Some writers, such as joblib and numpy, choose a format by the suffix.
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
-    with _removing_on_termination(temporary):
-        try:
-            temporary.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        try:
-            yield temporary, target
-        finally:
-            temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def _removing_on_termination(path: Path) -> Iterator[None]:
-    """Remove a file if a signal is about to end the process, which runs no ``finally`` block.
-
-    The process still dies by that signal. A handler of the program's own is left alone, and Python lets only the
-    main thread set one.
-    """
-
-    def remove_and_die(number: int, _: object) -> None:
-        for temporary, owner in list(_TEMPORARIES.items()):
-            # A forked worker inherits this handler, and must leave its parent's files alone.
-            if owner == os.getpid():
-                temporary.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    taken = [number for number in _FATAL_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    _TEMPORARIES[path] = os.getpid()
-    for number in taken:
-        signal.signal(number, remove_and_die)
     try:
-        yield
+        temporary.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        yield temporary, target
     finally:
-        del _TEMPORARIES[path]
-        for number in taken:
-            if signal.getsignal(number) is remove_and_die:
-                signal.signal(number, signal.SIG_DFL)
+        temporary.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """What is accepted as X, and the errors for what is not."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,7 +14,7 @@ def as_rows(X: Any, name: str = "X") -> list:
         raise ValueError(f"{name} is one string, but a list is expected: pass [text] for a single text.")
     if hasattr(X, "columns"):
         if X.shape[1] != 1:
-            raise ValueError(f"{name} has the columns {list(X.columns)}, but one is expected: select it.")
+            refuse_columns(list(X.columns), name)
         X = X.to_numpy()
     if isinstance(X, np.ndarray) and X.ndim:
         return (X[:, 0] if X.shape[1:] == (1,) else X).tolist()
@@ -57,3 +57,31 @@ def refuse(rows: list, name: str = "X") -> NoReturn:
                     f"Token {position} in row {number} of {name} is {token!r:.60}, but a string is expected."
                 )
     raise ValueError(f"{name} must hold strings or lists of strings.")
+
+
+def refuse_columns(columns: object, name: str = "X") -> NoReturn:
+    raise ValueError(f"{name} has the columns {columns}, but one is expected: select it. Give tokens as lists.")
+
+
+def is_table(X: Any) -> bool:
+    """Whether `X` is an array of several columns, which may as well be a table's as tokens."""
+    return isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1
+
+
+def take(rows: Sequence | np.ndarray, numbers: Iterable[int]) -> list:
+    return [rows[number] for number in numbers]
+
+
+def check_sample_weight(sample_weight: Any, n_samples: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_samples)
+    from sklearn.utils import check_array
+
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but ({n_samples},) is expected.")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every sample; at least one weight must be non-zero.")
+    return weights

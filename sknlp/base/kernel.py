@@ -1,5 +1,8 @@
 """How inner loops are compiled.
 
+This is the only module that uses numba's private dispatcher, cache and target, and the reason for the upper bound on
+its version. Its public `cache=True` fails in a read-only install, on a full disk and on a damaged file.
+
 The hot loops index whole arrays, since each row view costs an atomic reference count, and cast indices to
 unsigned, which drops the check for negative ones.
 """
@@ -11,12 +14,17 @@ from typing import Any
 
 from numba import config
 from numba.core.caching import FunctionCache
-from numba.core.registry import CPUDispatcher
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.types import unliteral
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS = {"nopython": True, "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 _call = CPUDispatcher.__call__
+
+
+def processor_features() -> list[str]:
+    """The instruction sets that kernels are compiled for, such as `"+avx2"`."""
+    return cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class _OptionalCache(FunctionCache):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 State = dict[str, Any]
 
@@ -28,10 +28,10 @@ def migrated(cls: type, saved: State) -> State:
     state = dict(saved)
     version = state.pop("_format_version", 1)
     check_format(version)
-    if version == 1:
-        for parent in reversed(cls.__mro__):
-            if parent.__name__ in _FROM_FORMAT_1:
-                _FROM_FORMAT_1[parent.__name__](state)
+    for earlier in range(version, FORMAT_VERSION):
+        for parent in cls.__mro__:
+            for step in _STEPS[earlier].get(parent.__name__, ()):
+                step(state)
     return state
 
 
@@ -46,12 +46,12 @@ def _featurizer_from_1(state: State) -> None:
         state.update(segmenter_=None, unnatural_token_=None, takes_longest_words_=False)
 
 
-def _window_head_from_1(state: State) -> None:
+def _window_network_from_1(state: State) -> None:
     if state["_fitted"]:
         state["architecture_"] = state["architecture_"] | {"layout": _layout_from_1(state["architecture_"]["layout"])}
 
 
-def _head_from_1(state: State) -> None:
+def _network_from_1(state: State) -> None:
     if state["_fitted"]:
         state["n_samples_"] = None
 
@@ -128,17 +128,40 @@ def _vectorizer_from_1(state: State) -> None:
         state["needs_a_word_"] = False
 
 
-_FROM_FORMAT_1: dict[str, Callable[[State], None]] = {
-    "WindowFeaturizer": _featurizer_from_1,
-    "Head": _head_from_1,
-    "WindowHead": _window_head_from_1,
-    "NERTagger": _tagger_from_1,
-    "EntityRecognizer": _recognizer_from_1,
-    "Classifier": _classifier_from_1,
-    "SentimentClassifier": _sentiment_classifier_from_1,
-    "WindowClassifier": _window_classifier_from_1,
-    "W2VSentenceVectorizer": _vectorizer_from_1,
-    "ContextualVectors": _contextual_vectors_from_1,
-    "JiebaTokenizer": _jieba_tokenizer_from_1,
-    "WordVectors": _word_vectors_from_1,
+def _network_from_2(state: State) -> None:
+    """`l2` above 0 turned the decay off. Of the recipe, only the batch size was kept."""
+    state.update(weight_decay=0.0 if state["l2"] else "auto", n_networks="auto")
+    if state["_fitted"]:
+        state["recipe_"] = {"batch_size": state.pop("batch_size_"), "max_epochs": len(state["history_"])}
+
+
+def _tagger_from_2(state: State) -> None:
+    if state["_fitted"]:
+        # Its recognizers left out the entities that scored under 0.4.
+        state["reliability_"] = 0.8
+
+
+def _recognizer_from_2(state: State) -> None:
+    state["threshold"] = "auto" if state.get("weighs_evidence_", True) else 0.0
+
+
+# For each earlier format and each class, the steps to the next format.
+_STEPS: dict[int, dict[str, list[Callable[[State], None]]]] = {
+    1: {
+        "WindowFeaturizer": [_featurizer_from_1],
+        "NERTagger": [_network_from_1, _window_network_from_1, _tagger_from_1],
+        "EntityRecognizer": [_recognizer_from_1],
+        "SentimentClassifier": [_network_from_1, _classifier_from_1, _sentiment_classifier_from_1],
+        "WindowClassifier": [_network_from_1, _window_network_from_1, _classifier_from_1, _window_classifier_from_1],
+        "W2VSentenceVectorizer": [_vectorizer_from_1],
+        "ContextualVectors": [_contextual_vectors_from_1],
+        "JiebaTokenizer": [_jieba_tokenizer_from_1],
+        "WordVectors": [_word_vectors_from_1],
+    },
+    2: {
+        "NERTagger": [_network_from_2, _tagger_from_2],
+        "EntityRecognizer": [_recognizer_from_2],
+        "SentimentClassifier": [_network_from_2],
+        "WindowClassifier": [_network_from_2],
+    },
 }

@@ -1,17 +1,21 @@
 """What an estimator keeps: its saved form, and fits that complete or change nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import sknlp
 from sknlp.base.migration import migrated, stamped
 
 T = TypeVar("T")
+
+# The least that a divisor may be.
+TINY = 1e-30
 
 
 def public(cls: type[T]) -> type[T]:
@@ -33,14 +37,41 @@ def best_of(model: Any) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def check_array(name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type = np.floating) -> None:
-    """For `Estimator._check_state`: raise unless a fitted array has this shape and type, and is finite."""
-    if array.shape != shape or not np.issubdtype(array.dtype, dtype):
-        raise ValueError(
-            f"{name} is {array.dtype} of shape {array.shape}, but {dtype.__name__} of {shape} is expected."
+def unwrapped(model: Any) -> Any:
+    """The estimator inside any searches and `FrozenEstimator`s."""
+    inner = model.estimator if isinstance(model, FrozenEstimator) else best_of(model)
+    return model if inner is model else unwrapped(inner)
+
+
+class Array(NamedTuple):
+    """What a fitted array or number must be like. A size of None is any size."""
+
+    shape: tuple[int | None, ...]
+    dtype: type = np.floating
+    lowest: float = -np.inf
+    highest: float = np.inf
+
+
+# The fitted attributes of an estimator, or the fields of one that is a dict.
+Shapes = Mapping[str, "Array | Shapes"]
+
+
+def check_shapes(state: Mapping[str, Any], shapes: Shapes) -> None:
+    """Raise unless the arrays in `state` are finite and as declared. Kernels index them without checks."""
+    for name, declared in shapes.items():
+        if not isinstance(declared, Array):
+            check_shapes(state[name], declared)
+            continue
+        array, (shape, dtype, lowest, highest) = np.asarray(state[name]), declared
+        fits = array.ndim == len(shape) and all(
+            size in (None, own) for size, own in zip(shape, array.shape, strict=True)
         )
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinity.")
+        if not (fits and np.issubdtype(array.dtype, dtype)):
+            raise ValueError(f"{name} is {array.dtype} of shape {array.shape}, not {dtype.__name__} of {shape}.")
+        if array.size and array.dtype.kind in "iuf":
+            least, most = array.min(), array.max()
+            if not (np.isfinite([least, most]).all() and lowest <= least and most <= highest):
+                raise ValueError(f"{name} holds NaN, infinity or numbers out of range: from {least} to {most}.")
 
 
 class Estimator(BaseEstimator):
@@ -62,8 +93,9 @@ class Estimator(BaseEstimator):
             self._derived[name] = build()
         return self._derived[name]
 
-    def _check_state(self) -> None:
-        """Raise `ValueError` if the fitted arrays do not fit each other. Kernels index them without checks."""
+    def _shapes(self) -> Shapes:
+        """What the fitted arrays must be like, to fit each other."""
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in self.__dict__.items() if name not in ("net_", "_derived")}
@@ -76,7 +108,7 @@ class Estimator(BaseEstimator):
         if is_fitted:
             self._derived = {}
             try:
-                self._check_state()
+                check_shapes(vars(self), self._shapes())
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise ValueError(f"The saved {type(self).__name__} is damaged: {error}") from error
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import lru_cache
-from itertools import islice
 from typing import TypeVar
 
 import joblib
@@ -27,11 +26,8 @@ def allowed_threads() -> int:
     """The cores that affinity and quotas allow, or `OMP_NUM_THREADS` if that is fewer, as in joblib's workers."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     limit = max(int(asked), 1) if asked.isdecimal() else _MOST_THREADS
-    return (
-        1
-        if limit == 1
-        else min(limit, _count_cores(frozenset(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ())))
-    )
+    affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(limit, _count_cores(frozenset(affinity)))
 
 
 @lru_cache(maxsize=1)
@@ -58,29 +54,14 @@ def for_parts(function: Callable[[Part], None], parts: Sequence[Part]) -> None:
 
 
 def _map_on_threads(function: Callable[[Part], Result], parts: Sequence[Part], n_threads: int) -> Iterator[Result]:
-    """The caller works too, since its core is awake and its cache is warm."""
-
-    def run(part: Part) -> Result:
-        outer = _is_in_part.set(True)
-        try:
-            return function(part)
-        finally:
-            _is_in_part.reset(outer)
-
-    pool, waiting = ThreadPoolExecutor(n_threads - 1, "sknlp"), iter(parts)
-    ahead: deque[tuple[Part, Future[Result]]] = deque()
+    pool = ThreadPoolExecutor(n_threads, "sknlp", initializer=_is_in_part.set, initargs=(True,))
+    ahead: deque[Future[Result]] = deque()
     try:
-        while True:
-            ahead.extend((part, pool.submit(run, part)) for part in islice(waiting, _AHEAD * n_threads - len(ahead)))
-            if not ahead:
-                return
-            # A part can be cancelled only if no thread has begun it.
-            free = None if ahead[0][1].done() else next((i for i, (_, task) in enumerate(ahead) if task.cancel()), None)
-            if free is None:
-                yield ahead.popleft()[1].result()
-            else:
-                part, finished = ahead[free][0], Future[Result]()
-                finished.set_result(run(part))
-                ahead[free] = part, finished
+        for part in parts:
+            ahead.append(pool.submit(function, part))
+            if len(ahead) > _AHEAD * n_threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

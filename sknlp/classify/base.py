@@ -2,24 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import ClassifierTags, Tags
 
+from sknlp.base.inputs import check_sample_weight
 from sknlp.base.kernel import kernel
-from sknlp.base.state import check_array
+from sknlp.base.parameters import private_generator
+from sknlp.base.state import Array, Estimator, Shapes
 from sknlp.classify.labels import Form, label_lists, read_labels
-from sknlp.classify.mixing import Truth, log_odds
-from sknlp.classify.multilabel import fit_rivalry, fit_thresholds, shortfall
-from sknlp.features.examples import Examples, matrix_keys
-from sknlp.heads.base import Head, check_sample_weight
+from sknlp.classify.mixing import Truth, fit_rivalry, fit_thresholds, log_odds, shortfall
+from sknlp.nn.designs import Design
+from sknlp.nn.examples import Examples, matrix_keys
+from sknlp.nn.recipes import Recipe
+from sknlp.nn.training import Trainer
 from sknlp.numeric.hashing import factorize
+from sknlp.scoring import Tally
 
 if TYPE_CHECKING:
     from torch.nn import Module
+
+    from sknlp.nn.net import Net
 
 # With fewer texts than this, a held-out part would teach nothing and be missed in training.
 FEWEST_TO_HOLD_OUT = 50
@@ -27,6 +33,8 @@ FEWEST_TO_HOLD_OUT = 50
 _HEAVIEST = 4
 # A text counts at most this many times as often as the usual one, so that a stock phrase cannot drown the rest.
 _MOST_REPEATS = 10
+# For a text without evidence, the log-odds of each of several labels count as at least this far below its threshold.
+_MARGIN_WITHOUT_EVIDENCE = 1.0
 
 
 class _ClassifierTags(ClassifierTags):
@@ -35,7 +43,11 @@ class _ClassifierTags(ClassifierTags):
         return ClassifierTags(self.poor_score, self.multi_class, self.multi_label)
 
 
-class Classifier(ClassifierMixin, Head):
+class Classifier(ClassifierMixin, Estimator):
+    __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True}
+    _design_type: ClassVar[type[Design]]
+
+    class_weight: dict[Any, float] | str | None
     classes_: np.ndarray
     multilabel_: Form
     threshold_: np.ndarray
@@ -51,8 +63,11 @@ class Classifier(ClassifierMixin, Head):
         tags.classifier_tags = _ClassifierTags(multi_label=True)
         return tags
 
-    def _logits(self, X: Any) -> np.ndarray:
-        """`(n_samples, n_classes)`, or for a choice of two classes one column that stands for the second."""
+    def _logits(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """`(n_samples, n_classes)`, or for a choice of two classes one column that stands for the second.
+
+        Beside them comes how far each row's evidence is trusted, from 0 to 1.
+        """
         raise NotImplementedError
 
     def _examples(self, inputs: Any, y: Any, sample_weight: Any) -> Examples:
@@ -75,7 +90,7 @@ class Classifier(ClassifierMixin, Head):
         self.gains_ = np.ones_like(self.prior_)
         if self.multilabel_:
             self.threshold_, self.rivalry_ = np.full(len(self.classes_), 0.5), 0.0
-        self.architecture_["n_outputs"] = len(self.prior_)
+        self.n_samples_ = len(inputs)
         return examples
 
     def _outputs(self) -> np.ndarray:
@@ -144,47 +159,54 @@ class Classifier(ClassifierMixin, Head):
             raise ValueError(f"class_weight names {list(self.class_weight)}, but the classes are {classes}.")
         return np.array([self.class_weight.get(label, 1.0) for label in classes], float)
 
-    def _label_names(self) -> list[str]:
-        return ["absent", "present"] if self.multilabel_ else list(map(str, self.classes_))
-
     def _criterion(self) -> "Module":
-        from sknlp.nn.class_loss import ClassifierLoss, MultiLabelLoss
+        from sknlp.nn.losses import ClassifierLoss, MultiLabelLoss
 
         return MultiLabelLoss() if self.multilabel_ else ClassifierLoss()
 
-    def _prepare(self, module: "Module", train: Examples) -> None:
-        super()._prepare(module, train)
-        if self.multilabel_:
-            # Most labels are absent from most rows, which would take many steps to learn.
-            module.get_parameter("output.bias").detach().numpy()[:] = self.prior_ - self.offsets_
-
-    def _as_trained(self, train: Examples) -> Examples:
+    def _fit_network(
+        self,
+        trainer: Trainer,
+        design: Design,
+        recipe: Recipe,
+        train: Examples,
+        held_out: Examples | None,
+        has_dev_set: bool,
+    ) -> None:
         copies = np.ceil(np.clip(train.weights / _HEAVIEST, 1, len(train))).astype(np.int64)
-        return replace(train, rows=np.repeat(train.rows, copies[train.rows]), weights=train.weights / copies)
+        self.architecture_, self.weights_, self.recipe_, self.history_, self.net_ = trainer.train(
+            design,
+            self._criterion,
+            recipe,
+            replace(train, rows=np.repeat(train.rows, copies[train.rows]), weights=train.weights / copies),
+            held_out,
+            has_dev_set=has_dev_set,
+            label_names=["absent", "present"] if self.multilabel_ else list(map(str, self.classes_)),
+            # Most of several labels are absent from most rows, which would take many steps to learn.
+            first_biases=self.prior_ - self.offsets_ if self.multilabel_ else None,
+        )
+
+    def to_skorch(self) -> "Net":
+        """A new skorch net on the processor, with a copy of the fitted weights in `module_`."""
+        self._check_fitted()
+        design, recipe = self._design_type(**self.architecture_), Recipe(**self.recipe_)
+        return Trainer(self, private_generator(0)).rebuild(design, self._criterion(), recipe, self.weights_)
 
     def _truth(self, parts: list[Examples]) -> Truth:
         """The labels and weights of the given parts' rows, one after another."""
         return Truth.of(parts, self._outputs(), is_exclusive=not self.multilabel_)
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        outputs = len(self._outputs())
-        if (
-            self.classes_.ndim != 1
-            or len(self.classes_) < (1 if self.multilabel_ else 2)
-            or outputs != self.architecture_["n_outputs"]
-        ):
-            raise ValueError(f"it has {self.classes_.size} classes but {self.architecture_['n_outputs']} outputs.")
-        if self.multilabel_ not in (False, "lists", "matrix"):
-            raise ValueError(f"multilabel_ is {self.multilabel_!r}.")
+    def _shapes(self) -> Shapes:
+        for_each_output = Array((len(self._outputs()),))
+        shapes: dict[str, Any] = dict.fromkeys(("prior_", "gains_", "offsets_"), for_each_output)
+        # One logit may stand for two classes.
+        shapes["classes_"] = Array((max(len(self.prior_), 1 if self.multilabel_ else 2),), np.generic)
+        shapes["weights_"] = self._design_type(**self.architecture_).shapes() | {"output.bias": for_each_output}
+        shapes["architecture_"] = {"n_outputs": Array((), np.integer, len(self.prior_), len(self.prior_))}
         if self.multilabel_:
-            check_array("rivalry_", np.asarray(self.rivalry_), ())
-            thresholds = np.asarray(self.threshold_, float)
-            if thresholds.shape not in ((), (outputs,)) or not ((thresholds >= 0) & (thresholds <= 1)).all():
-                raise ValueError(f"threshold_ is {self.threshold_!r:.80}.")
-        check_array("prior_", self.prior_, (outputs,))
-        check_array("gains_", self.gains_, (outputs,))
-        check_array("offsets_", self.offsets_, (outputs,))
+            shapes["rivalry_"] = Array(())
+            shapes["threshold_"] = Array(for_each_output.shape * np.ndim(self.threshold_), np.number, 0, 1)
+        return shapes
 
     def _fit_thresholds(self, train: Examples, truth: Truth, logits: np.ndarray) -> None:
         """Set `rivalry_` and `threshold_` from held-out logits, if rows have several labels."""
@@ -197,32 +219,48 @@ class Classifier(ClassifierMixin, Head):
     def _with_rivalry(self, logits: np.ndarray) -> np.ndarray:
         return logits + self.rivalry_ * shortfall(logits, self.prior_) if self.rivalry_ else logits
 
+    def _margins(self, logits: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        """How far each of several labels is above its threshold. No text gets one just because it is common."""
+        level = log_odds(self.threshold_)
+        head_start = np.maximum(self.prior_ - level + _MARGIN_WITHOUT_EVIDENCE, 0)
+        return self._with_rivalry(logits) - level - (1 - trust[:, None]) * head_start
+
+    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
+        if self.multilabel_:
+            return expit(self._with_rivalry(logits), dtype=np.float64)
+        return _softmax(logits, len(self.classes_))
+
     def decision_function(self, X: Any) -> np.ndarray:
         """Logits: one for each class, or for two classes the log-odds of the second.
 
         With several labels a row, each label's log-odds less those of `threshold_`, so that 0 divides them.
         """
         self._check_fitted()
-        logits = self._logits(X)
+        logits, trust = self._logits(X)
         if self.multilabel_:
-            return self._with_rivalry(logits) - log_odds(self.threshold_)
+            return self._margins(logits, trust)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """`(n_samples, n_classes)` probabilities, in the order of `classes_`."""
         self._check_fitted()
-        logits = self._logits(X)
-        if self.multilabel_:
-            return expit(self._with_rivalry(logits), dtype=np.float64)
-        return _softmax(logits, len(self.classes_))
+        return self._probabilities(self._logits(X)[0])
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each sample; or its labels above `threshold_`, as lists or as a matrix like y."""
         self._check_fitted()
         if not self.multilabel_:
-            return self.classes_[_likeliest(self._logits(X))]
+            return self.classes_[_likeliest(self._logits(X)[0])]
         chosen = self.decision_function(X) > 0
         return label_lists(chosen, self.classes_) if self.multilabel_ == "lists" else chosen.astype(np.int64)
+
+    def choices_and_chances(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """What `predict` gives, as a flag for each class, and what `predict_proba` gives, from one pass."""
+        self._check_fitted()
+        logits, trust = self._logits(X)
+        if self.multilabel_:
+            return self._margins(logits, trust) > 0, self._probabilities(logits)
+        return _likeliest(logits)[:, None] == np.arange(len(self.classes_)), self._probabilities(logits)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or, with several labels a row, micro-averaged F1."""
@@ -230,10 +268,11 @@ class Classifier(ClassifierMixin, Head):
         if not self.multilabel_:
             return super().score(X, y, sample_weight)
         chosen = self.decision_function(X) > 0
-        known, true = self._targets(y, len(chosen), "y")
-        weights = check_sample_weight(sample_weight, len(chosen))
-        marks = weights @ chosen.sum(axis=1) + weights @ true.sum(axis=1)
-        return float(2 * weights @ (chosen & known).sum(axis=1) / marks) if marks else 1.0
+        known, given = self._targets(y, len(chosen), "y")
+        tally = Tally.of_matrices([""] * max(known.shape[1], given.shape[1]), known > 0, chosen)
+        # The labels that training never saw are wanted too.
+        tally = tally._replace(wanted=np.array(given.nonzero()))
+        return tally.f1(weights=check_sample_weight(sample_weight, len(chosen)))
 
 
 def _class_totals(targets: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:

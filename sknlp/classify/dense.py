@@ -2,33 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
 from sknlp.base.parameters import FLAG, private_generator
-from sknlp.base.state import check_array, public, whole_fit
-from sknlp.base.threads import map_parts
+from sknlp.base.state import Array, Shapes, public, whole_fit
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.mixing import Spreads
 from sknlp.features.batch import FeatureBatch
-from sknlp.features.examples import Examples
-from sknlp.heads.base import Plan
-from sknlp.heads.forward import dense_layer, hidden_layers
-from sknlp.numeric.dense import Layers, apply_layers
+from sknlp.nn import recipes
+from sknlp.nn.designs import DenseDesign
+from sknlp.nn.examples import Examples
+from sknlp.nn.forward import dense_network
+from sknlp.nn.training import Trainer, with_shared_parameters
 
-if TYPE_CHECKING:
-    from torch.nn import Module
-
-_ROWS_PER_BLOCK = 4096
+# How far calibration is expected to stray from the network's own logits, and each of several labels from the others.
 _SPREADS, _GAIN_SPREAD = Spreads((1.0,), 3.0), 0.25
+# A row of zeros stands for no text only among vectors this wide. The class shares then count as so many such rows.
 _NARROWEST_VECTORS, _PRIOR_ROWS = 16, 10
-_FEWEST_STEPS = 120
+# A column that varies less than this is constant.
+_LEAST_SPREAD = 1e-7
 
 
 @public
+@with_shared_parameters
 class SentimentClassifier(Classifier):
     """A feed-forward classifier on any dense matrix, such as `W2VSentenceVectorizer`'s.
 
@@ -43,9 +42,15 @@ class SentimentClassifier(Classifier):
     {shared parameters}
     multilabel_, threshold_
         As in `WindowClassifier`.
+
+    Examples
+    --------
+    >>> classifier = SentimentClassifier(random_state=0).fit([[1, 0], [0, 1]], ["good", "bad"])
+    >>> classifier.predict([[0.9, 0.1]]).tolist()
+    ['good']
     """
 
-    _rules: ClassVar = Classifier._rules | {"standardize": FLAG}
+    _design_type = DenseDesign
 
     def __init__(
         self,
@@ -55,6 +60,8 @@ class SentimentClassifier(Classifier):
         activation: str = "relu",
         dropout: float = 0.2,
         l2: float = 0.0,
+        weight_decay: float | str = "auto",
+        n_networks: int | str = "auto",
         learning_rate: float = 0.01,
         schedule: str | dict[str, float] = "linear",
         max_epochs: int | str = "auto",
@@ -73,6 +80,8 @@ class SentimentClassifier(Classifier):
         self.activation = activation
         self.dropout = dropout
         self.l2 = l2
+        self.weight_decay = weight_decay
+        self.n_networks = n_networks
         self.learning_rate = learning_rate
         self.schedule = schedule
         self.max_epochs = max_epochs
@@ -89,22 +98,23 @@ class SentimentClassifier(Classifier):
     @whole_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Train on `(n_samples, n_features)` numbers and their labels."""
-        self._check_fit_arguments(X_val, y_val)
-        train = self._examples(self._matrix(X, reset=True), y, sample_weight)
-        valid = None if X_val is None else self._held_out(self._matrix(X_val), y_val)
-        self.architecture_["n_inputs"] = self.n_features_in_
+        trainer = Trainer(self, private_generator(self.random_state))
+        trainer.check({"standardize": FLAG}, X_val, y_val)
+        examples = self._examples(self._matrix(X, reset=True), y, sample_weight)
+        dev = None if X_val is None else self._held_out(self._matrix(X_val), y_val)
+        design = DenseDesign(**trainer.layers(), n_inputs=self.n_features_in_, n_outputs=len(self.prior_))
         if self.standardize:
-            seen = train.inputs[train.rows]
-            spread = seen.std(axis=0, dtype=np.float64)
-            self.architecture_["center"] = seen.mean(axis=0, dtype=np.float64).astype(np.float32)
-            self.architecture_["scale"] = np.where(spread > 1e-7, spread, 1).astype(np.float32)
+            seen = examples.inputs[examples.rows]
+            center, spread = seen.mean(axis=0, dtype=np.float64), seen.std(axis=0, dtype=np.float64)
+            scale = np.where(spread > _LEAST_SPREAD, spread, 1)
+            design = replace(design, center=center.astype(np.float32), scale=scale.astype(np.float32))
         # A threshold needs held-out scores, and so does a class weight: a network that fits every row ignores it.
         calibrates = bool(self.multilabel_) or self.class_weight is not None
-        rng, hold_out = private_generator(self.random_state), calibrates and len(train) >= FEWEST_TO_HOLD_OUT
-        _, valid = self._train(train, valid, self._label_names(), rng, always_hold_out=hold_out)
-        self.blank_logits_ = self._blank_logits(train)
-        if calibrates and valid is not None:
-            self._calibrate(train, valid)
+        train, held_out = trainer.split(examples, dev, calibrates and len(examples) >= FEWEST_TO_HOLD_OUT)
+        self._fit_network(trainer, design, recipes.classifying_rows(train), train, held_out, dev is not None)
+        self.blank_logits_ = self._blank_logits(examples)
+        if calibrates and held_out is not None:
+            self._calibrate(examples, held_out)
         return self
 
     def _calibrate(self, train: Examples, valid: Examples) -> None:
@@ -132,49 +142,18 @@ class SentimentClassifier(Classifier):
             raise ValueError("SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier.")
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
 
-    def _plan(self, train: Examples) -> Plan:
-        batch_size = int(np.clip(train.size // 20, 16, 128))
-        epochs = int(np.clip(2000 * batch_size // train.size, 5, 40))
-        return Plan(batch_size, max(epochs, _FEWEST_STEPS // -(-train.size // batch_size)))
-
-    def _build(self, random_state: int) -> tuple["Module", "Module"]:
-        from sknlp.nn import FeedForward
-
-        return FeedForward(**self.architecture_, random_state=random_state), self._criterion()
-
     def _network_scores(self, matrix: np.ndarray) -> np.ndarray:
-        weights, activation = self.weights_, self.architecture_["activation"]
-        layers = self._derive(
-            "layers", lambda: Layers.of([*hidden_layers(weights, "hidden", activation), dense_layer(weights, "output")])
-        )
+        return self._derive("network", lambda: dense_network(DenseDesign(**self.architecture_), self.weights_))(matrix)
 
-        def score(rows: np.ndarray) -> np.ndarray:
-            standard = np.ascontiguousarray((rows - weights["center"]) / weights["scale"], np.float32)
-            return apply_layers(layers, standard)[:, : len(self.prior_)]
-
-        parts = [matrix[start : start + _ROWS_PER_BLOCK] for start in range(0, len(matrix), _ROWS_PER_BLOCK)]
-        return np.concatenate(list(map_parts(score, parts)))
-
-    def _logits(self, X: Any) -> np.ndarray:
+    def _logits(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         matrix = self._matrix(X)
-        logits = self._network_scores(matrix) * self.gains_ + self.offsets_
+        logits, trust = self._network_scores(matrix) * self.gains_ + self.offsets_, np.ones(len(matrix))
         if self.blank_logits_ is not None:
-            logits[~matrix.any(axis=1)] = self.blank_logits_
-        return logits
+            is_blank = ~matrix.any(axis=1)
+            logits[is_blank], trust[is_blank] = self.blank_logits_, 0
+        return logits, trust
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        sizes = [self.n_features_in_, *self.architecture_["hidden_sizes"], len(self.prior_)]
-        layers = [*(f"hidden.layers.{depth}" for depth in range(len(sizes) - 2)), "output"]
-        per_column = (sizes[0],) if "center" in self.architecture_ else ()
-        shapes: dict[str, tuple[int, ...]] = {"center": per_column, "scale": per_column}
-        for layer, (n_in, n_out) in zip(layers, pairwise(sizes), strict=True):
-            shapes |= {f"{layer}.weight": (n_in, n_out), f"{layer}.bias": (n_out,)}
-        if shapes.keys() != self.weights_.keys():
-            raise ValueError(f"its weights are {sorted(self.weights_)}, but {sorted(shapes)} are expected.")
-        for name, shape in shapes.items():
-            check_array(name, self.weights_[name], shape)
-        if not self.weights_["scale"].all():
-            raise ValueError("scale holds a zero.")
-        if self.blank_logits_ is not None:
-            check_array("blank_logits_", self.blank_logits_, self.prior_.shape)
+    def _shapes(self) -> Shapes:
+        n_inputs = self.architecture_["n_inputs"]
+        blank = {} if self.blank_logits_ is None else {"blank_logits_": Array(self.prior_.shape)}
+        return {**super()._shapes(), **blank, "n_features_in_": Array((), np.integer, n_inputs, n_inputs)}

@@ -12,7 +12,7 @@ from scipy import sparse
 from sknlp.base.kernel import kernel
 from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
-from sknlp.features.examples import Examples
+from sknlp.nn.examples import Examples
 
 _COST = 2.0
 # The discriminant adds this many times the mean variance to each direction's, since few rows misjudge them.

@@ -60,6 +60,13 @@ def explain(pipeline: Any, text: str, *, label: Any = None) -> Explanation:
     list of `(start, end, text, effect)`, with the attribute `label`
         An effect is the fall in the class's log-odds, or in its decision value if there are no
         probabilities. A positive one means that the stretch speaks for the class.
+
+    Examples
+    --------
+    >>> from sknlp import make_sentiment_pipeline
+    >>> model = make_sentiment_pipeline(random_state=0).fit(["great", "awful"], ["good", "bad"])
+    >>> max(explain(model, "a great soup"), key=lambda stretch: stretch.effect).text
+    'great'
     """
     if not isinstance(text, str):
         raise ValueError(f"explain takes one text, got {text!r:.60}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Set
 from itertools import chain
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -37,9 +38,12 @@ def read_labels(y: Any, n_samples: int, name: str = "y", as_lists: bool = False)
     """`y` in any form. With `as_lists`, equally long lists of 0 and 1 name labels and are no matrix."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    if isinstance(y, Labels):
+        return y
     y = list(y) if isinstance(y, Iterator) else y
     rows = None if sparse.issparse(y) else _rows_of_several(y, name)
     if rows is not None and (as_lists or not _is_indicator(rows)):
+        _refuse_ratings(rows, name)
         labels = _from_lists(rows, name)
     else:
         y = y if rows is None else np.array(rows)
@@ -87,6 +91,17 @@ def _is_indicator(rows: list) -> bool:
     return bool(cells) and all(
         isinstance(cell, int | float | np.number | np.bool_) and cell in (0, 1) for cell in cells
     )
+
+
+def _refuse_ratings(rows: list, name: str) -> None:
+    """A set of labels holds none twice, so equally long rows of numbers that do are something else."""
+    if len(set(map(len, rows))) == 1 and all(isinstance(cell, Real) for row in rows for cell in row):
+        for number, row in enumerate(rows):
+            if len(set(row)) < len(row):
+                raise ValueError(
+                    f"Row {number} of {name} is {row!r:.60}, which repeats a value, so these look like ratings in "
+                    "columns and not like sets of labels. Fit a model for each column, or give a matrix of 0 and 1."
+                )
 
 
 def _from_column(y: Any, name: str) -> Labels:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from sknlp.classify.embedding_path import fit_embedding_models
 from sknlp.classify.mixing import Mixture, Spreads, Truth
 from sknlp.classify.ngram_path import NgramPath
 from sknlp.features.batch import FeatureBatch
-from sknlp.features.examples import Examples
+from sknlp.nn.examples import Examples
 
 # Small corpora are scored out of fold, in this many folds or until this many rows have scores.
 _FOLDS, _ENOUGH_ROWS = 10, 2500
@@ -17,24 +18,70 @@ _FOLDS, _ENOUGH_ROWS = 10, 2500
 # The linear models, in the order of their scores and factors: the n-grams' SVM and naive Bayes, then the embeddings'
 # SVM and discriminant.
 N_MODELS, OF_NGRAMS, OF_EMBEDDINGS = 4, slice(0, 2), slice(2, 4)
-# Each pair is for one output and for more. These are the models' usual factors.
-_USUAL = (2.5, 0.08, 0, 0), (5.0, 0.3, 0, 0)
-_USUAL_WITH_EMBEDDINGS = (0.6, 0.04, 0.2, 1.2), (1.0, 0.12, 1.3, 7.0)
-# How far mixtures are expected to stray, for a choice of two, a choice among more, and several labels a row. Each of
-# several labels gets a gain of its own, since some are told by one word and others by nothing much.
-_LINEAR_SPREADS = (
-    Spreads((1.0, 0.3, 0.7, 0.7), 1.5),
-    Spreads((1.0, 0.7, 0.7, 0.7), 0.3),
-    Spreads((1.0, 0.7, 0.7, 0.7), 1.5),
-)
-_FINAL_SPREADS = Spreads((0.4, 0.2), 0.2), Spreads((0.4, 0.2), 0.05), Spreads((0.4, 0.2), 0.8, 0.25)
-
-# How widely the network's part of the logits usually varies, beside the linear paths' part.
-_SAY, _SAY_WITH_VECTORS, _SAY_WITH_EMBEDDINGS = (0.3, 0.7), (2.0, 1.3), (1.0, 0.3)
 # The network and the linear paths largely agree, so what the one adds, the others must give up in this part.
 _OVERLAP = 0.55
-# With no held-out rows to go by.
+# The factors of the network and of the linear models, with no held-out rows to go by.
 _BLIND_FACTORS = (0.25, 0.75)
+
+
+class _Factors(NamedTuple):
+    """A number for each linear model, in the order of their scores."""
+
+    ngram_svm: float
+    ngram_bayes: float
+    embedding_svm: float = 0.0
+    embedding_discriminant: float = 0.0
+
+
+class _Blend(NamedTuple):
+    """The usual mixture of the paths. Held-out scores move it, so it matters most where they are few."""
+
+    factors: _Factors
+    # How widely the network's part of the logits varies, beside the linear models' part.
+    network_say: float
+
+
+class _Blends(NamedTuple):
+    # Alone, the network knows only the words that the n-grams know, and says little.
+    plain: _Blend
+    # With pretrained vectors, it also knows words that training lacks.
+    with_vectors: _Blend
+    # An encoder's embedding knows more than either, and the discriminant learns it from the fewest rows.
+    with_embeddings: _Blend
+    # How far, as a logarithm, the factor of naive Bayes strays between corpora.
+    bayes_spread: float
+
+
+_ONE_OUTPUT = _Blends(
+    plain=_Blend(_Factors(2.5, 0.08), network_say=0.3),
+    with_vectors=_Blend(_Factors(2.5, 0.08), network_say=2.0),
+    with_embeddings=_Blend(_Factors(0.6, 0.04, 0.2, 1.2), network_say=1.0),
+    bayes_spread=0.3,
+)
+# Margins are narrower when each class stands against all the others, so the factors are larger.
+_MANY_OUTPUTS = _Blends(
+    plain=_Blend(_Factors(5.0, 0.3), network_say=0.7),
+    with_vectors=_Blend(_Factors(5.0, 0.3), network_say=1.3),
+    with_embeddings=_Blend(_Factors(1.0, 0.12, 1.3, 7.0), network_say=0.3),
+    bayes_spread=0.7,
+)
+# How far the other linear factors stray, and then those of the network and of the linear models together.
+_SVM_SPREAD, _EMBEDDING_SPREAD, _FINAL_SPREADS = 1.0, 0.7, (0.4, 0.2)
+
+
+class _Leeway(NamedTuple):
+    """How far each output's own offset and gain may stray."""
+
+    linear_offset: float
+    final_offset: float
+    final_gain: float = 0.0
+
+
+_TWO_CLASSES = _Leeway(linear_offset=1.5, final_offset=0.2)
+# Each of many classes has few held-out rows, which must not move it far.
+_MANY_CLASSES = _Leeway(linear_offset=0.3, final_offset=0.05)
+# Some labels are told by one word and others by nothing much, so each gets a gain of its own.
+_SEVERAL_LABELS = _Leeway(linear_offset=1.5, final_offset=0.8, final_gain=0.25)
 
 
 class LinearPaths:
@@ -44,7 +91,10 @@ class LinearPaths:
         self.outputs, self.seed = outputs, seed
         self.ngrams = None if batch.joins is None else NgramPath(batch, outputs, seed)
         self.has_vectors, self.has_embeddings = batch.word_vectors is not None, batch.sentence_vectors is not None
-        self.has_many = len(outputs) > 1
+        self.blends = blends = _MANY_OUTPUTS if len(outputs) > 1 else _ONE_OUTPUT
+        self.blend = (
+            blends.with_embeddings if self.has_embeddings else blends.with_vectors if self.has_vectors else blends.plain
+        )
         self.is_empty = self.ngrams is None and not self.has_embeddings
 
     def held_out_scores(self, train: Examples, held_out: Examples) -> np.ndarray:
@@ -60,12 +110,12 @@ class LinearPaths:
 
     def weigh(self, scores: np.ndarray, truth: Truth) -> Mixture:
         """The mixture of the linear models' held-out `scores`."""
-        usual = (_USUAL_WITH_EMBEDDINGS if self.has_embeddings else _USUAL)[self.has_many]
-        return truth.mixture(scores, usual, _LINEAR_SPREADS[_kind(truth)])
+        spreads = _Factors(_SVM_SPREAD, self.blends.bayes_spread, _EMBEDDING_SPREAD, _EMBEDDING_SPREAD)
+        return truth.mixture(scores, self.blend.factors, Spreads(spreads, _leeway(truth).linear_offset))
 
     def weigh_against_network(self, logits: np.ndarray, truth: Truth) -> Mixture:
         """The mixture of two sets of held-out `logits`: the network's, and those of the linear models' mixture."""
-        spreads = _FINAL_SPREADS[_kind(truth)]
+        spreads = Spreads(_FINAL_SPREADS, _leeway(truth).final_offset, _leeway(truth).final_gain)
         if self.is_empty:
             return truth.mixture(logits, (1, 0), spreads._replace(factors=(1, 0)))
         return truth.mixture(logits, self._usual_factors(logits, truth), spreads)
@@ -78,9 +128,8 @@ class LinearPaths:
         of_network, of_linear = centred.std(axis=1).mean(axis=1).tolist()
         if not of_network or not of_linear:
             return _BLIND_FACTORS
-        says = _SAY_WITH_EMBEDDINGS if self.has_embeddings else _SAY_WITH_VECTORS if self.has_vectors else _SAY
-        say = says[self.has_many]
-        if not self.has_vectors and not self.has_many:
+        say = self.blend.network_say
+        if self.blend is _ONE_OUTPUT.plain:
             # The network learns the few rows of a rare class by heart.
             share = (truth.marks.sum() + 1) / (len(truth.marks) + 2)
             say *= 4 * share * (1 - share)
@@ -89,19 +138,19 @@ class LinearPaths:
         return min(kept * say * of_linear / of_network, 1), kept
 
 
-def _kind(truth: Truth) -> int:
-    return 0 if truth.marks.shape[1] == 1 else 1 if truth.is_softmax else 2
+def _leeway(truth: Truth) -> _Leeway:
+    return _TWO_CLASSES if truth.marks.shape[1] == 1 else _MANY_CLASSES if truth.is_softmax else _SEVERAL_LABELS
 
 
 def further_folds(
     everything: Examples, train: Examples, rng: np.random.Generator
 ) -> Iterator[tuple[Examples, Examples]]:
     """Pairs of rows to fit and rows to score, where the rows held out of `train` are too few to go by."""
-    places, n_scored = train.places(rng), len(everything) - len(train)
+    lineup, n_scored = train.lineup(rng), len(everything) - len(train)
     for fold in range(_FOLDS - 1):
         if n_scored >= _ENOUGH_ROWS:
             return
-        rows = train.rows[(places >= 0) & (places % (_FOLDS - 1) == fold)]
+        rows = train.rows[(lineup.folds(_FOLDS - 1) == fold) & ~lineup.leads_its_class]
         n_scored += len(rows)
         if len(rows):
             yield replace(everything, rows=np.setdiff1d(everything.rows, rows)), replace(everything, rows=rows)

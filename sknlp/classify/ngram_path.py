@@ -4,6 +4,7 @@ Both are linear, so their mixture is one table.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +14,8 @@ from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
 from sknlp.classify.ngram_table import NgramTable, weigh
 from sknlp.features.batch import FeatureBatch
-from sknlp.features.examples import Examples
 from sknlp.features.ngrams import count_ngrams
+from sknlp.nn.examples import Examples
 from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import blocks
 
@@ -23,9 +24,17 @@ _TOKENS_PER_BLOCK = 500_000
 _FEW_TEXTS, _FEW_NGRAMS = 2500, 300_000
 # With very many classes, only the commonest n-grams get a row, so that the table stays within 400 MB.
 _MOST_CELLS = 100_000_000
-# Each pair is for one output and for more: the SVM's cost of an error, the power of inverse document frequency,
-# and what naive Bayes adds to each count. With one output, the n-grams' leanings do most of the work of rarity.
-_COST, _RARITY_POWER, _SMOOTHING = (0.3, 0.5), (0.2, 1.0), (2.0, 0.6)
+
+
+class _Weighting(NamedTuple):
+    cost: float  # of an error, to the SVM
+    rarity_power: float  # of inverse document frequency
+    smoothing: float  # what naive Bayes adds to each count
+
+
+# With one output, the n-grams' leanings do most of the work of rarity.
+_ONE_OUTPUT = _Weighting(cost=0.3, rarity_power=0.2, smoothing=2.0)
+_MANY_OUTPUTS = _Weighting(cost=0.5, rarity_power=1.0, smoothing=0.6)
 # Beyond this many rows for each of many classes, each row counts for less.
 _ROWS_PER_CLASS = 150
 # What an unknown n-gram adds to a text's length, beside the rarest known one.
@@ -80,7 +89,7 @@ class NgramPath:
         # With the commonest first, their rows share the processor's cache, and each gets its own slot in the index.
         kept = kept[np.argsort(-texts_with[kept], kind="stable")[: _MOST_CELLS // len(self.outputs)]]
         rarity = np.log((1 + len(texts)) / (1 + np.append(0, texts_with[kept]))) + 1
-        rarity = (rarity ** _RARITY_POWER[self.has_many]).astype(np.float32)
+        rarity = (rarity ** (_MANY_OUTPUTS if self.has_many else _ONE_OUTPUT).rarity_power).astype(np.float32)
         rarity[0] *= _UNKNOWN_RARITY
         new_ids = np.zeros(len(self.keys), np.int32)
         new_ids[kept] = np.arange(1, len(kept) + 1)
@@ -112,16 +121,16 @@ def _fit_one(matrix: sparse.csr_matrix, truth: np.ndarray, weights: np.ndarray, 
     emphasis = np.sqrt(np.abs(np.diff(_log_shares(counts + np.sqrt(relative)))))
     emphasis /= np.sqrt((np.square(emphasis) * counts).sum() / sizes.sum()) or 1
     matrix.data *= emphasis[matrix.indices, 0]
-    by_svm, intercepts = svm.solve(matrix, truth, _COST[0] * weights, seed)
-    return by_svm * emphasis, intercepts, np.diff(_log_shares(counts + _SMOOTHING[0] * relative))
+    by_svm, intercepts = svm.solve(matrix, truth, _ONE_OUTPUT.cost * weights, seed)
+    return by_svm * emphasis, intercepts, np.diff(_log_shares(counts + _ONE_OUTPUT.smoothing * relative))
 
 
 def _fit_many(matrix: sparse.csr_matrix, truth: np.ndarray, weights: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
     """Naive Bayes goes by how rare an n-gram is outside a class, which takes less data (Rennie et al., 2003)."""
-    totals = matrix.T @ weights[:, None] + _SMOOTHING[1]
+    totals = matrix.T @ weights[:, None] + _MANY_OUTPUTS.smoothing
     inside = (sparse.csr_matrix(truth.T * weights) @ matrix).T.toarray(order="C")
-    by_bayes = _log_shares(totals) - _log_shares(np.maximum(totals - inside, _SMOOTHING[1]))
-    return *svm.solve(matrix, truth, _COST[1] * weights, seed), by_bayes
+    by_bayes = _log_shares(totals) - _log_shares(np.maximum(totals - inside, _MANY_OUTPUTS.smoothing))
+    return *svm.solve(matrix, truth, _MANY_OUTPUTS.cost * weights, seed), by_bayes
 
 
 def _log_shares(counts: np.ndarray) -> np.ndarray:

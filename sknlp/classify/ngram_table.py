@@ -10,6 +10,7 @@ from sknlp.features.batch import FeatureBatch
 from sknlp.features.ngrams import most_keys, tally, with_room, write_keys
 from sknlp.numeric.hashing import build_index, look_up
 from sknlp.text.folding import character_table
+from sknlp.text.strings import Strings
 
 # The length of a text's vector of TF-IDF values, which the SVM's settings assume.
 LENGTH = 1.4
@@ -33,7 +34,7 @@ class NgramTable(NamedTuple):
         A text's evidence is the pull of all its n-grams, in whatever direction.
         """
         bounds = batch.bounds[first : last + 1]
-        return _add_scores(*batch.words, batch.token_words, batch.joins, bounds, character_table(), *self, scores)
+        return _add_scores(batch.words, batch.token_words, batch.joins, bounds, character_table(), self, scores)
 
 
 @kernel
@@ -62,26 +63,22 @@ def weigh(ids: np.ndarray, values: np.ndarray, first: int, end: int, rarity: np.
 
 @kernel
 def _add_scores(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    words: Strings,
     token_words: np.ndarray,
     joins: np.ndarray,
     bounds: np.ndarray,
     table: np.ndarray,
-    rows_by_key: np.ndarray,
-    rarity: np.ndarray,
-    coefficients: np.ndarray,
-    pulls: np.ndarray,
+    ngrams: NgramTable,
     scores: np.ndarray,
 ) -> np.ndarray:
-    most = 0
+    _, starts, ends = words
+    (rows_by_key, rarity, coefficients, pulls), most = ngrams, 0
     for text in range(len(bounds) - 1):
         most = max(most, most_keys(starts, ends, token_words, bounds[text], bounds[text + 1]))
     keys, values, slots = np.empty(most, np.int64), np.empty(most, np.float32), np.zeros(0, np.uint32)
     evidence = np.zeros(len(bounds) - 1, np.float32)
     for text in range(len(bounds) - 1):
-        count = write_keys(codes, starts, ends, token_words, joins, bounds[text], bounds[text + 1], table, keys)
+        count = write_keys(words, token_words, joins, bounds[text], bounds[text + 1], table, keys)
         slots = with_room(slots, count)
         end = tally(keys, count, values, slots)
         ids = look_up(rows_by_key, keys[:end])

@@ -1,32 +1,30 @@
-"""The classifying head of the window encoder."""
+"""The classifier of featurized texts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from sknlp.base.inputs import refuse_columns
 from sknlp.base.parameters import private_generator
-from sknlp.base.state import check_array, public, whole_fit
+from sknlp.base.state import Array, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.embedding_path import EmbeddingModel, fit_embedding_models, mixed
-from sknlp.classify.evidence import readable, temper
+from sknlp.classify.evidence import temper, trust_in
 from sknlp.classify.linear import N_MODELS, OF_EMBEDDINGS, OF_NGRAMS, LinearPaths, further_folds
 from sknlp.classify.ngram_table import NgramTable
 from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.features.examples import Examples
-from sknlp.heads.base import Plan
-from sknlp.heads.windowed import WindowHead
+from sknlp.nn import recipes
+from sknlp.nn.designs import PooledDesign, encoder_inputs
+from sknlp.nn.examples import Examples, TrainingNoise
+from sknlp.nn.forward import WindowNetwork
+from sknlp.nn.training import WINDOW_RULES, Trainer, with_shared_parameters
 from sknlp.numeric.ragged import even_blocks
 
-if TYPE_CHECKING:
-    from torch.nn import Module
+T = TypeVar("T")
 
-_USUAL_TOKENS = 200_000
-_DECAY_WITH_VECTORS = 0.5
-# Labels are soft, as a teacher's are, if there are this many for each text. They take more passes, and bear them.
-_SOFT_LABELS_PER_TEXT, _SOFT_PASSES = 1.1, 2.5
 _TOKENS_PER_BLOCK = 24_000
 _TOKENS_PER_SMALL_BLOCK = 5000
 # A text is trusted in full with this share of the evidence in a typical training text, judged on a sample.
@@ -34,7 +32,8 @@ _ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 
 
 @public
-class WindowClassifier(Classifier, WindowHead):
+@with_shared_parameters
+class WindowClassifier(Classifier):
     """Classify texts with the pooled window encoder plus a linear n-gram path, behind a `WindowFeaturizer`.
 
     `y` holds one label a row, a list of labels a row, or an indicator matrix. The network trains without
@@ -55,7 +54,17 @@ class WindowClassifier(Classifier, WindowHead):
     multilabel_ : False, "lists" or "matrix"
     threshold_ : ndarray of shape (n_classes,)
         With several labels a row, the probability above which each is given. Set it to an array or a number.
+
+    Examples
+    --------
+    >>> from sknlp import WindowFeaturizer
+    >>> features = WindowFeaturizer().fit(["great food", "awful food"])
+    >>> classifier = WindowClassifier(random_state=0).fit(features.transform(["great food", "awful food"]), [1, 0])
+    >>> classifier.predict(features.transform(["just great"])).tolist()
+    [1]
     """
+
+    _design_type = PooledDesign
 
     def __init__(
         self,
@@ -66,6 +75,8 @@ class WindowClassifier(Classifier, WindowHead):
         activation: str = "relu",
         dropout: float = 0.3,
         l2: float = 0.0,
+        weight_decay: float | str = "auto",
+        n_networks: int | str = "auto",
         learning_rate: float = 0.005,
         schedule: str | dict[str, float] = "linear",
         max_epochs: int | str = "auto",
@@ -85,6 +96,8 @@ class WindowClassifier(Classifier, WindowHead):
         self.activation = activation
         self.dropout = dropout
         self.l2 = l2
+        self.weight_decay = weight_decay
+        self.n_networks = n_networks
         self.learning_rate = learning_rate
         self.schedule = schedule
         self.max_epochs = max_epochs
@@ -101,21 +114,28 @@ class WindowClassifier(Classifier, WindowHead):
     @whole_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Train on featurized texts, or token lists, and their labels."""
-        self._check_fit_arguments(X_val, y_val)
-        batch, rng = as_batch(X), private_generator(self.random_state)
+        trainer = Trainer(self, private_generator(self.random_state))
+        trainer.check(WINDOW_RULES, X_val, y_val)
+        batch = _of_one_column(as_batch(X))
         everything = self._examples(batch, y, sample_weight)
-        self._describe_encoder(batch)
-        if batch.word_vectors is not None:
-            # With one label for a whole text, fast embeddings would memorise it before the vectors could help.
-            self.architecture_["embedding_rate"] = 10.0 if _has_soft_labels(everything) else 2.0
-        valid = None if X_val is None else self._held_out(self._as_batch(X_val, "X_val"), y_val)
+        design = PooledDesign(
+            **trainer.layers(),
+            **encoder_inputs(batch),
+            embedding_size=trainer.chosen("embedding_size", recipes.classifier_embedding_size(batch)),
+            embedding_rate=recipes.classifier_embedding_rate(batch),
+            n_outputs=len(self.prior_),
+        )
+        dev = None if X_val is None else self._held_out(design.checked(X_val, "X_val"), y_val)
         can_spare = len(everything) >= FEWEST_TO_HOLD_OUT
-        train, valid = self._train(everything, valid, self._label_names(), rng, always_hold_out=can_spare)
+        train, valid = trainer.split(everything, dev, can_spare)
+        train.noise = TrainingNoise(batch, train.rows, self.feature_dropout, [])
+        recipe = recipes.classifying_texts(train, len(self.classes_))
+        self._fit_network(trainer, design, recipe, train, valid, dev is not None)
 
-        paths = LinearPaths(batch, self._outputs(), int(rng.integers(2**31)))
+        paths = LinearPaths(batch, self._outputs(), int(trainer.rng.integers(2**31)))
         folds = [] if valid is None else [(train, valid)]
-        if X_val is None and can_spare:
-            folds += further_folds(everything, train, rng)
+        if dev is None and can_spare:
+            folds += further_folds(everything, train, trainer.rng)
         factors = self._calibrate(paths, folds, train, valid or replace(train, rows=train.rows[:0]))
         self._fit_linear_paths(paths, everything, factors)
         return self
@@ -133,7 +153,7 @@ class WindowClassifier(Classifier, WindowHead):
         linear = paths.weigh(scores, self._truth([held_out for _, held_out in folds] or [valid]))
 
         batch, truth = valid.inputs.select(valid.rows), self._truth([valid])
-        network = self._by_blocks(batch, lambda scores, *_: scores)
+        network = np.concatenate(self._by_blocks(batch, lambda scores, *_: scores))
         both = np.array([network, linear.logits(scores[:, : len(valid)])])
         whole = paths.weigh_against_network(both, truth)
         self._fit_thresholds(train, truth, whole.logits(both))
@@ -160,71 +180,63 @@ class WindowClassifier(Classifier, WindowHead):
             evidence = NgramTable.of(**self.linear_path_).add_scores(sample, 0, len(sample), unused)
             self.enough_evidence_ = _ENOUGH_EVIDENCE * float(np.median(evidence))
 
-    def _plan(self, train: Examples) -> Plan:
-        has_vectors = "vector_scale" in self.architecture_
-        passes = (8 if has_vectors else 6) * np.log2(max(len(self.classes_), 2)) ** 0.4
-        passes *= (_USUAL_TOKENS / train.size) ** 0.4 * (_SOFT_PASSES if _has_soft_labels(train) else 1)
-        batch_size = int(np.clip(train.size // 100, 200, 2000))
-        return Plan(batch_size, int(np.clip(round(passes), 2, 20)), _DECAY_WITH_VECTORS * has_vectors)
+    @property
+    def _network(self) -> WindowNetwork:
+        return self._derive("network", lambda: WindowNetwork(PooledDesign(**self.architecture_), self.weights_))
 
-    def _build(self, random_state: int) -> tuple["Module", "Module"]:
-        from sknlp.nn import PooledModule
+    def _logits(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        parts = self._by_blocks(_of_one_column(self._network.design.checked(X)), self._mix)
+        logits, trust = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return logits, trust
 
-        return PooledModule(**self.architecture_, random_state=random_state), self._criterion()
-
-    def _logits(self, X: Any) -> np.ndarray:
-        return self._by_blocks(self._as_batch(X), self._mix)
-
-    def _ngram_table(self) -> NgramTable | None:
-        return NgramTable.of(**self.linear_path_) if self.linear_path_ else None
-
-    def _by_blocks(
-        self, batch: FeatureBatch, finish: Callable[[np.ndarray, FeatureBatch, int, int], np.ndarray]
-    ) -> np.ndarray:
+    def _by_blocks(self, batch: FeatureBatch, finish: Callable[[np.ndarray, FeatureBatch, int, int], T]) -> list[T]:
         """What `finish` makes of the network's logits, for each block of texts `first:last`."""
-        network = self._network(pools=True)
+        network = self._network
         words = network.embed_words(batch)
 
-        def score(block: tuple[int, int]) -> np.ndarray:
+        def score(block: tuple[int, int]) -> T:
             return finish(network.scores(batch, words, *block)[:, : network.n_outputs].copy(), batch, *block)
 
+        if len(batch) < 2:
+            return [score((0, len(batch)))]
         # Small blocks share the work more evenly, but where each computes its own words' shares they repeat it.
         size = _TOKENS_PER_SMALL_BLOCK if words.ndim == 1 else _TOKENS_PER_BLOCK
-        if len(batch) < 2:
-            return score((0, len(batch)))
-        return np.concatenate(list(map_parts(score, even_blocks(batch.bounds, size))))
+        return list(map_parts(score, even_blocks(batch.bounds, size)))
 
-    def _mix(self, logits: np.ndarray, batch: FeatureBatch, first: int, last: int) -> np.ndarray:
-        table = self._derive("ngrams", self._ngram_table)
+    def _mix(self, logits: np.ndarray, batch: FeatureBatch, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        table = self._derive("ngrams", lambda: NgramTable.of(**self.linear_path_) if self.linear_path_ else None)
         logits *= np.float32(self.mixture_[0])
         evidence = np.zeros(last - first, np.float32) if table is None else table.add_scores(batch, first, last, logits)
-        if table is None or batch.word_vectors is not None:
-            evidence[readable(batch, first, last)] = np.inf
         if self.embedding_path_:
             if batch.sentence_vectors is None:
                 raise ValueError("X lacks the sentence embeddings that training had: use the same WindowFeaturizer.")
             logits += EmbeddingModel(**self.embedding_path_).scores(batch.sentence_vectors[first:last])
-        temper(logits, self.gains_, self.offsets_, evidence, self.enough_evidence_, self.prior_)
-        return logits
+        trust = trust_in(batch, first, last, evidence, self.enough_evidence_)
+        temper(logits, self.gains_, self.offsets_, trust, self.prior_)
+        return logits, trust
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        n_outputs = len(self.prior_)
-        self._check_weights(2, n_outputs)
-        check_array("mixture_", self.mixture_, (3 if self.embedding_path_ else 2,))
-        check_array("enough_evidence_", np.asarray(self.enough_evidence_), ())
-        if path := self.linear_path_:
-            keys = path["keys"]
-            if keys.ndim != 1 or keys.dtype != np.int64:
-                raise ValueError(f"the n-grams' keys are {keys.dtype} in shape {keys.shape}.")
-            check_array("the n-grams' rarity", path["rarity"], (len(keys) + 1,))
-            check_array("the n-grams' table", path["coefficients"], (len(keys) + 1, n_outputs))
+    def _shapes(self) -> Shapes:
+        shapes: dict[str, Any] = {"mixture_": Array((3 if self.embedding_path_ else 2,)), "enough_evidence_": Array(())}
+        if self.linear_path_:
+            count = len(self.linear_path_["keys"])
+            table = Array((count + 1, len(self.prior_)))
+            shapes["linear_path_"] = {
+                "keys": Array((count,), np.int64),
+                "rarity": Array((count + 1,)),
+                "coefficients": table,
+            }
         if self.embedding_path_:
-            center, coefficients, intercepts = EmbeddingModel(**self.embedding_path_)
-            check_array("the embeddings' center", center, (center.size,))
-            check_array("the embeddings' table", coefficients, (center.size, n_outputs))
-            check_array("the embeddings' intercepts", intercepts, (n_outputs,))
+            size = len(self.embedding_path_["center"])
+            table = Array((size, len(self.prior_)))
+            shapes["embedding_path_"] = {
+                "center": Array((size,)),
+                "coefficients": table,
+                "intercepts": Array(self.prior_.shape),
+            }
+        return {**super()._shapes(), **shapes}
 
 
-def _has_soft_labels(examples: Examples) -> bool:
-    return len(examples) > _SOFT_LABELS_PER_TEXT * len(np.unique(examples.text_keys()))
+def _of_one_column(batch: FeatureBatch) -> FeatureBatch:
+    if batch.form == "table":
+        refuse_columns(list(range(batch.bounds[1])))
+    return batch

@@ -2,12 +2,13 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from typing import Any
 
 from sknlp.cli.commands import app
-from sknlp.cli.data import as_options
+from sknlp.cli.options import as_options
 
 __all__ = ["main"]
 
@@ -21,7 +22,15 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _say("Warning", message)
 
 
+def _terminate(number: int, _: object) -> None:
+    """End as on an error, so that no partial file stays behind."""
+    raise SystemExit(128 + number)
+
+
 def main() -> None:
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.showwarning = _show_warning

@@ -1,8 +1,10 @@
 """The commands and their options. The library is imported only when one runs, so that help is quick."""
 
 import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
+from textwrap import shorten
 from typing import Annotated, Any
 
 import typer
@@ -10,8 +12,9 @@ from typer import Argument, Option
 
 import sknlp
 from sknlp.base.files import check_writable, replacing
-from sknlp.cli.data import Reading, with_input_options, with_reading_options
-from sknlp.io.records import to_json
+from sknlp.cli.options import with_input_options, with_reading_options
+
+_WIDEST_SETTING = 100
 
 app = typer.Typer(
     help="Train, check, evaluate and run named-entity and sentiment models, in Chinese and English.",
@@ -34,7 +37,7 @@ class Format(StrEnum):
     label_studio = "label-studio"
 
 
-Model = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
+ModelFile = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
 _KINDS_OF_DATA = "a table, a column file, an annotation export or a brat folder"
 Data = Annotated[list[Path], Argument(help=f"One or more, each {_KINDS_OF_DATA}.", exists=True)]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.", dir_okay=False)]
@@ -81,45 +84,47 @@ def train(
     ] = None,
     seed: Seed = 0,
     *,
-    reading: Reading,
+    files: Any,
 ) -> None:
     """Train a model, save it, and report on held-out data."""
     _check_output(output, *data, dev, patterns, vectors)
     if patterns and task != Task.ner:
         raise ValueError("--patterns is for ner.")
-    from sknlp.cli.patterns import read_patterns
-    from sknlp.cli.samples import count_labels, name_files, read_samples
-    from sknlp.cli.training import build, read_grid, run
+    from sknlp.cli.settings import build, read_grid
+    from sknlp.io.patterns import read_patterns
+    from sknlp.report import trials
 
     always = read_patterns(patterns) if patterns else None
-    labelled, held_out = read_samples(reading, task == Task.ner, data, dev)
-    counts = count_labels(labelled, task == Task.ner)
-    pipeline = build(task == Task.ner, seed, settings, vectors, contextual, preset)
-    model, evaluation = run(pipeline, read_grid(pipeline, grid), labelled, held_out, always, seed)
+    labelled, held_out = files.corpus(data, dev, task == Task.ner)
+    estimator = build(task, seed, settings, vectors, contextual, preset)
+    counts = trials.count_labels(estimator, labelled)
+    # Reports of epochs and of the search are no results.
+    with redirect_stdout(sys.stderr):
+        model, evaluation = trials.train(estimator, labelled, held_out, read_grid(estimator, grid), always, seed, print)
     _save(model, output)
-    evaluation.model_name, evaluation.data_name = str(output), str(dev or f"{name_files(data)}, held out")
+    evaluation.model_name, evaluation.data_name = str(output), str(dev or f"{', '.join(map(str, data))}, held out")
     print(f"{evaluation}\n\n{counts}")
 
 
 @app.command()
 @with_reading_options
 def evaluate(
-    model: Model,
+    model: ModelFile,
     data: Annotated[Path, Argument(help=f"{_KINDS_OF_DATA.capitalize()}.", exists=True)],
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     html: Annotated[Path | None, Option(help="Also write a report to this file.", dir_okay=False)] = None,
     patterns: PatternFile = None,
     *,
-    reading: Reading,
+    files: Any,
 ) -> None:
     """Score a model on labelled data."""
     if html:
         _check_output(html, model, data, patterns)
     from sknlp import report
-    from sknlp.unwrapping import finds_entities
+    from sknlp.io.records import to_json
 
     fitted = _load(model, patterns)
-    X, y, _ = reading.labelled(data, finds_entities(fitted))
+    X, y, *_ = files.labelled(data, fitted.has_spans)
     evaluation = report.evaluate(fitted, X, y, model_name=str(model), data_name=str(data))
     if html:
         with replacing(html) as temporary:
@@ -130,7 +135,7 @@ def evaluate(
 @app.command()
 @with_input_options
 def predict(
-    model: Model,
+    model: ModelFile,
     file: Annotated[
         Path | None,
         Argument(
@@ -153,7 +158,7 @@ def predict(
     tokens: Annotated[bool, Option("--tokens", help="The input is a column file, with or without tags.")] = False,
     patterns: PatternFile = None,
     *,
-    reading: Reading,
+    files: Any,
 ) -> None:
     """Write one prediction for each input row, in order."""
     file = None if str(file) == "-" else file
@@ -161,7 +166,7 @@ def predict(
         _check_output(output, model, file or "/dev/stdin", patterns)
     from sknlp.cli.prediction import Request, choose_format, run
 
-    request = Request(file, reading, output, choose_format(output_format, output), tokens, whole, below)
+    request = Request(file, files, output, choose_format(output_format, output), tokens, whole, below)
     run(_load(model, patterns), request)
 
 
@@ -176,16 +181,16 @@ def check(
     settings: Settings = None,
     seed: Seed = 0,
     *,
-    reading: Reading,
+    files: Any,
 ) -> None:
     """List the rows whose labels are most likely wrong, by cross-validation."""
     from sknlp import report
-    from sknlp.cli.samples import read_samples
-    from sknlp.cli.training import build
-    from sknlp.cli.writers import write_json_lines
+    from sknlp.cli.settings import build
+    from sknlp.io.records import to_json
+    from sknlp.output.streams import write_json_lines
 
-    (X, y, places), _ = read_samples(reading, task == Task.ner, data)
-    findings = report.check(build(task == Task.ner, seed, settings, vectors), X, y, places=places, random_state=seed)
+    X, y, places, _ = files.corpus(data, None, task == Task.ner)[0]
+    findings = report.check(build(task, seed, settings, vectors), X, y, places=places, random_state=seed)
     if not as_json:
         print(findings.to_text(top) if top else findings)
         return
@@ -222,38 +227,50 @@ def distill(
     settings: Settings = None,
     seed: Seed = 0,
     *,
-    reading: Reading,
+    files: Any,
 ) -> None:
     """Train a fast model on a teacher's answers. --vectors and --set are for that student."""
     _check_output(output, *(data or ()), *unlabelled, dev, teacher, vectors)
-    from sknlp.cli import distillation
-    from sknlp.cli.samples import read_samples
-    from sknlp.cli.training import build
+    from sknlp.cli.settings import build, open_teacher, read_label_map
+    from sknlp.models.base import Model
+    from sknlp.report.trials import Course
 
-    entities, label_map = task == Task.ner, distillation.read_label_map(labels or ())
-    labelled, held_out = read_samples(reading, entities, data or (), dev)
-    texts = distillation.read_unlabelled(reading, unlabelled, entities)
-    pipeline = build(entities, seed, settings, vectors)
-    source, comes_fitted = distillation.open_teacher(teacher, entities, bool(data), pipeline, seed)
-    lesson = distillation.plan(labelled if data else None, held_out, texts, comes_fitted, seed)
-    student, table = distillation.run(source, comes_fitted, pipeline, lesson, label_map)
+    names = read_label_map(labels or ())
+    labelled, held_out = files.corpus(data or (), dev, task == Task.ner)
+    parts = [files.all_rows(path, task == Task.ner) for path in unlabelled]
+    any_texts = any(isinstance(part[0], str) for part in parts)
+    rows = [row for part in parts for row in (Model.texts(part) if any_texts else part)]
+    estimator = build(task, seed, settings, vectors)
+    course = Course(estimator, *open_teacher(teacher, task, bool(data), estimator, seed, names), print)
+    with redirect_stdout(sys.stderr):
+        student, table = course.run(rows, labelled, held_out, seed)
     _save(student, output)
     print(table)
 
 
 @app.command()
-def info(model: Model) -> None:
+def info(model: ModelFile) -> None:
     """Show a model's task, labels, settings, training size and format version."""
-    from sknlp.cli.description import run
+    from sknlp.models.base import steps_of
+    from sknlp.persistence import format_version
 
-    print(run(model))
+    fitted = _load(model)
+    for name, value in (fitted.facts() | {"Format version": format_version(model)}).items():
+        print(f"{name}: {value}")
+    for step in steps_of(fitted.estimator):
+        print(f"\nSettings of {type(step).__name__}")
+        for name, value in step.get_params(deep=False).items():
+            print(f"  {name}={shorten(repr(value), _WIDEST_SETTING, placeholder='…')}")
 
 
-def _load(path: Path, patterns: Path | None) -> Any:
-    from sknlp.cli.patterns import read_patterns, with_patterns
+def _load(path: Path, patterns: Path | None = None) -> Any:
+    """A saved model behind the one interface, with any patterns in place of its own."""
+    from sknlp.io.patterns import read_patterns
+    from sknlp.models.adapter import as_model
 
     always = read_patterns(patterns) if patterns else None
-    return with_patterns(sknlp.load(path), always)
+    model = as_model(sknlp.load(path))
+    return model if always is None else model.with_patterns(always)
 
 
 def _save(model: Any, path: Path) -> None:

@@ -22,12 +22,26 @@ def _path(pattern: str, language: str) -> Path:
 
 
 def load_reviews(language: str = "en") -> tuple[list[str], list]:
-    """300 short reviews in `"en"` or `"zh"`, each `"positive"` or `"negative"`. Model-labelled; no benchmark."""
+    """300 short reviews in `"en"` or `"zh"`, each `"positive"` or `"negative"`. Model-labelled; no benchmark.
+
+    Examples
+    --------
+    >>> X, y = load_reviews("zh")
+    >>> sorted(set(y))
+    ['negative', 'positive']
+    """
     return read_table(_path("reviews_{}.tsv", language), encoding="utf-8")
 
 
 def load_spans(language: str = "en") -> tuple[list[str], list[list[Span]]]:
-    """300 sentences in `"en"` or `"zh"` with PER, LOC and ORG spans. Model-labelled; no benchmark."""
+    """300 sentences in `"en"` or `"zh"` with PER, LOC and ORG spans. Model-labelled; no benchmark.
+
+    Examples
+    --------
+    >>> X, y = load_spans("zh")
+    >>> len(X), len(y)
+    (300, 300)
+    """
     texts, spans = [], []
     for line in _path("entities_{}.txt", language).read_text(encoding="utf-8").splitlines():
         starts = {match: len(_ENTITY.sub(r"\1", line[: match.start()])) for match in _ENTITY.finditer(line)}
@@ -37,7 +51,14 @@ def load_spans(language: str = "en") -> tuple[list[str], list[list[Span]]]:
 
 
 def load_entities(language: str = "en") -> tuple[list[list[str]], list[list[str]]]:
-    """The sentences of `load_spans` as tokens and IOB2 tags, Chinese by character. Model-labelled; no benchmark."""
+    """The sentences of `load_spans` as tokens and IOB2 tags, Chinese by character. Model-labelled; no benchmark.
+
+    Examples
+    --------
+    >>> X, y = load_entities("zh")
+    >>> len(X[0]) == len(y[0])
+    True
+    """
     texts, spans = load_spans(language)
     tokens, bounds = scan(texts)
     starts, ends, types = span_arrays(spans, bounds_of(lengths(texts) + 1), _TYPES)

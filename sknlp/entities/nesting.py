@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.entities.spans import LEAST_SCORE, Entity, Found, Spans
+from sknlp.entities.spans import Entity, Found, Spans
 
 _MOST_LAYERS = 12
 
@@ -35,12 +35,12 @@ def split_layers(spans: Spans, fewest: int = 1) -> list[Spans]:
     return layers
 
 
-def join_layers(layers: list[Found], may_cross: bool) -> Found:
+def join_layers(layers: list[Found], may_cross: bool, threshold: float) -> Found:
     """What the layers' taggers found, each entity once. Of two that cannot both stand, the surer one does."""
     found = Found.join(layers)
     if len(layers) == 1:
         return found
-    found = found.take(found.scores > LEAST_SCORE)
+    found = found.take(found.scores >= threshold)
     order = np.argsort(-found.scores, kind="stable")
     if may_cross:
         firsts = np.unique(np.array(found.spans)[:, order], axis=1, return_index=True)[1]

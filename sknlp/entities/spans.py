@@ -13,13 +13,17 @@ from sknlp.base.state import public
 Span = tuple[int, int, str]
 # The type number of what is no entity.
 NO_TYPE = -1
-# An entity that is less likely than this lowers F1 more often than it raises it.
-LEAST_SCORE = 0.4
 
 
 @public
 class Entity(NamedTuple):
-    """An entity found in a text: `text` is that text's `[start:end]`, and `score` the model's probability."""
+    """An entity found in a text: `text` is that text's `[start:end]`, and `score` the model's probability.
+
+    Examples
+    --------
+    >>> Entity(0, 3, "PER", "Ana", 0.9)._asdict()["label"]
+    'PER'
+    """
 
     start: int
     end: int
@@ -138,3 +142,13 @@ def span_arrays(rows: Sequence[Sequence[Span]], offsets: np.ndarray, type_names:
     flat = [(row, start, end, numbers[label]) for row, spans in enumerate(rows) for start, end, label in spans]
     row_numbers, starts, ends, types = np.array(flat, np.int64).reshape(-1, 4).T
     return Spans(offsets[row_numbers] + starts, offsets[row_numbers] + ends, types.copy())
+
+
+def span_lists(spans: Spans, offsets: np.ndarray, type_names: Sequence[str]) -> list[list[Span]]:
+    """The reverse of `span_arrays`."""
+    rows = offsets.searchsorted(spans.starts, "right") - 1
+    found: list[list[Span]] = [[] for _ in offsets[1:]]
+    columns = rows, spans.starts - offsets[rows], spans.ends - offsets[rows], spans.types
+    for row, start, end, type_ in zip(*(column.tolist() for column in columns), strict=True):
+        found[row].append((start, end, type_names[type_]))
+    return found

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.base.inputs import as_rows
-from sknlp.entities.spans import NO_TYPE, Span, Spans, Targets
+from sknlp.entities.spans import NO_TYPE, Span, Spans, Targets, span_lists
 from sknlp.entities.spelling import Spelling, find_spelling
 from sknlp.numeric.ragged import bounds_of, lengths
 
@@ -152,13 +152,7 @@ class Tagged:
 def spans_of(sentences: Sequence[Sequence[Tag]], others: Iterable[str] = ()) -> list[list[Span]]:
     """Each sentence's entities as `(start, end, label)`, counted in its tokens."""
     tagged = Tagged(sentences, others)
-    starts, ends, types = tagged.spans
-    rows = tagged.bounds.searchsorted(starts, "right") - 1
-    found: list[list[Span]] = [[] for _ in sentences]
-    columns = rows, starts - tagged.bounds[rows], ends - tagged.bounds[rows], types
-    for row, start, end, type_ in zip(*(column.tolist() for column in columns), strict=True):
-        found[row].append((start, end, tagged.type_names[type_]))
-    return found
+    return span_lists(tagged.spans, tagged.bounds, tagged.type_names)
 
 
 def tags_of(spans: Iterable[Sequence[Any]], n_tokens: int, notation: Notation = IOB2) -> list[str]:

@@ -1,4 +1,4 @@
-"""The ragged container that passes from `WindowFeaturizer` to the heads."""
+"""The ragged container that passes from `WindowFeaturizer` to the networks."""
 
 import operator
 from collections.abc import Iterable, Sequence
@@ -53,7 +53,7 @@ class FeatureBatch(Sequence):
     """The features of many sentences, flat. Item `i` shows the word ids in sentence `i`'s windows."""
 
     vocabulary: Vocabulary
-    from_text: bool
+    form: str  # of the rows: "texts", "tokens", or a "table" whose cells were taken for tokens
     bounds: np.ndarray
     token_words: np.ndarray  # each token's row in the three word arrays
     context_features: np.ndarray

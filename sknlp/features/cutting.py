@@ -44,18 +44,14 @@ def join_like_corpus(pieces: Strings, vocabulary: np.ndarray, segment_joins: np.
     `Djate-Taillard`; a single piece; or a Chinese word by `segment_joins`. Without those, Chinese stays in pieces.
     """
     segments = np.zeros(0, np.bool_) if segment_joins is None else segment_joins
-    return _cheapest_joins(*pieces, segments, vocabulary, character_table())
+    return _cheapest_joins(pieces, segments, vocabulary, character_table())
 
 
 @kernel
 def _cheapest_joins(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    segment_joins: np.ndarray,
-    vocabulary: np.ndarray,
-    table: np.ndarray,
+    pieces: Strings, segment_joins: np.ndarray, vocabulary: np.ndarray, table: np.ndarray
 ) -> np.ndarray:
+    codes, starts, ends = pieces
     count, reads_chinese = len(starts), len(segment_joins) > 0
     totals, first_of = np.full(count + 1, np.inf), np.zeros(count + 1, np.int64)
     totals[0] = 0

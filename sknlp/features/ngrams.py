@@ -6,6 +6,7 @@ from sknlp.base.kernel import kernel
 from sknlp.features.batch import FeatureBatch
 from sknlp.numeric.hashing import EMPTY_STRING, mix
 from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT, character_table
+from sknlp.text.strings import Strings
 
 # A character n-gram spans 2 to 5 units. A Chinese character or a symbol is worth more than a letter, so
 # that Chinese gets 1- to 3-grams and English 2- to 5-grams.
@@ -17,7 +18,7 @@ _SLOTS_PER_KEY, _ROOMY = 8, 16_384
 
 def count_ngrams(batch: FeatureBatch, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct keys in each of sentences `first:last` and their counts, flat, and each sentence's bounds."""
-    return _count(*batch.words, batch.token_words, batch.joins, batch.bounds[first : last + 1], character_table())
+    return _count(batch.words, batch.token_words, batch.joins, batch.bounds[first : last + 1], character_table())
 
 
 @kernel
@@ -31,9 +32,7 @@ def most_keys(starts: np.ndarray, ends: np.ndarray, token_words: np.ndarray, fir
 
 @kernel
 def write_keys(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    words: Strings,
     token_words: np.ndarray,
     joins: np.ndarray,
     first: int,
@@ -42,6 +41,7 @@ def write_keys(
     keys: np.ndarray,
 ) -> int:
     """Write the keys of the text of tokens `first:end` to `keys`, and return their number."""
+    codes, starts, ends = words
     # The folded characters, with a gap around each spaced word.
     stream = np.empty(most_keys(starts, ends, token_words, first, end) // 4, np.int64)
     count, length, word, previous_word = 0, 0, np.int64(EMPTY_STRING), np.int64(0)
@@ -116,19 +116,14 @@ def tally(keys: np.ndarray, n_keys: int, counts: np.ndarray, slots: np.ndarray) 
 
 @kernel
 def _count(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    token_words: np.ndarray,
-    joins: np.ndarray,
-    bounds: np.ndarray,
-    table: np.ndarray,
+    words: Strings, token_words: np.ndarray, joins: np.ndarray, bounds: np.ndarray, table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    _, starts, ends = words
     most = most_keys(starts, ends, token_words, bounds[0], bounds[-1])
     keys, counts, slots = np.empty(most, np.int64), np.empty(most, np.float32), np.zeros(0, np.uint32)
     key_bounds, size = np.zeros(len(bounds), np.int32), 0
     for text in range(len(bounds) - 1):
-        count = write_keys(codes, starts, ends, token_words, joins, bounds[text], bounds[text + 1], table, keys[size:])
+        count = write_keys(words, token_words, joins, bounds[text], bounds[text + 1], table, keys[size:])
         slots = with_room(slots, count)
         size += tally(keys[size:], count, counts[size:], slots)
         key_bounds[text + 1] = size

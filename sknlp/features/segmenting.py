@@ -21,7 +21,6 @@ from sknlp.text.tokenizer import JiebaTokenizer
 N_WEIGHTS = 1 << 18
 _N_FEATURES = 26
 _PASSES, _RATE = 8, 0.25
-_LEANINGS = (0.0, 1.5, -1.5)
 # More text than this would add time, and little else.
 _MOST_CHARACTERS = 1_000_000
 
@@ -40,31 +39,24 @@ def fit_segmenter(parts: Sequence[Documents], tokenizer: JiebaTokenizer) -> np.n
     return _train(np.concatenate(ids), truth, np.random.default_rng(0).permutation(len(truth)))
 
 
-def segment(joins: np.ndarray, pieces: Strings, tokenizer: JiebaTokenizer, weights: np.ndarray) -> list[np.ndarray]:
-    """Copies of `joins` with the places beside Chinese decided: at best, then leaning to longer and shorter words."""
+def segment(joins: np.ndarray, pieces: Strings, tokenizer: JiebaTokenizer, weights: np.ndarray) -> np.ndarray:
+    """`joins` with the places beside Chinese decided."""
     places, features = _features(pieces, tokenizer)
-    log_odds, cuts = weights[features].sum(axis=1), [joins.copy() for _ in _LEANINGS]
-    for cut, leaning in zip(cuts, _LEANINGS, strict=True):
-        cut[places] = log_odds + leaning > 0
-    return cuts
+    joins[places] = weights[features].sum(axis=1) > 0
+    return joins
 
 
 def _features(pieces: Strings, tokenizer: JiebaTokenizer) -> tuple[np.ndarray, np.ndarray]:
     joins = tokenizer.word_joins(pieces, chinese=True)
-    return _hashed_features(*pieces, joins, tokenizer.lexicon(chinese=True), name_profiles(), character_table())
+    return _hashed_features(pieces, joins, tokenizer.lexicon(chinese=True), name_profiles(), character_table())
 
 
 @kernel
 def _hashed_features(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    joins: np.ndarray,
-    lexicon: np.ndarray,
-    profiles: np.ndarray,
-    table: np.ndarray,
+    pieces: Strings, joins: np.ndarray, lexicon: np.ndarray, profiles: np.ndarray, table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pieces before which there is a choice, and for each the weights that bear on it."""
+    codes, starts, ends = pieces
     count, margin = len(starts), 3
     keys, kinds, cuts = np.zeros((3, count + 2 * margin), np.int64)
     keys[margin:-margin] = string_keys(codes, starts, ends, table, DIGITS_FOLDED)

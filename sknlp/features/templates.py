@@ -68,24 +68,17 @@ def shapes_of(codes: np.ndarray, start: int, end: int, table: np.ndarray) -> tup
 def word_keys(words: Strings, features: Collection[str], lexicon: np.ndarray | None, chinese: bool) -> np.ndarray:
     """For each word: itself with digits folded, two shapes, its dictionary tag, its affixes and its name profiles."""
     table, n_profiles = character_table(), _N_PROFILES * (lexicon is not None)
-    keys = _spelling_keys(*words, "shape" in features, "affixes" in features, n_profiles, table)
+    keys = _spelling_keys(words, "shape" in features, "affixes" in features, n_profiles, table)
     if lexicon is not None:
-        _fill_tags(keys, *words, lexicon, table)
+        _fill_tags(keys, words, lexicon, table)
         if chinese:
-            _fill_name_profiles(keys, *words, name_profiles(), table)
+            _fill_name_profiles(keys, words, name_profiles(), table)
     return keys
 
 
 @kernel
-def _spelling_keys(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    shapes: bool,
-    affixes: bool,
-    n_spare: int,
-    table: np.ndarray,
-) -> np.ndarray:
+def _spelling_keys(words: Strings, shapes: bool, affixes: bool, n_spare: int, table: np.ndarray) -> np.ndarray:
+    codes, starts, ends = words
     keys = np.zeros((len(starts), _FIRST_AFFIX + 2 * _LONGEST_AFFIX * affixes + n_spare), np.int64)
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
@@ -103,18 +96,16 @@ def _spelling_keys(
 
 
 @kernel
-def _fill_tags(
-    keys: np.ndarray, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, lexicon: np.ndarray, table: np.ndarray
-) -> None:
+def _fill_tags(keys: np.ndarray, words: Strings, lexicon: np.ndarray, table: np.ndarray) -> None:
+    codes, starts, ends = words
     for word, tag in enumerate(look_up(lexicon, string_keys(codes, starts, ends, table, FOLDED))):
         keys[word, _TAG] = mix(_seed(_TAG_SEED), tag) if tag > PREFIX else 0
 
 
 @kernel
-def _fill_name_profiles(
-    keys: np.ndarray, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, profiles: np.ndarray, table: np.ndarray
-) -> None:
+def _fill_name_profiles(keys: np.ndarray, words: Strings, profiles: np.ndarray, table: np.ndarray) -> None:
     """How name-like each Chinese word's characters are, in coarse steps: all of them, its first, and its last."""
+    codes, starts, ends = words
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
         if start == end or table[codes[start]] >> KIND_SHIFT != HAN:
@@ -144,36 +135,30 @@ def context_keys(
     width = n_bigram_columns + has_gaps + _N_LEXICON_COLUMNS * (lexicon is not None)
     keys = np.zeros((len(token_words), width), np.int64)
     if n_bigram_columns:
-        _fill_bigrams(keys, *words, token_words, bounds, keys_of_words, "case" in features, table)
+        _fill_bigrams(keys, words, token_words, bounds, keys_of_words, "case" in features, table)
     if has_gaps and documents.gaps is not None:
         _fill_gaps(keys, n_bigram_columns, documents.gaps)
     if lexicon is not None:
-        _fill_segments(keys, *documents.tokens, joins, lexicon, table)
-        _fill_entries(keys, *documents.tokens, bounds, lexicon, table)
+        _fill_segments(keys, documents.tokens, joins, lexicon, table)
+        _fill_entries(keys, documents.tokens, bounds, lexicon, table)
     return keys
 
 
 def shape_keys(words: Strings, token_words: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The keys that depend on case: each word's `SHAPE_COLUMNS`, and each token's `SHAPES_COLUMN`."""
-    of_words = _spelling_keys(*words, True, False, 0, character_table())
+    of_words = _spelling_keys(words, True, False, 0, character_table())
     in_context = np.zeros((len(token_words), _N_BIGRAM_COLUMNS), np.int64)
     _fill_bigrams(in_context, *words, token_words, bounds, of_words, True, character_table())
     return of_words[:, SHAPE_COLUMNS].copy(), in_context[:, SHAPES_COLUMN].copy()
 
 
 def sentence_casings(words: Strings, token_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return _casings(*words, token_words, bounds, character_table())
+    return _casings(words, token_words, bounds, character_table())
 
 
 @kernel
-def _casings(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    token_words: np.ndarray,
-    bounds: np.ndarray,
-    table: np.ndarray,
-) -> np.ndarray:
+def _casings(words: Strings, token_words: np.ndarray, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
+    codes, starts, ends = words
     has_lower, has_upper, starts_lower = 1, 2, 4
     marks = np.zeros(len(starts), np.int8)
     for word in range(len(starts)):
@@ -197,9 +182,7 @@ def _casings(
 @kernel
 def _fill_bigrams(
     keys: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    words: Strings,
     token_words: np.ndarray,
     bounds: np.ndarray,
     keys_of_words: np.ndarray,
@@ -207,7 +190,7 @@ def _fill_bigrams(
     table: np.ndarray,
 ) -> None:
     """The word with the next one, and its shape with both neighbours' and with the sentence's casing."""
-    casings, bigram_seed = _casings(codes, starts, ends, token_words, bounds, table), _seed(_BIGRAM_SEED)
+    casings, bigram_seed = _casings(words, token_words, bounds, table), _seed(_BIGRAM_SEED)
     for sentence in range(len(bounds) - 1):
         first, end = np.uint64(bounds[sentence]), np.uint64(bounds[sentence + 1])
         if first == end:
@@ -234,15 +217,10 @@ def _fill_gaps(keys: np.ndarray, column: int, gaps: np.ndarray) -> None:
 
 @kernel
 def _fill_segments(
-    keys: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    joins: np.ndarray,
-    lexicon: np.ndarray,
-    table: np.ndarray,
+    keys: np.ndarray, tokens: Strings, joins: np.ndarray, lexicon: np.ndarray, table: np.ndarray
 ) -> None:
     """The token's place in jieba's word, with that word and with its tag."""
+    codes, starts, ends = tokens
     base = keys.shape[1] - _N_LEXICON_COLUMNS
     edges = np.append(np.flatnonzero(~joins), len(joins))
     segments = string_keys(codes, starts[edges[:-1]], ends[edges[1:] - 1], table, FOLDED)
@@ -257,18 +235,13 @@ def _fill_segments(
 
 @kernel
 def _fill_entries(
-    keys: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    bounds: np.ndarray,
-    lexicon: np.ndarray,
-    table: np.ndarray,
+    keys: np.ndarray, tokens: Strings, bounds: np.ndarray, lexicon: np.ndarray, table: np.ndarray
 ) -> None:
     """The token's place in entries of several tokens. Of those that overlap, the first and then the longest counts.
 
     All candidates grow by a token and are looked up together, which lets their cache misses overlap.
     """
+    codes, starts, ends = tokens
     base, count = keys.shape[1] - _N_LEXICON_COLUMNS, len(starts)
     firsts, prefixes = np.arange(count), string_keys(codes, starts, ends, table, FOLDED)
     last_of, kind_of = np.zeros(count, np.int64), np.zeros(count, np.int64)

@@ -57,6 +57,10 @@ class Vocabulary:
         )
 
     @cached_property
+    def layout_fields(self) -> dict[str, int]:
+        return self.layout._asdict()
+
+    @cached_property
     def has_only_words(self) -> bool:
         """Whether a word's one feature is the word itself."""
         return {"shape", "affixes", "lexicon"}.isdisjoint(self.features)

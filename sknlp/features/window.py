@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sknlp.base.inputs import as_rows, holds_texts, refuse
+from sknlp.base.inputs import as_rows, holds_texts, is_table, refuse
 from sknlp.base.parameters import COUNT, Rule, check_parameters
-from sknlp.base.state import check_array, public, whole_fit
+from sknlp.base.state import Array, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.features import cutting, segmenting, templates
 from sknlp.features.base import TextTransformer
@@ -101,25 +101,24 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary of `X`, a list of token lists or of texts."""
-        self._fit(_as_input(X))
+        self._fit(*_as_input(X))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> FeatureBatch:
-        X = _as_input(X)
-        analyses, from_text = self._fit(X), _is_text(X)
-        return self._assemble(
-            X, (self._look_up(analysis, from_text, len(analyses) == 1) for analysis in analyses), len(analyses), True
-        )
+        X, form = _as_input(X)
+        analyses = self._fit(X, form)
+        parts = (self._look_up(analysis, form, len(analyses) == 1) for analysis in analyses)
+        return self._assemble(X, parts, len(analyses), merge_words=True)
 
     def transform(self, X: Any) -> FeatureBatch:
         """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
         self._check_fitted()
-        X = _as_input(X)
-        from_text, ranges = _is_text(X), _ranges(X)
-        cut = lay_out if not from_text else self._cut_into_words if self.unit_ == "word" else scan
+        X, form = _as_input(X)
+        ranges = _ranges(X)
+        cut = lay_out if form != "texts" else self._cut_into_words if self.unit_ == "word" else scan
 
         def featurize(range_: tuple[int, int]) -> FeatureBatch:
-            return self._look_up(self._analyse(_part(X, range_, cut)), from_text, len(ranges) == 1)
+            return self._look_up(self._analyse(_part(X, range_, cut)), form, len(ranges) == 1)
 
         # Listing a word once for all parts pays where each word costs a vector, or the parts are very many.
         merge_words = self.vectors_ is not None or len(ranges) > _MOST_UNMERGED_PARTS
@@ -129,25 +128,22 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
         return self
 
-    def corpus_cuts(self, pieces: Strings) -> list[np.ndarray]:
-        """For each piece that `scan` made of raw text, whether the training tokens would join it to the one before.
-
-        Where that is often unsure, as among Chinese words, other likely answers follow the likeliest.
-        """
+    def corpus_joins(self, pieces: Strings) -> np.ndarray:
+        """For each piece that `scan` made of raw text, whether the training tokens would join it to the one before."""
         index = self._vocabulary.word_index
         if self.unit_ != "word":
-            return [cutting.join_like_corpus(pieces, index)]
+            return cutting.join_like_corpus(pieces, index)
         if self.segmenter_ is not None:
             return segmenting.segment(cutting.join_like_corpus(pieces, index), pieces, self.tokenizer_, self.segmenter_)
         segments = self.tokenizer_.word_joins(pieces, has_han(pieces.codes, character_table()))
-        return [cutting.join_like_corpus(pieces, index, segments)]
+        return cutting.join_like_corpus(pieces, index, segments)
 
     @whole_fit
-    def _fit(self, X: list | Documents) -> list[_Analysis]:
+    def _fit(self, X: list | Documents, form: str) -> list[_Analysis]:
         check_parameters(self, _RULES)
         if not len(X):
             raise ValueError("X is empty: WindowFeaturizer needs at least one sentence to fit.")
-        from_text = _is_text(X)
+        from_text = form == "texts"
         parts = [_part(X, range_, scan if from_text else lay_out) for range_ in _ranges(X)]
         self.tokenizer_ = loaded_copy(self.tokenizer)
         self.vectors_ = resolve(self.vectors)
@@ -189,17 +185,20 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             self._derived["vocabulary"] = self._new_vocabulary(self.layout_["window_size"])
         return self._derived["vocabulary"]
 
-    def _check_state(self) -> None:
-        for name in "word_keys_", "context_keys_":
-            check_array(name, getattr(self, name), (len(getattr(self, name)),), np.int64)
-        if self.segmenter_ is not None:
-            check_array("segmenter_", self.segmenter_, (segmenting.N_WEIGHTS,), np.float32)
-        if self._vocabulary.layout._asdict() != self.layout_:
-            raise ValueError("its vocabulary, features and vectors are not those that layout_ describes.")
+    def _shapes(self) -> Shapes:
+        keys = Array((None,), np.int64)
+        return {
+            "word_keys_": keys,
+            "context_keys_": keys,
+            "layout_": {
+                name: Array((), np.integer, size, size) for name, size in self._vocabulary.layout_fields.items()
+            },
+            **({} if self.segmenter_ is None else {"segmenter_": Array((segmenting.N_WEIGHTS,), np.float32)}),
+        }
 
     def _cut_into_words(self, texts: list[str]) -> tuple[Strings, np.ndarray]:
         pieces, bounds = scan(texts)
-        return merge(pieces, bounds, self.corpus_cuts(pieces)[0])
+        return merge(pieces, bounds, self.corpus_joins(pieces))
 
     def _analyse(self, documents: Documents) -> _Analysis:
         tokens, features = documents.tokens, self.features_
@@ -218,11 +217,11 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             documents, word_keys, templates.context_keys(documents, features, word_keys, joins, lexicon), joins
         )
 
-    def _look_up(self, analysis: _Analysis, from_text: bool, is_whole: bool) -> FeatureBatch:
+    def _look_up(self, analysis: _Analysis, form: str, is_whole: bool) -> FeatureBatch:
         vocabulary, (words, token_words), keys = self._vocabulary, analysis.documents.distinct, analysis.context_keys
         return FeatureBatch(
             vocabulary,
-            from_text,
+            form,
             analysis.documents.sentence_bounds,
             token_words,
             look_up(vocabulary.context_index, keys) if keys.size else np.empty(keys.shape, np.int32),
@@ -253,12 +252,12 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         return batch
 
 
-def _as_input(X: Any) -> list | Documents:
-    return X if isinstance(X, Documents) else as_rows(X)
-
-
-def _is_text(X: list | Documents) -> bool:
-    return isinstance(X, list) and bool(X) and holds_texts(X)
+def _as_input(X: Any) -> tuple[list | Documents, str]:
+    """The rows, and their form."""
+    if isinstance(X, Documents):
+        return X, "tokens"
+    rows = as_rows(X)
+    return rows, "texts" if rows and holds_texts(rows) else "table" if is_table(X) else "tokens"
 
 
 def _ranges(X: list | Documents) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from sknlp.base.files import StrPath
 from sknlp.entities.spelling import UNKNOWN_TAG, is_outside, looks_like_tags
 from sknlp.io.labelled import Collector
-from sknlp.io.layout import BOUNDARY, HEADER, METADATA, Layout, has_tag_column, infer_layout, split
+from sknlp.io.layout import BOUNDARY, HEADER, METADATA, ColumnLayout, has_tag_column, infer_layout, split
 from sknlp.io.records import iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, iter_blocks, open_source
 from sknlp.io.token_records import find_tokens, holds_tags, iter_token_records
@@ -52,6 +52,13 @@ def read_conll(
         The tokens of each sentence.
     y : list of list of str
         Their tags, as written. An unknown tag, ``?`` or null, is None.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("news.conll").write_text("Ana B-PER\\nleft O\\n")
+    >>> read_conll("news.conll")
+    ([['Ana', 'left']], [['B-PER', 'O']])
     """
     found = load_conll(path, token_column, tag_column, tag_names, encoding)
     return found.X, found.y
@@ -89,7 +96,7 @@ def load_conll(
     return found.finish("found no sentences.")
 
 
-def _tagged_layout(text: str, name: str, token_column: int | str | None, tag_column: int | str | None) -> Layout:
+def _tagged_layout(text: str, name: str, token_column: int | str | None, tag_column: int | str | None) -> ColumnLayout:
     layout = infer_layout(text, name, token_column, tag_column)
     if layout.token_column == layout.tag_column:
         raise ValueError(
@@ -184,7 +191,7 @@ def _blocks(chunks: Iterator[str], name: str) -> Iterator[str]:
         yield text[header.end() :] if header else text
 
 
-def _parse(text: str, name: str, layout: Layout, line_number: int = 1) -> Iterator[_Sentence]:
+def _parse(text: str, name: str, layout: ColumnLayout, line_number: int = 1) -> Iterator[_Sentence]:
     for block in text.split("\n\n"):
         while block.startswith("# ") and METADATA.match((parts := block.partition("\n"))[0]) and parts[1]:
             block, line_number = parts[2], line_number + 1
@@ -200,7 +207,7 @@ def _parse(text: str, name: str, layout: Layout, line_number: int = 1) -> Iterat
         line_number += n_lines + 1
 
 
-def _split_regular(block: str, n_lines: int, layout: Layout) -> list[str]:
+def _split_regular(block: str, n_lines: int, layout: ColumnLayout) -> list[str]:
     """Cut a sentence into its cells and line breaks at once; give nothing if any line needs a closer look."""
     separator, step = layout.separator, layout.width + 1
     if "#" in block or "-DOCSTART-" in block or (" " if separator == "\t" else "\t") in block:
@@ -211,12 +218,12 @@ def _split_regular(block: str, n_lines: int, layout: Layout) -> list[str]:
     return [] if layout.is_numbered and not "".join(cells[::step]).isdigit() else cells
 
 
-def _is_no_word(number: str, layout: Layout) -> bool:
+def _is_no_word(number: str, layout: ColumnLayout) -> bool:
     """Tell CoNLL-U's rows for contractions and elided words, which stand beside the sentence's words."""
     return layout.is_numbered and layout.width >= _CONLLU_WIDTH and not number.isdigit()
 
 
-def _parse_lines(block: str, first_line: int, name: str, layout: Layout) -> Iterator[_Sentence]:
+def _parse_lines(block: str, first_line: int, name: str, layout: ColumnLayout) -> Iterator[_Sentence]:
     tokens: list[str] = []
     tags: list[str] = []
     start = first_line
@@ -245,7 +252,7 @@ def _parse_lines(block: str, first_line: int, name: str, layout: Layout) -> Iter
             tags.append(cells[layout.tag_column])
 
 
-def _repair(line: str, cells: list[str], layout: Layout) -> list[str]:
+def _repair(line: str, cells: list[str], layout: ColumnLayout) -> list[str]:
     """Read a row whose spaces do not all separate cells: an empty token, the token " ", or a label with a space."""
     if line.startswith(" ") and len(cells) == layout.width - 1:
         return [" " if line.startswith("  ") else "", *cells]
@@ -255,12 +262,12 @@ def _repair(line: str, cells: list[str], layout: Layout) -> list[str]:
     return cells
 
 
-def _is_cut_label(first_word: str, last_word: str, layout: Layout) -> bool:
+def _is_cut_label(first_word: str, last_word: str, layout: ColumnLayout) -> bool:
     starts_a_tag = len(first_word) > 2 and looks_like_tags([first_word]) and first_word not in layout.tags_seen
     return starts_a_tag and not (looks_like_tags([last_word]) and (len(last_word) > 1 or is_outside(last_word)))
 
 
-def _is_remark(cells: list[str], layout: Layout) -> bool:
+def _is_remark(cells: list[str], layout: ColumnLayout) -> bool:
     """Tell a free comment above a sentence from a row whose token is ``#``."""
     if len(cells) != layout.width or layout.width == 1:
         return True

@@ -30,6 +30,10 @@ def write_conll(destination: StrPath | TextIO, X: Iterable[Sequence[str]], y: It
     ValueError
         Before anything is written, for what the format cannot hold: an empty sentence or tag, the tag "?", or a
         token or tag that is padded with spaces, holds a tab or line break, or would be read as a comment or boundary.
+
+    Examples
+    --------
+    >>> write_conll("news.conll", [["Ana", "left"]], [["B-PER", "O"]])
     """
     X, y = list(X), list(y)
     if len(X) != len(y):

@@ -13,7 +13,7 @@ from sknlp.io.fasttext import is_fasttext
 from sknlp.io.headers import ColumnChoice, Columns, is_header_line
 from sknlp.io.records import JSON_SUFFIXES, starts_as_json
 from sknlp.io.rows import RecordRow, open_table
-from sknlp.io.sources import Source, iter_lines, open_source
+from sknlp.io.sources import OpenFile, iter_lines, open_source
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", *JSON_SUFFIXES)
 
@@ -28,7 +28,7 @@ class UserRow(NamedTuple):
     """
 
     cells: Sequence[Any] | dict[str, Any]
-    text: str
+    text: Any  # or a list of tokens
 
 
 class UserTable(NamedTuple):
@@ -97,7 +97,7 @@ def iter_texts(source: StrPath | BinaryIO, **options: Any) -> Iterator[str]:
             yield row.text
 
 
-def _is_table(source: Source, encoding: str | None) -> bool:
+def _is_table(source: OpenFile, encoding: str | None) -> bool:
     if source.suffix in _TABLE_SUFFIXES or not source.stream.seekable():
         return source.suffix in _TABLE_SUFFIXES
     head = source.peek_lines(encoding)

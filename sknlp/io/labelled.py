@@ -2,21 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
+
+from sknlp.base.labelled import Labelled
 
 Unannotated = Literal["keep", "skip"] | None
 
 # A run of samples without labels is taken for unfinished work if it is this long, this share of the file, and this
 # unlikely by chance.
 _SHORTEST_RUN, _SMALLEST_SHARE, _CHANCE = 20, 0.05, 1e-6
-
-
-class Labelled(NamedTuple):
-    """Samples, their labels, and where each stands, such as "reviews.csv, line 12"."""
-
-    X: list
-    y: list
-    places: list[str]
 
 
 class Collector:

@@ -22,7 +22,7 @@ _FEWEST_WIDE_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     separator: str
     width: int
     token_column: int
@@ -81,7 +81,7 @@ def _has_marked_tag(column: Sequence[str]) -> bool:
 
 def infer_layout(
     text: str, name: str, token_column: int | str | None, tag_column: int | str | None, tagged: bool = True
-) -> Layout:
+) -> ColumnLayout:
     separator, columns, _ = _sample_columns(text.lstrip("\n").split("\n", 10 * SAMPLE_ROWS)[: 10 * SAMPLE_ROWS])
     width = len(columns)
     if not width:
@@ -108,7 +108,7 @@ def infer_layout(
         others = [index for index in range(is_numbered, width) if index != tokens]
         tags = _find_tag_column(columns, others, name) if tagged and others else tokens
     # In a file of bare tokens, a space is part of its token.
-    return Layout("\t" if width == 1 else separator, width, tokens, tags, set(columns[tags]), is_numbered)
+    return ColumnLayout("\t" if width == 1 else separator, width, tokens, tags, set(columns[tags]), is_numbered)
 
 
 def _find_tag_column(columns: list[tuple[str, ...]], candidates: list[int], name: str) -> int:

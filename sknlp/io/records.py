@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import chain, count
 from typing import Any
 
-from sknlp.io.sources import Source, iter_lines
+from sknlp.io.sources import OpenFile, iter_lines
 
 Record = dict[str, Any]
 NumberedRecords = Iterator[tuple[int, Record]]
@@ -30,7 +30,7 @@ def starts_as_json(text: str) -> bool:
     return bool(_JSON_START.match(text))
 
 
-def peek_json(source: Source, encoding: str | None) -> tuple[bool, Iterator[str]]:
+def peek_json(source: OpenFile, encoding: str | None) -> tuple[bool, Iterator[str]]:
     """Tell whether a source holds JSON records, and give its text in chunks."""
     chunks, start = source.chunks(encoding), ""
     for chunk in chunks:

@@ -10,7 +10,7 @@ from sknlp.io.delimited import has_named_header, iter_delimited
 from sknlp.io.exports import choices_of, fields_of, is_task
 from sknlp.io.headers import ColumnChoice, Row, count_filled
 from sknlp.io.records import NumberedRecords, Record, as_text, iter_records, peek_json
-from sknlp.io.sources import SAMPLE_ROWS, Source, iter_lines
+from sknlp.io.sources import SAMPLE_ROWS, OpenFile, iter_lines
 from sknlp.io.workbook import iter_sheet
 
 NumberedRow = tuple[int, Row]
@@ -79,7 +79,7 @@ class Table:
 
 
 def open_table(
-    source: Source, choice: ColumnChoice, delimiter: str | None, sheet: str | None, encoding: str | None
+    source: OpenFile, choice: ColumnChoice, delimiter: str | None, sheet: str | None, encoding: str | None
 ) -> Table:
     if source.is_workbook:
         return _under_header(source.name, "", iter_sheet(source, sheet, choice), choice)

@@ -27,7 +27,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtime
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenFile:
     """Open bytes, with the name that errors give them."""
 
     stream: io.BufferedIOBase
@@ -52,14 +52,14 @@ class Source:
 
 
 @contextmanager
-def open_source(source: StrPath | BinaryIO) -> Iterator[Source]:
+def open_source(source: StrPath | BinaryIO) -> Iterator[OpenFile]:
     """Open a file, or the one data file in a zip. A stream is left open afterwards."""
     with ExitStack() as stack:
         if isinstance(source, str | os.PathLike):
             path = Path(source)
-            opened = Source(stack.enter_context(path.open("rb")), str(path), path.suffix.lower())
+            opened = OpenFile(stack.enter_context(path.open("rb")), str(path), path.suffix.lower())
         elif isinstance(source, io.BufferedIOBase):
-            opened = Source(source, str(getattr(source, "name", "<stream>")))
+            opened = OpenFile(source, str(getattr(source, "name", "<stream>")))
         else:
             raise ValueError(f"Expected a path or a buffered binary stream, got {type(source).__name__}.")
         signature = _read_signature(opened.stream)
@@ -101,17 +101,17 @@ def is_data_file(name: str) -> bool:
     return not name.endswith("/") and not PurePosixPath(name).name.upper().startswith((".", "README", "LICENSE"))
 
 
-def _unzip(source: Source, stack: ExitStack, nested: bool = False) -> Source:
+def _unzip(source: OpenFile, stack: ExitStack, nested: bool = False) -> OpenFile:
     archive = stack.enter_context(open_archive(source.stream, source.name))
     if "xl/workbook.xml" in archive.namelist():
-        return Source(source.stream, source.name, ".xlsx", is_workbook=True)
+        return OpenFile(source.stream, source.name, ".xlsx", is_workbook=True)
     if nested:
         raise ValueError(f"{source.name} is not an .xlsx workbook.")
     names = list(filter(is_data_file, archive.namelist()))
     if len(names) != 1:
         raise ValueError(f"{source.name} holds {len(names)} files, {names[:10]}. Unzip it and pass one.")
     stream = cast(io.BufferedIOBase, stack.enter_context(archive.open(names[0])))
-    member = Source(stream, f"{source.name} ({names[0]})", PurePosixPath(names[0]).suffix.lower())
+    member = OpenFile(stream, f"{source.name} ({names[0]})", PurePosixPath(names[0]).suffix.lower())
     return _unzip(member, stack, nested=True) if member.suffix == ".xlsx" else member
 
 

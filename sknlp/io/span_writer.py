@@ -29,15 +29,19 @@ def write_spans(
         The entities of each text, such that ``text[start:end]`` is the entity.
     format : {"doccano", "label-studio"}, default="doccano"
         JSON Lines with offsets in UTF-16 units, or a JSON array of tasks with offsets in code points.
+
+    Examples
+    --------
+    >>> write_spans("tasks.jsonl", ["Ana left"], [[(0, 3, "PER")]])
     """
-    with open_destination(path) as stream, SpanWriter(stream, format) as writer:
+    with open_destination(path) as stream, ToolWriter(stream, format) as writer:
         writer.write(X, y)
 
 
-class SpanWriter:
+class ToolWriter:
     """`write_spans`, batch by batch: call `write` inside a ``with`` block, whose end completes the file."""
 
-    def __init__(self, stream: TextIO, format: SpanFormat) -> None:
+    def __init__(self, stream: TextIO, format: str) -> None:
         if format not in ("doccano", "label-studio"):
             raise ValueError(f"format must be 'doccano' or 'label-studio', got {format!r}.")
         self._stream, self._is_array, self._n_written = stream, format == "label-studio", 0
@@ -56,15 +60,29 @@ class SpanWriter:
         X, y = list(X), list(y)
         if len(X) != len(y):
             raise ValueError(f"X has {len(X)} texts but y has {len(y)} lists of entities.")
-        parts = []
-        for index, (text, entities) in enumerate(zip(X, y, strict=True), self._n_written):
-            entities = _checked(index, text, entities)
-            if self._is_array:
-                parts.append((",\n" if index else "[\n") + to_json(_as_task(text, entities)))
-            else:
-                parts.append(to_json(_as_doccano(text, entities)) + "\n")
-        self._stream.write("".join(parts))
-        self._n_written += len(parts)
+        rows, as_record = (
+            enumerate(zip(X, y, strict=True), self._n_written),
+            _as_task if self._is_array else _as_doccano,
+        )
+        self._put([as_record(text, _checked(index, text, entities)) for index, (text, entities) in rows])
+
+    def write_classes(self, texts: list[str], labels: list[list[str]], scores: list[float | None]) -> None:
+        def as_task(text: str, choices: list[str], score: float | None) -> Record:
+            # These are the names in Label Studio's own template for text classification.
+            result = {"from_name": "sentiment", "to_name": "text", "type": "choices", "value": {"choices": choices}}
+            return {
+                "data": {"text": text},
+                "predictions": [{"model_version": "sknlp", "score": score, "result": [result]}],
+            }
+
+        rows = zip(texts, labels, scores, strict=True)
+        self._put([as_task(*row) if self._is_array else {"text": row[0], "label": row[1]} for row in rows])
+
+    def _put(self, records: list[Record]) -> None:
+        for record in records:
+            before = "" if not self._is_array else ",\n" if self._n_written else "[\n"
+            self._stream.write(before + to_json(record) + "\n" * (not self._is_array))
+            self._n_written += 1
 
 
 def _checked(index: int, text: str, entities: Iterable[SpanLike]) -> list[SpanLike]:

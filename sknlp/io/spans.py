@@ -61,6 +61,13 @@ def read_spans(
     y : list of list of tuple
         For each text, sorted ``(start, end, label)`` tuples such that ``text[start:end]`` is the entity.
         They may nest or overlap.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("all.jsonl").write_text('{"text": "Ana left", "label": [[0, 3, "PER"]]}')
+    >>> read_spans("all.jsonl")
+    (['Ana left'], [[(0, 3, 'PER')]])
     """
     found = load_spans(path, offset_unit, text_column, unannotated, skip_invalid, label_case, encoding)
     return found.X, found.y

@@ -73,6 +73,13 @@ def read_table(
     y : list
         The labels, stripped: integers if all are whole numbers, else strings. With `multilabel`, or if some row
         has several labels, a list of them for each text.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("reviews.csv").write_text("text,label\\ngreat,1\\nawful,0\\n")
+    >>> read_table("reviews.csv")
+    (['great', 'awful'], [1, 0])
     """
     choice = ColumnChoice.of(text_column, label_column, header)
     found = load_table(path, choice, multilabel, label_case, unannotated, delimiter, sheet, encoding)

@@ -8,12 +8,12 @@ from typing import IO, Any
 from xml.parsers import expat
 
 from sknlp.io.headers import ColumnChoice
-from sknlp.io.sources import SAMPLE_ROWS, Source
+from sknlp.io.sources import SAMPLE_ROWS, OpenFile
 
 MAX_EMPTY_CELLS = 10_000_000
 
 
-def iter_sheet(source: Source, sheet: str | None, choice: ColumnChoice) -> Iterator[tuple[int, list[Any]]]:
+def iter_sheet(source: OpenFile, sheet: str | None, choice: ColumnChoice) -> Iterator[tuple[int, list[Any]]]:
     """Give the numbered rows of the named sheet, or of the only visible one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -47,7 +47,7 @@ def _iter_cells(sheet: Any) -> Iterator[list[Any]]:
         yield [int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e16 else cell for cell in row]
 
 
-def _refuse_sparse_sheets(source: Source) -> None:
+def _refuse_sparse_sheets(source: OpenFile) -> None:
     """Calamine allocates a sheet's whole rectangle, so one far-away cell would cost gigabytes."""
     with zipfile.ZipFile(source.stream) as archive:
         for member in archive.namelist():

@@ -20,7 +20,7 @@ _FEWEST_EXCEPTIONS, _LEAST_SHARE = 3, 0.05
 _CLEAR_EVIDENCE = 100
 
 
-class Labelled(NamedTuple):
+class SpannedTexts(NamedTuple):
     """Texts, and their spans along the texts joined by line breaks."""
 
     texts: list[str]
@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, X: Any, y: Any, suffix: str = "") -> "Labelled":
+    def of(cls, X: Any, y: Any, suffix: str = "") -> "SpannedTexts":
         texts, rows = as_texts(X, "X" + suffix), as_rows(y, "y" + suffix)
         if len(texts) != len(rows):
             raise ValueError(f"There are {len(texts)} texts but {len(rows)} lists of spans in y{suffix}.")
@@ -48,7 +48,7 @@ class Labelled(NamedTuple):
         return f"{span}, {self.texts[row][start:end]!r:.60}, in row {row}"
 
 
-def learn_rules(labelled: Labelled) -> Rules:
+def learn_rules(labelled: SpannedTexts) -> Rules:
     """The usual rules for reading text, changed where the spans show that this data is otherwise."""
     spans = labelled.spans
 
@@ -84,7 +84,7 @@ def learn_rules(labelled: Labelled) -> Rules:
     )
 
 
-def align(labelled: Labelled, rules: Rules) -> tuple[Documents, Spans]:
+def align(labelled: SpannedTexts, rules: Rules) -> tuple[Documents, Spans]:
     """The texts as documents in which no span is broken, and the spans as ranges of their tokens."""
     reading = Reading.of(labelled.texts, rules)
     firsts, ends = _token_ranges(reading.tokens.starts, reading.tokens.ends, labelled.spans)
@@ -111,7 +111,7 @@ def _token_ranges(token_starts: np.ndarray, token_ends: np.ndarray, spans: Spans
     return token_ends.searchsorted(spans.starts, "right"), token_starts.searchsorted(spans.ends, "left")
 
 
-def _warn(labelled: Labelled, is_affected: np.ndarray, problem: str) -> None:
+def _warn(labelled: SpannedTexts, is_affected: np.ndarray, problem: str) -> None:
     if is_affected.any():
         first = labelled.describe(int(is_affected.argmax()))
         warnings.warn(f"{is_affected.sum()} of {len(is_affected)} spans {problem}. The first is {first}.", stacklevel=5)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from sknlp.entities.nesting import join_layers, without_conflicts
-from sknlp.entities.spans import LEAST_SCORE, Found, Spans
+from sknlp.entities.nesting import join_layers
+from sknlp.entities.spans import Found, Spans
 from sknlp.features.batch import FeatureBatch
 from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import expand
@@ -23,15 +23,6 @@ _NOTHING_THERE = 0.3
 # it would replace: if it is single tokens with gaps between, as a padded name is; if another such gap lies beside it,
 # as in a list; and otherwise.
 _IF_PADDED, _IF_LISTED, _OTHERWISE = 2.0, 0.003, 0.15
-# The likeliest way to cut a text counts as so many of the others.
-_LIKELIEST_CUT = 3
-
-
-class SpanFinder(Protocol):
-    """The taggers, a fine-tuned hub model, or patterns."""
-
-    def find(self, documents: Documents) -> Found:
-        """The entities, as ranges of the source's characters or, in token lists, of the tokens."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +32,13 @@ class Taggers:
     transformers: Sequence[Any]
     taggers: Sequence[NERTagger]
     may_cross: bool
+    threshold: float
 
     def find(self, documents: Documents) -> Found:
         batch = featurize(self.transformers, documents)
         near_misses = documents.source is not None and len(self.taggers) == 1
         layers = [tagger.find_spans(batch, near_misses) for tagger in self.taggers]
-        return located(join_layers(layers, self.may_cross), documents)
+        return located(join_layers(layers, self.may_cross, self.threshold), documents)
 
 
 def featurize(transformers: Sequence[Any], documents: Documents, fit: bool = False) -> FeatureBatch:
@@ -81,7 +73,7 @@ def located(found: Found, documents: Documents) -> Found:
     return found if (firsts <= lasts).all() else found.take(firsts <= lasts)
 
 
-def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents) -> Found:
+def find_across_gaps(finder: Taggers, reading: Reading, documents: Documents) -> Found:
     """The entities of the reading's `documents`. Each doubtful gap is read both as a boundary and as nothing."""
     apart, doubtful = finder.find(documents), reading.doubtful_gaps
     if not len(doubtful):
@@ -96,7 +88,7 @@ def find_across_gaps(finder: SpanFinder, reading: Reading, documents: Documents)
     at_period = _scores_at(before - 1, apart.spans.ends, apart.scores)
     as_boundary = np.where(np.isin(doubtful, reading.middle_initials + 1), at_period, left * right)
     # The first reading may have crossed the gap by itself, with an entity that is likely enough to be given.
-    claimed, given = apart.spans.take(apart.scores > 0), apart.spans.take(apart.scores > LEAST_SCORE)
+    claimed, given = apart.spans.take(apart.scores > 0), apart.spans.take(apart.scores > finder.threshold)
     as_boundary[Spans(before, after, doubtful).overlap(given.starts, given.ends)] = 1
 
     starts, ends, _ = together.spans
@@ -137,18 +129,3 @@ def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.
     is_there = places[nearest] == edges
     np.maximum.at(best, nearest[is_there], scores[is_there])
     return best
-
-
-def average(ways: Sequence[Found]) -> Found:
-    """The entities that hold, on average, over several ways of cutting the same texts, the likeliest first."""
-    if len(ways) == 1:
-        return ways[0]
-    weights = np.array([_LIKELIEST_CUT, *[1] * (len(ways) - 1)], np.float32) / (_LIKELIEST_CUT + len(ways) - 1)
-    found = Found.join([replace(way, chances=way.chances * weight) for way, weight in zip(ways, weights, strict=True)])
-    starts, ends, _ = found.spans
-    firsts = np.flatnonzero(np.diff(starts, prepend=-1) | np.diff(ends, prepend=-1))
-    if not len(firsts):
-        return found
-    chances = np.add.reduceat(found.chances, firsts)
-    mean = Found(Spans(starts[firsts], ends[firsts], chances.argmax(axis=1)), found.type_names, chances)
-    return mean.take(without_conflicts(mean.spans, np.argsort(-mean.scores, kind="stable"), may_nest=False))

@@ -26,7 +26,7 @@ _IS_A_NAME = -1
 
 
 class Patterns:
-    """A `SpanFinder` for what `EntityRecognizer(patterns=...)` was given."""
+    """Finds what `EntityRecognizer(patterns=...)` was given."""
 
     def __init__(self, patterns: PatternsByLabel) -> None:
         check_patterns(patterns)

@@ -11,17 +11,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sknlp.base.inputs import as_rows, as_texts, holds_texts, refuse
-from sknlp.base.state import Estimator, best_of, public, whole_fit
+from sknlp.base.inputs import as_rows, as_texts, check_sample_weight, holds_texts, refuse
+from sknlp.base.parameters import SHARE, Rule, check_parameters
+from sknlp.base.state import Estimator, Shapes, public, unwrapped, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.entities.nesting import has_crossings, split_layers
-from sknlp.entities.spans import LEAST_SCORE, Found, Targets
+from sknlp.entities.spans import Found, Targets
 from sknlp.features.window import WindowFeaturizer
-from sknlp.heads.base import check_sample_weight
 from sknlp.metrics import entity_f1_score
-from sknlp.ner.alignment import Labelled, align, learn_rules
+from sknlp.ner.alignment import SpannedTexts, align, learn_rules
 from sknlp.ner.answers import as_entities, as_token_entities
-from sknlp.ner.finders import Taggers, average, featurize, find_across_gaps
+from sknlp.ner.finders import Taggers, featurize, find_across_gaps
 from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, overrule, pack_patterns, unpack_patterns
 from sknlp.ner.sharing import share_evidence
 from sknlp.ner.tagger import NERTagger
@@ -31,6 +31,9 @@ from sknlp.text.reading import Reading, Rules
 
 # Characters that are read together. An encoder does better with many, and brings its own threads.
 _PART_SIZE, _PART_SIZE_FOR_ENCODERS = 60_000, 300_000
+
+
+_RULES = {"threshold": Rule("a number from 0 to 1", lambda v: SHARE.accepts(v) or v == 1).or_else("auto")}
 
 
 @public
@@ -47,6 +50,9 @@ class EntityRecognizer(Estimator):
     patterns : dict, default=None
         For each label, a list of names and `re.Pattern` objects that always match, with score 1. They need no
         fitting: `set_params` changes them on a fitted recognizer.
+    threshold : float or "auto", default="auto"
+        The least score of an entity that is returned. `"auto"` is lower for a weaker model, since an entity raises F1
+        if its chance is above half of that. Like `patterns`, it needs no fitting.
 
     Attributes
     ----------
@@ -54,11 +60,22 @@ class EntityRecognizer(Estimator):
         The fitted copy. Of nested entities, it finds the outermost.
     inner_taggers_ : list of NERTagger
         One for each further layer of entities, behind the same featurizer.
+    threshold_ : float
+        The threshold in use.
+
+    Examples
+    --------
+    >>> recognizer = EntityRecognizer().fit(["Ana left Oslo"] * 50, [[(0, 3, "PER"), (9, 13, "LOC")]] * 50)
+    >>> [(entity.text, entity.label) for entity in recognizer.predict(["Ana left Oslo"])[0]]
+    [('Ana', 'PER'), ('Oslo', 'LOC')]
     """
 
-    def __init__(self, tagger: Pipeline | None = None, patterns: PatternsByLabel | None = None) -> None:
+    def __init__(
+        self, tagger: Pipeline | None = None, patterns: PatternsByLabel | None = None, threshold: float | str = "auto"
+    ) -> None:
         self.tagger = tagger
         self.patterns = patterns
+        self.threshold = threshold
 
     def set_params(self, **params: Any) -> Self:
         if params.get("tagger", self.tagger) is None and any(name.startswith("tagger__") for name in params):
@@ -82,11 +99,11 @@ class EntityRecognizer(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state | {"patterns": state.get("patterns") and unpack_patterns(state["patterns"])})
 
-    def _check_state(self) -> None:
+    def _shapes(self) -> Shapes:
         Rules(**self.reading_)
-        for tagger in _checked(self.tagger_)[-1], *self.inner_taggers_:
-            if tagger.architecture_["layout"] != self.tagger_[-2].layout_:
-                raise ValueError("its tagger was not fitted behind its featurizer.")
+        if any(tagger.architecture_["layout"] != _checked(self.tagger_)[-2].layout_ for tagger in self._taggers):
+            raise ValueError("its tagger was not fitted behind its featurizer.")
+        return {}
 
     @classmethod
     def from_fitted(cls, pipeline: Any, patterns: PatternsByLabel | None = None) -> Self:
@@ -98,7 +115,7 @@ class EntityRecognizer(Estimator):
     @classmethod
     def around(cls, pipeline: Any, patterns: PatternsByLabel | None = None) -> Self:
         """Like `from_fitted`, but also for a pipeline that can only read tokens, through `predict_tokens`."""
-        pipeline = _checked(best_of(pipeline))
+        pipeline = _checked(unwrapped(pipeline))
         check_is_fitted(pipeline[-1])
         # Fitting replaces a step's arrays and never writes to them, so the copy can share them.
         fitted = copy(pipeline)
@@ -116,10 +133,11 @@ class EntityRecognizer(Estimator):
         """Train on texts and, for each, a list of `(start, end, label)`. `X_val` is raw text too."""
         default = Pipeline([("features", WindowFeaturizer()), ("net", NERTagger())])
         self.tagger_ = clone(_checked(default if self.tagger is None else self.tagger))
+        check_parameters(self, _RULES)
         self._patterns()
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
-        labelled = Labelled.of(X, y)
+        labelled = SpannedTexts.of(X, y)
         rules = learn_rules(labelled)
         documents, spans = align(labelled, rules)
         if not len(documents.tokens.starts):
@@ -132,7 +150,7 @@ class EntityRecognizer(Estimator):
         layers = [Targets(layer, labelled.type_names, documents.sentence_bounds) for layer in split_layers(spans)]
         held_out_layers: list[Targets | None] = [None] * len(layers)
         if X_val is not None:
-            held_out = Labelled.of(X_val, y_val, "_val")
+            held_out = SpannedTexts.of(X_val, y_val, "_val")
             held_out_documents, held_out_spans = align(held_out, rules)
             X_val, bounds = featurize(self._transformers, held_out_documents), held_out_documents.sentence_bounds
             held_out_layers = [
@@ -148,6 +166,18 @@ class EntityRecognizer(Estimator):
         """The entity types that it can give, those of `patterns` included."""
         self._check_fitted()
         return sorted({*self.tagger_[-1].states_["type_names"], *(self.patterns or ())})
+
+    @property
+    def threshold_(self) -> float:
+        self._check_fitted()
+        if self.threshold == "auto":
+            return self.tagger_.steps[-1][1].reliability_ / 2
+        check_parameters(self, _RULES)
+        return float(self.threshold)
+
+    @property
+    def _finder(self) -> Taggers:
+        return Taggers(self._transformers, self._taggers, self.crosses_, self.threshold_)
 
     @property
     def _transformers(self) -> list[Any]:
@@ -174,25 +204,25 @@ class EntityRecognizer(Estimator):
                 "Train on the bare words or characters to read raw text."
             )
 
-    def _read(self, texts: Sequence[str]) -> list[Reading]:
-        cuts = self._transformers[-1].corpus_cuts if self.from_tokens_ else None
-        return Reading.all_of(texts, self._derive("rules", lambda: Rules(**self.reading_)), cuts)
+    def _read(self, texts: Sequence[str]) -> Reading:
+        joins = self._transformers[-1].corpus_joins if self.from_tokens_ else None
+        return Reading.of(texts, self._derive("rules", lambda: Rules(**self.reading_)), joins)
 
-    def _with_patterns(self, found: Found, documents: Documents) -> Found:
-        patterns = self._patterns()
+    def _finished(self, found: Found, documents: Documents) -> Found:
+        """The entities that are likely enough, and the patterns' matches."""
+        found, patterns = found.take((found.scores >= self.threshold_) & (found.scores > 0)), self._patterns()
         return overrule(found, patterns.find(documents), bool(self.inner_taggers_)) if patterns else found
 
     def _find_in_texts(self, texts: list[str]) -> np.ndarray:
-        readings, finder = self._read(texts), Taggers(self._transformers, self._taggers, self.crosses_)
-        ways, source = [reading.documents() for reading in readings], readings[0].source
-        found = average([find_across_gaps(finder, *way) for way in zip(readings, ways, strict=True)])
+        reading = self._read(texts)
+        documents, source = reading.documents(), reading.source
+        found = find_across_gaps(self._finder, reading, documents)
         marks_addresses = not self.reading_["joins_addresses"] or any(each.tags_addresses_ for each in self._taggers)
         if source.addresses.size and not marks_addresses:
             found = found.take(~found.spans.overlap(*source.addresses))
         if self.weighs_evidence_:
             found = share_evidence(found, source)
-        found = found.take(found.scores > (LEAST_SCORE if self.weighs_evidence_ else 0))
-        return as_entities(self._with_patterns(found, ways[0]), texts, source.offsets)
+        return as_entities(self._finished(found, documents), texts, source.offsets)
 
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""
@@ -216,13 +246,13 @@ class EntityRecognizer(Estimator):
             documents = Documents.of_token_lists(sentences)
         except TypeError:
             refuse(sentences)
-        found = Taggers(self._transformers, self._taggers, self.crosses_).find(documents)
-        return as_token_entities(self._with_patterns(found, documents), sentences, documents.sentence_bounds)
+        found = self._finder.find(documents)
+        return as_token_entities(self._finished(found, documents), sentences, documents.sentence_bounds)
 
     def tokenize(self, X: Any) -> list[list[tuple[str, int, int]]]:
         """For each text, the tokens that the recognizer reads, as `(token, start, end)`."""
         self._check_reads_text()
-        reading = self._read(as_texts(X))[0]
+        reading = self._read(as_texts(X))
         tokens, offsets = reading.tokens, reading.source.offsets[row_numbers(reading.bounds)]
         flat = zip(tokens.tolist(), (tokens.starts - offsets).tolist(), (tokens.ends - offsets).tolist(), strict=True)
         return split(list(flat), reading.bounds).tolist()

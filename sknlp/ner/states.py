@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sknlp.base.state import check_array
+from sknlp.base.state import Array, Shapes
 from sknlp.entities.spans import NO_TYPE, Targets
 from sknlp.entities.tags import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Notation
 from sknlp.numeric.ragged import expand
@@ -86,18 +86,13 @@ def make_states(
     return States(list(type_names), roles, types, legal, class_of_step), classes
 
 
-def check_states(states: States, n_classes: int) -> None:
-    """Raise unless the arrays of saved states fit each other."""
-    count = len(states.roles)
-    check_array("legal", states.legal, (count + 1, count + 1), np.bool_)
-    for name, array, shape, lowest, end in (
-        ("roles", states.roles, (count,), OUTSIDE, len(ROLES)),
-        ("types", states.types, (count,), NO_TYPE, len(states.type_names)),
-        ("class_of_step", states.class_of_step, (count + 1, count), 0, n_classes),
-    ):
-        check_array(name, array, shape, np.integer)
-        if not ((lowest <= array) & (array < end)).all():
-            raise ValueError(f"{name} holds numbers outside {lowest} to {end - 1}.")
+def state_shapes(count: int, n_types: int, n_classes: int) -> Shapes:
+    return {
+        "legal": Array((count + 1, count + 1), np.bool_),
+        "roles": Array((count,), np.integer, OUTSIDE, SINGLE),
+        "types": Array((count,), np.integer, NO_TYPE, n_types - 1),
+        "class_of_step": Array((count + 1, count), np.integer, 0, n_classes - 1),
+    }
 
 
 def _well_formed_steps(roles: np.ndarray, types: np.ndarray) -> np.ndarray:

@@ -6,55 +6,47 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 from sklearn.utils import Tags
 
+from sknlp.base.inputs import check_sample_weight
 from sknlp.base.parameters import FLAG, private_generator
-from sknlp.base.state import check_array, public, whole_fit
+from sknlp.base.state import TINY, Array, Estimator, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.entities.spans import Found, Targets
 from sknlp.entities.spelling import Spelling
-from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths
+from sknlp.entities.tags import END, INSIDE, IOB2, Notation, Tagged, as_tag_lists, check_lengths
 from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.features.examples import Examples
 from sknlp.features.rewriting import in_scraps, recased_batches
-from sknlp.heads.base import Plan, check_sample_weight
-from sknlp.heads.noise import Version
-from sknlp.heads.windowed import WIDE_VECTORS, WindowHead
 from sknlp.metrics import entity_f1_score
-from sknlp.ner import calibration
-from sknlp.ner.decoding import Decoder
-from sknlp.ner.merging import merged_architecture, merged_weights
-from sknlp.ner.states import States, check_states, choices_of, label_tokens, make_states
+from sknlp.ner.decoding import Decoder, fit_temperature
+from sknlp.ner.states import States, choices_of, label_tokens, make_states, state_shapes
+from sknlp.nn import recipes
+from sknlp.nn.designs import TaggerDesign, encoder_inputs
+from sknlp.nn.examples import Examples, TrainingNoise, Version
+from sknlp.nn.forward import WindowNetwork
+from sknlp.nn.training import WINDOW_RULES, Trainer, with_shared_parameters
 from sknlp.numeric.ragged import even_blocks, split
 from sknlp.text.cutting import hold_an_address
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-    from sknlp.nn.training import Course
+    from sknlp.nn.net import Net
 
 T = TypeVar("T")
 
-_FEW_TOKENS, _USUAL_TOKENS, _MANY_TOKENS = 20_000, 200_000, 1_000_000
-# Weight decay pays on few tokens, and costs on many.
-_DECAY = 0.3
-# Behind an encoder, whose time hides theirs, so many networks are trained and averaged.
-_NETWORKS_BEHIND_ENCODER = 4
-# This share of training is in scraps of sentences, cut at this share of the places between entities and other tokens.
-# A larger corpus has such scraps of its own, and gets fewer.
-_SCRAP_SHARE, _CUT_RATE = 0.08, 0.3
+# Scraps of sentences are cut at this share of the places between entities and other tokens.
+_CUT_RATE = 0.3
 # A block of sentences holds about this many scores, and so stays in the processor's cache.
 _SCORES_PER_BLOCK, _FEWEST_TOKENS_PER_BLOCK = 140_000, 2000
 
 
 @public
-class NERTagger(WindowHead):
+@with_shared_parameters
+class NERTagger(Estimator):
     """Tag each token with a window network and a CRF, behind a `WindowFeaturizer`.
 
     One sample is one sentence. Tags may be IO, IOB1, IOB2, BIOES, BILOU, BMES or bare names, with `"O"`
     outside entities, and `None` where a tag is not known. Predictions come back in the same scheme and spelling,
     and are always legal in it.
-
-    Behind contextual vectors, four networks are trained in turn and merged into one, four times as wide, that gives
-    the mean of their scores. Callbacks see each, and `history_` is the last one's.
 
     Parameters
     ----------
@@ -64,17 +56,22 @@ class NERTagger(WindowHead):
     crf : bool, default=True
         Learn transitions between tags. If False, train a softmax for each token.
     feature_dropout : float, default=0.4
-        The share of words that training treats as unknown. Rare features are dropped besides, and some sentences
-        are cut into scraps; 0 turns all that off.
+        The share of words that training treats as unknown. Above 0, rare features are dropped besides.
     {shared parameters}
     scheme_ : str
         The tag scheme found in `y`.
     temperature_ : float
-        What scores are divided by before they become probabilities. It is fitted to `X_val` if that is given, and
-        otherwise follows `feature_dropout` and whether there are pretrained vectors.
+        What scores are divided by before they become probabilities. It is fitted to held-out data, if there is any.
+
+    Examples
+    --------
+    >>> from sknlp import WindowFeaturizer
+    >>> X = WindowFeaturizer().fit_transform([["Ana", "left", "Oslo"]] * 50)
+    >>> NERTagger(random_state=0).fit(X, [["B-PER", "O", "B-LOC"]] * 50).predict(X)[0]
+    ['B-PER', 'O', 'B-LOC']
     """
 
-    _rules: ClassVar = WindowHead._rules | {"crf": FLAG}
+    __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True}
 
     def __init__(
         self,
@@ -86,6 +83,8 @@ class NERTagger(WindowHead):
         activation: str = "relu",
         dropout: float = 0.2,
         l2: float = 0.0,
+        weight_decay: float | str = "auto",
+        n_networks: int | str = "auto",
         learning_rate: float = 0.005,
         schedule: str | dict[str, float] = "linear",
         max_epochs: int | str = "auto",
@@ -106,6 +105,8 @@ class NERTagger(WindowHead):
         self.activation = activation
         self.dropout = dropout
         self.l2 = l2
+        self.weight_decay = weight_decay
+        self.n_networks = n_networks
         self.learning_rate = learning_rate
         self.schedule = schedule
         self.max_epochs = max_epochs
@@ -131,31 +132,45 @@ class NERTagger(WindowHead):
         `sample_weight` has one weight a sentence, and `class_weight`, keyed by tag or by entity type,
         multiplies that tag's odds at each token.
         """
-        self._check_fit_arguments(X_val, y_val)
+        trainer = Trainer(self, private_generator(self.random_state))
+        trainer.check(WINDOW_RULES | {"crf": FLAG}, X_val, y_val)
         batch = _of_tokens(as_batch(X))
         targets, notation, seen_tags = _read_targets(batch, y, "y")
         states, classes = make_states(targets.type_names, notation, seen_tags, bool(self.crf))
         self.states_, self.classes_ = states._asdict(), np.array(classes, object)
         self.scheme_, self.spelling_ = notation.scheme, notation.spelling._asdict()
         self.tags_addresses_ = hold_an_address(batch.words, batch.token_words, *targets.spans[:2])
+        self.n_samples_ = len(batch)
+        examples = _examples(batch, targets, states, check_sample_weight(sample_weight, len(batch)))
+        _check_known_tags(examples, targets)
+        state_weights = self._state_weights(states, examples.labels[examples.labels < len(states.roles)])
+        size = trainer.chosen("embedding_size", recipes.tagger_embedding_size(batch))
+        design = TaggerDesign(
+            **trainer.layers(), **encoder_inputs(batch), embedding_size=size, legal=states.legal, crf=bool(self.crf)
+        )
 
-        train = _examples(batch, label_tokens(states, targets), states, check_sample_weight(sample_weight, len(batch)))
-        if not len(train) or (targets.unknown is not None and targets.unknown.all()):
-            raise ValueError("X has no tokens to learn from: none has a known tag and a weight.")
-        state_weights = self._state_weights(states, train.labels[train.labels < len(states.roles)])
-        self._describe_encoder(batch, _n_networks(batch))
-        self.architecture_ |= {"legal": states.legal, "crf": bool(self.crf)}
-        self.temperature_ = calibration.usual_temperature(self.feature_dropout, batch.word_vectors is not None)
-
-        valid = None
+        dev = None
         if X_val is not None:
-            held_out = _of_tokens(self._as_batch(X_val, "X_val"))
-            held_out_targets = _read_targets(held_out, y_val, "y_val", notation, seen_tags)[0]
-            valid = _examples(held_out, label_tokens(states, held_out_targets), states, np.ones(len(held_out)))
-        self._train(train, valid, states.names, private_generator(self.random_state))
-        if valid is not None:
-            scores = np.concatenate(list(self._map_blocks(held_out, lambda scores, *_: scores)))
-            self.temperature_ = calibration.fit_temperature(self._decoder, scores, held_out_targets, self.temperature_)
+            batch = _of_tokens(design.checked(X_val, "X_val"))
+            targets = _read_targets(batch, y_val, "y_val", notation, seen_tags)[0]
+            dev = _examples(batch, targets, states, np.ones(len(batch)))
+        train, held_out = trainer.split(examples, dev)
+        train.noise = TrainingNoise(train.inputs, train.rows, self.feature_dropout, _versions(train, states))
+        self.temperature_ = recipes.tagger_temperature(train.inputs, train.noise.word_counts)
+        self.architecture_, self.weights_, self.recipe_, self.history_, self.net_ = trainer.train(
+            design,
+            self._criterion,
+            recipes.tagging(train),
+            train,
+            held_out,
+            has_dev_set=dev is not None,
+            label_names=states.names,
+        )
+
+        self.reliability_ = _reliability(self.history_[-1]["train_loss"], train, states)
+        if held_out is not None:
+            scores = np.concatenate(list(self._map_blocks(batch, lambda scores, *_: scores)))
+            self.temperature_ = fit_temperature(self._decoder, scores, targets, held_out.rows, self.temperature_)
         # The CRF's loss does not split by token. A weighted loss would end by scaling the odds, so do that.
         self.weights_["output.bias"] += self.temperature_ * np.log(np.maximum(state_weights, 1e-30))
         self.net_.load_weights(self.weights_)
@@ -166,19 +181,6 @@ class NERTagger(WindowHead):
     def notation(self) -> Notation:
         """The scheme and the spelling of the tags that it learned."""
         return Notation(self.scheme_, Spelling(**self.spelling_))
-
-    def _versions(self, train: Examples) -> list[Version]:
-        versions = [Version(*recased) for recased in recased_batches(train.inputs, train.rows)]
-        if self.feature_dropout:
-            # Lists, forms and search boxes hold scraps of sentences, whose entities touch the edges.
-            states = States(**self.states_)
-            may_start = np.append(states.legal[-1, :-1] & (states.marks_boundaries | (states.types < 0)), False)
-            is_cut = may_start[np.minimum(train.labels, len(states.roles))]
-            is_cut[1:] &= train.labels[:-1] < len(states.roles)
-            is_cut &= np.random.default_rng(0).random(len(is_cut)) < _CUT_RATE
-            share = _SCRAP_SHARE * min(_FEW_TOKENS / len(is_cut), 1) ** 0.5
-            versions.append(Version(in_scraps(train.inputs, np.flatnonzero(is_cut)), share))
-        return versions
 
     def _state_weights(self, states: States, labels: np.ndarray) -> np.ndarray:
         if self.class_weight is None:
@@ -193,45 +195,33 @@ class NERTagger(WindowHead):
         weight = self.class_weight.get
         return np.array([weight(tag, weight(name, 1.0)) for tag, name in zip(tags, names, strict=True)], float)
 
-    def _plan(self, train: Examples) -> Plan:
-        size, vector_size = train.size, train.inputs.layout.vector_size
-        passes = max(9 * (_USUAL_TOKENS / size) ** 0.3, 8 if size < _MANY_TOKENS else 7)
-        passes *= 1.4 if 0 < vector_size < WIDE_VECTORS else 1
-        decay = _DECAY * min(_FEW_TOKENS / size, 1)
-        return Plan(int(np.clip(size // 100, 200, 1000)), min(round(passes), 50), decay)
+    def _criterion(self) -> "Module":
+        from sknlp.nn.losses import TaggerLoss
 
-    def _fit_network(
-        self, plan: Plan, course: "Course", train: Examples, valid: Examples | None, rng: np.random.Generator
-    ) -> None:
-        members = []
-        for _ in range(_n_networks(train.inputs)):
-            super()._fit_network(plan, course, train, valid, rng)
-            members.append(self.weights_)
-        if len(members) > 1:
-            self.weights_ = merged_weights(members, train.inputs.layout.window_size)
-            self.architecture_ = merged_architecture(self.architecture_, len(members))
-            self.net_ = self._net(rng, "cpu")
+        return TaggerLoss(bool(self.crf), self.temperature_, choices_of(States(**self.states_)))
 
-    def _build(self, random_state: int) -> tuple["Module", "Module"]:
-        from sknlp.nn import TaggerLoss, TaggerModule
+    def to_skorch(self) -> "Net":
+        """A new skorch net on the processor, with a copy of the fitted weights in `module_`."""
+        self._check_fitted()
+        design, recipe = TaggerDesign(**self.architecture_), recipes.Recipe(**self.recipe_)
+        return Trainer(self, private_generator(0)).rebuild(design, self._criterion(), recipe, self.weights_)
 
-        module = TaggerModule(**self.architecture_, random_state=random_state)
-        return module, TaggerLoss(self.architecture_["crf"], self.temperature_, choices_of(States(**self.states_)))
-
-    def _check_state(self) -> None:
-        states = States(**self.states_)
-        check_states(states, len(self.classes_))
-        self._check_weights(1, len(states.roles))
-        check_array("transitions", self.weights_["transitions"], states.legal.shape, np.float32)
-        if not 0 < self.temperature_ < np.inf:
-            raise ValueError(f"temperature_ is {self.temperature_}.")
+    def _shapes(self) -> Shapes:
+        design = TaggerDesign(**self.architecture_)
+        return {
+            "states_": state_shapes(len(design.legal) - 1, len(self.states_["type_names"]), len(self.classes_)),
+            "weights_": design.shapes(),
+            "temperature_": Array((), lowest=TINY),
+            "reliability_": Array((), lowest=0, highest=1),
+        }
 
     def _decoder(self, temperature: float) -> Decoder:
         return Decoder(States(**self.states_), self.classes_.tolist(), self.weights_["transitions"], temperature)
 
     def _map_blocks(self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> Iterator[T]:
         """`answer(token scores, sentence bounds, first token)` for each block of sentences."""
-        batch, network = _of_tokens(self._as_batch(X)), self._network(pools=False)
+        network = self._derive("network", lambda: WindowNetwork(TaggerDesign(**self.architecture_), self.weights_))
+        batch = _of_tokens(network.design.checked(X))
         words = network.embed_words(batch)
 
         def run(block: tuple[int, int]) -> T:
@@ -272,17 +262,12 @@ class NERTagger(WindowHead):
 
 
 def _of_tokens(batch: FeatureBatch) -> FeatureBatch:
-    if batch.from_text:
+    if batch.form == "texts":
         raise ValueError(
             "NERTagger needs a list of tokens for each sentence, but X holds strings. For raw text use "
             "EntityRecognizer, or EntityRecognizer.from_fitted(pipeline); for one sentence pass [tokens]."
         )
     return batch
-
-
-def _n_networks(batch: FeatureBatch) -> int:
-    vectors = batch.vocabulary.vectors
-    return _NETWORKS_BEHIND_ENCODER if vectors is not None and vectors.is_contextual else 1
 
 
 def _read_targets(
@@ -297,11 +282,43 @@ def _read_targets(
     return tagged.targets(notation), notation, tagged.tags
 
 
-def _examples(batch: FeatureBatch, labels: np.ndarray, states: States, weights: np.ndarray) -> Examples:
+def _examples(batch: FeatureBatch, targets: Targets, states: States, weights: np.ndarray) -> Examples:
     """The sentences that have a weight, and a token of which something is known."""
+    labels = label_tokens(states, targets)
     known_before = np.append(0, np.cumsum(labels != len(states.roles)))
     rows = np.flatnonzero((weights > 0) & (np.diff(known_before[batch.bounds]) > 0))
     return Examples(batch, rows, labels, weights / weights[rows].mean() if len(rows) else weights, labels_tokens=True)
+
+
+def _check_known_tags(examples: Examples, targets: Targets) -> None:
+    if not len(examples) or (targets.unknown is not None and targets.unknown.all()):
+        raise ValueError("X has no tokens to learn from: none has a known tag and a weight.")
+    if targets.unknown is not None and not (examples.labels == 0).any():
+        raise ValueError(
+            "y has entity tags and None, but no known 'O', so the tagger would take every word for an entity. "
+            "Tag some of the words outside entities 'O'."
+        )
+
+
+def _versions(train: Examples, states: States) -> list[Version]:
+    """Other ways to show the training text, where its features would make the tagger count on one."""
+    versions = [Version(*recased) for recased in recased_batches(train.inputs, train.rows)]
+    if train.inputs.layout.sentence_mean:
+        # Lists, forms and search boxes hold scraps of sentences, whose entities touch the edges.
+        may_start = np.append(states.legal[-1, :-1] & (states.marks_boundaries | (states.types < 0)), False)
+        is_cut = may_start[np.minimum(train.labels, len(states.roles))]
+        is_cut[1:] &= train.labels[:-1] < len(states.roles)
+        is_cut &= np.random.default_rng(0).random(len(is_cut)) < _CUT_RATE
+        versions.append(Version(in_scraps(train.inputs, np.flatnonzero(is_cut)), recipes.scrap_share(len(is_cut))))
+    return versions
+
+
+def _reliability(loss_per_token: float, train: Examples, states: States) -> float:
+    """The typical chance of getting an entity right under training's noise, which stands in for new text."""
+    labels = train.labels[train.labels < len(states.roles)]
+    goes_on = (states.roles[labels] == INSIDE) | (states.roles[labels] == END)
+    n_entities = int(np.count_nonzero((labels > 0) & ~(goes_on & (np.roll(labels, 1) > 0))))
+    return float(np.exp(-max(loss_per_token, 0) * len(labels) / max(n_entities, 1)))
 
 
 def _join(parts: Iterator[np.ndarray]) -> np.ndarray:

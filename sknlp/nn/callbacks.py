@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping
+from skorch.helper import predefined_split
 
-from sknlp.base.progress import Advance
+from sknlp.base.progress import Advance, progress
 from sknlp.base.tables import format_table
+from sknlp.nn.examples import Examples
 from sknlp.nn.layers import host
+from sknlp.nn.net import Net
 
 _WARM_UP = 0.05
 
@@ -110,3 +113,25 @@ class Progress(Callback):
         # The bar is gone, and must not keep the net from being pickled.
         net.callbacks = [entry for entry in net.callbacks if entry != ("report", self)]
         net.callbacks_ = [entry for entry in net.callbacks_ if entry[1] is not self]
+
+
+def train_with_callbacks(
+    net: Net, examples: Examples, held_out: Examples | None, parameters: Any, patience: int | None, names: Sequence[str]
+) -> list[dict[str, Any]]:
+    """Train `net` under the estimator's `schedule`, `verbose` and `callbacks`, and return its history as builtins."""
+    scores, verbose = Scores(names), parameters.verbose
+    with progress("Training", 1.0, show=0 < verbose < 2) as advance:
+        callbacks: list = [("schedule", Schedule(parameters.schedule)), ("scores", scores)]
+        if verbose:
+            callbacks.append(("report", EpochReport(scores) if verbose > 1 else Progress(advance)))
+        callbacks += parameters.callbacks or []
+        if held_out is not None and patience is not None:
+            callbacks.append(("stopping", EarlyStopping(patience=patience, threshold=0, load_best=True)))
+        net.callbacks = callbacks
+        net.initialize_callbacks()
+        net.train_split = None if held_out is None else predefined_split(net.get_dataset(held_out))
+        net.partial_fit(examples)
+    net.train_split = None
+    return [
+        {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)} for row in net.history
+    ]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from sknlp.features.batch import Windows, as_batch
-from sknlp.features.examples import Examples
+from sknlp.nn.examples import Examples
 from sknlp.numeric.ragged import expand
 
 
@@ -70,6 +70,13 @@ def collate(samples: Sequence[tuple[Any, Any]]) -> tuple[Windows, torch.Tensor]:
     """A `collate_fn` for skorch's loaders, when X is the output of a `WindowFeaturizer`.
 
     Labels are joined flat: one for each sentence, or an array with one for each token.
+
+    Examples
+    --------
+    >>> from sknlp import WindowFeaturizer
+    >>> X = WindowFeaturizer().fit_transform(["great soup", "awful"])
+    >>> collate([(X[0], 1), (X[1], 0)])[1]
+    tensor([1, 0])
     """
     items, labels = zip(*samples, strict=True)
     batch = as_batch(items)

@@ -1,4 +1,4 @@
-"""The networks. `sknlp.heads.forward` computes the same functions without torch."""
+"""The networks. `sknlp.nn.forward` computes the same functions without torch."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -10,22 +10,27 @@ from skorch.utils import to_tensor
 
 from sknlp.base.devices import one_torch_thread
 from sknlp.features.batch import as_batch
-from sknlp.features.examples import Examples
 from sknlp.nn.data import Batches, Dataset
+from sknlp.nn.examples import Examples
 from sknlp.nn.layers import FeatureTable, Matrix, host
+from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
-from sknlp.nn.tagger_loss import TaggerLoss
+from sknlp.nn.recipes import Recipe
 
 _DIVERGED = 1e4
 _USUAL_RATE = 0.005
 
 
-def _adam(_: Any, lr: float, module: torch.nn.Module, l2: float, decay: float) -> torch.optim.Optimizer:
-    """Adam for the dense layers. Their weight matrices get an L2 penalty or, without one, AdamW's decay."""
-    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Matrix)]
+def _matrices(module: torch.nn.Module) -> list[torch.nn.Parameter]:
+    return [layer.weight for layer in module.modules() if isinstance(layer, Matrix)]
+
+
+def _adam(_: Any, lr: float, module: torch.nn.Module, decay: float) -> torch.optim.Optimizer:
+    """AdamW for the dense layers, of which only the matrices decay."""
+    matrices = _matrices(module)
     others = [parameter for parameter in module.parameters() if all(parameter is not matrix for matrix in matrices)]
-    groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": l2 or decay}, {"params": others}]
-    return (torch.optim.Adam if l2 else torch.optim.AdamW)(groups, lr=lr, weight_decay=0, fused=True)
+    groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": decay}, {"params": others}]
+    return torch.optim.AdamW(groups, lr=lr, weight_decay=0, fused=True)
 
 
 class Net(NeuralNet):
@@ -35,28 +40,29 @@ class Net(NeuralNet):
     row, or a state for each token. `predict` returns them alike.
     """
 
-    progress = 0.0
+    progress = l2 = 0.0
 
     @classmethod
     def around(
         cls,
         module: torch.nn.Module,
         criterion: torch.nn.Module,
+        recipe: Recipe,
         rng: np.random.Generator,
         l2: float,
-        decay: float = 0.0,
         **kwargs: Any,
     ) -> "Net":
         for table in module.modules():
             if isinstance(table, FeatureTable):
                 table.sparse = True
-        return cls(
+        net = cls(
             module,
             criterion,
             optimizer=_adam,
             optimizer__module=module,
-            optimizer__l2=l2,
-            optimizer__decay=decay,
+            optimizer__decay=recipe.weight_decay,
+            batch_size=recipe.batch_size,
+            max_epochs=recipe.max_epochs,
             iterator_train=Batches,
             iterator_train__rng=rng,
             iterator_valid=Batches,
@@ -65,7 +71,9 @@ class Net(NeuralNet):
             callbacks__print_log=None,
             verbose=0,
             **kwargs,
-        ).initialize()
+        )
+        net.l2 = l2
+        return net.initialize()
 
     def get_dataset(self, X: Any, y: Any = None) -> Dataset:
         if isinstance(X, Dataset | Examples):
@@ -79,6 +87,7 @@ class Net(NeuralNet):
         dataset = self.get_dataset(X, y)
         self._planned, self._done = dataset.examples.size * self.max_epochs, 0
         self._loss_limit = 0.0
+        self._penalised = _matrices(self.module_) if self.l2 else []
         self._tables = [table for table in self.module_.modules() if isinstance(table, FeatureTable)]
         callbacks = [callback for _, callback in self.callbacks_]
         try:
@@ -108,6 +117,13 @@ class Net(NeuralNet):
     def _set_training(self, training: bool = True) -> None:
         if self.module_.training != training or self.criterion_.training != training:
             super()._set_training(training)
+
+    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
+        step = super().train_step_single(batch, **fit_params)
+        for matrix in self._penalised:
+            if matrix.grad is not None:
+                matrix.grad.add_(matrix.detach(), alpha=self.l2)
+        return step
 
     def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
         step = super().train_step(batch, **fit_params)

@@ -220,17 +220,9 @@ def _forward_backward(
 
 
 @kernel
-def class_marginals(
-    forward: np.ndarray,
-    backward: np.ndarray,
-    emissions: np.ndarray,
-    steps: np.ndarray,
-    reach: np.ndarray,
-    bounds: np.ndarray,
-    class_of_step: np.ndarray,
-    n_classes: int,
-) -> np.ndarray:
+def class_marginals(lattice: Lattice, class_of_step: np.ndarray, n_classes: int) -> np.ndarray:
     """Each token's distribution over classes, where a class depends on the state and the one before."""
+    forward, backward, emissions, steps, reach, bounds = lattice
     edge = len(reach)
     marginals = np.zeros((len(emissions), n_classes))
     for sentence in range(len(bounds) - 1):
@@ -246,22 +238,13 @@ def class_marginals(
 
 
 @kernel
-def span_chances(
-    forward: np.ndarray,
-    backward: np.ndarray,
-    emissions: np.ndarray,
-    steps: np.ndarray,
-    reach: np.ndarray,
-    bounds: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    spellings: np.ndarray,
-) -> np.ndarray:
+def span_chances(lattice: Lattice, starts: np.ndarray, ends: np.ndarray, spellings: np.ndarray) -> np.ndarray:
     """For each span and each row of `spellings`, the probability that exactly that span is spelled so.
 
     A spelling is four states: for a span's first, inner and last tokens, and for its only one. State 0 means that
     there is none. Where all four are one state, the run of it must not go on beyond the span.
     """
+    forward, backward, emissions, steps, _, bounds = lattice
     chances = np.zeros((len(starts), len(spellings)), np.float32)
     is_edge = np.zeros(len(forward) + 1, np.bool_)
     is_edge[bounds] = True

@@ -47,20 +47,13 @@ def _sum_over_paths(
     scores: np.ndarray, bounds: np.ndarray, odds: crf.Odds, weights: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     lattice, log_totals = crf.lattice(scores, bounds, odds)
-    by_score, by_step = _expected_uses(*lattice, weights)
+    by_score, by_step = _expected_uses(lattice, weights)
     return float((weights * log_totals).sum()), by_score, by_step
 
 
 @kernel
-def _expected_uses(
-    forward: np.ndarray,
-    backward: np.ndarray,
-    emissions: np.ndarray,
-    steps: np.ndarray,
-    reach: np.ndarray,
-    bounds: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+def _expected_uses(lattice: crf.Lattice, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    forward, backward, emissions, steps, reach, bounds = lattice
     edge = len(reach)
     by_score, by_step, onward = np.empty(forward.shape, np.float32), np.zeros(steps.shape), np.empty(edge)
     for sentence in range(len(bounds) - 1):

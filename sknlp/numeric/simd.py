@@ -17,12 +17,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload
 
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import kernel, processor_features
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_FEATURES = processor_features()
 # AVX-512 has 32 registers of 16 numbers, AVX has 16 of 8, and SSE and NEON have 16 or more of 4.
 LANES, TILE_ROWS = (16, 12) if "+avx512f" in _FEATURES else (8, 6) if "+avx" in _FEATURES else (4, 6)
 PANEL = 2 * LANES

@@ -1,26 +1,20 @@
 """Finding wrong labels by cross-validation."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
-
-from sknlp.base.inputs import holds_texts
+from sknlp.base.labelled import Labelled
 from sknlp.base.progress import Advance, progress
-from sknlp.entities.spans import Span
-from sknlp.entities.spelling import is_outside
-from sknlp.ner.recognizer import EntityRecognizer
-from sknlp.report.answers import as_samples, classify, indicator, label_lists
-from sknlp.report.comparison import as_sentences, compare, differences, given_entities, shown_as_texts
+from sknlp.models.adapter import as_model, task_of
+from sknlp.models.base import Model
 from sknlp.report.findings import Doubt, Findings, find_conflicts, find_rare_labels
-from sknlp.report.splits import Split, splits, take
-from sknlp.unwrapping import as_recognizer, finds_entities, suited_to
+from sknlp.splitting import Split, splits
 
 _SHARE_LEFT_OUT, _MOST_OF_A_CLASS = 0.03, 0.1
+# A label counts as learned if this share of its uses is found in cross-validation.
+_LEARNED = 0.5
 
 
 def check(
@@ -47,44 +41,66 @@ def check(
     -------
     Findings
         `print` it, or read its `doubts` (worst first), `conflicts` and `rare_labels`.
+
+    Examples
+    --------
+    >>> from sknlp import make_sentiment_pipeline
+    >>> texts = [f"{word} dish {number}" for word in ("great", "awful") for number in range(10)]
+    >>> check(make_sentiment_pipeline(random_state=0), texts, ["good"] * 11 + ["bad"] * 9).doubts[0].text
+    'awful dish 0'
     """
-    X, y = as_samples(X, y)
+    data = Labelled.of(X, y, places)
     if not isinstance(folds, Integral) or folds < 2:
         raise ValueError(f"folds must be a whole number, 2 or more, got {folds!r}.")
-    places = [f"row {row}" for row in range(len(X))] if places is None else list(places)
-    if len(places) != len(X):
-        raise ValueError(f"X has {len(X)} rows but there are {len(places)} places.")
-    if finds_entities(model):
-        texts, spans = given_entities(X, y)
-        labels = [[label for _, _, label in row] for row in spans]
-        labellings = list(map(_spans_in_words, texts, spans))
-    elif hasattr(model, "predict_proba"):
-        texts, labels = shown_as_texts(X), [list(map(str, row)) for row in label_lists(y)]
-        labellings = list(map(_labels_in_words, labels))
-    else:
+    task = task_of(model, data.X)
+    if not (task.has_spans or hasattr(model, "predict_proba")):
         raise ValueError("check needs a model for NER, or a classifier with predict_proba.")
-
-    parts = list(splits(X, y, folds, random_state, spare_lone_texts=False))
-    with progress("Checking", len(parts) * (1 if finds_entities(model) else 2)) as advance:
-        doubts = _cross_validate(model, X, y, parts, advance)
+    texts, marks = task.texts(data.X), task.marks(data)
+    labellings = [_in_words(task, text, row) for text, row in zip(texts, marks, strict=True)]
+    rare_labels = find_rare_labels(list(map(task.labels_in, marks)))
+    typos, parts = (
+        {rare.label for rare in rare_labels},
+        list(splits(data.X, data.y, folds, random_state, spare_lone_texts=False)),
+    )
+    with progress("Checking", len(parts) * (1 if task.has_spans else 2)) as advance:
+        doubts = _cross_validate(model, data, parts, typos, advance)
         # A classifier finds a few more when it has not learned from the labels that are most surely wrong.
-        if not finds_entities(model) and (worst := _worst_rows(doubts, texts, labellings)):
+        if not task.has_spans and (worst := _worst_rows(doubts, texts, labellings)):
             parts = [([row for row in train if row not in worst], held_out) for train, held_out in parts]
-            doubts = _cross_validate(model, X, y, parts, advance)
+            doubts = _cross_validate(model, data, parts, typos, advance)
     doubts = [doubt._replace(text=texts[doubt.row]) for doubt in doubts]
-    return Findings(doubts, find_conflicts(texts, labellings), find_rare_labels(labels), places)
+    return Findings(doubts, find_conflicts(texts, labellings), rare_labels, data.places)
 
 
-def _cross_validate(model: Any, X: list, y: list, parts: list[Split], advance: Advance) -> list[Doubt]:
-    """The doubts about each part's held-out rows, worst first, as yet without their texts."""
-    find_doubts = _doubted_entities if finds_entities(model) else _doubted_labels
-    doubts = []
+def _cross_validate(
+    estimator: Any, data: Labelled, parts: list[Split], typos: set[str], advance: Advance
+) -> list[Doubt]:
+    """A doubt for each row with a mistake, worst first, as yet without its text."""
+    found = []
+    right: Counter[str] = Counter()
+    wanted: Counter[str] = Counter()
     for train, held_out in parts:
-        fitted = clone(suited_to(model, X)).fit(take(X, train), take(y, train))
-        found = find_doubts(fitted, take(X, held_out), take(y, held_out))
-        doubts += [doubt._replace(row=held_out[doubt.row]) for doubt in found]
+        known, unseen = data.take(train), data.take(held_out)
+        model = as_model(task_of(estimator, data.X).fit(estimator, known.X, known.y), data.X)
+        judgement = model.judge(model.answer(unseen.X), unseen._replace(columns=None))
+        mistakes, suggestions, tally = judgement.mistakes(), model.as_y(judgement.answers), judgement.tally
+        for mistake, chance in zip(mistakes, judgement.doubts(mistakes), strict=True):
+            row = held_out[mistake.row]
+            doubt = Doubt(row, "", data.y[row], suggestions[mistake.row], chance, mistake.change)
+            found.append((doubt, set(mistake.given) - set(mistake.predicted) - typos))
+        right.update(tally.labels[label] for label in tally.right[1])
+        wanted.update(tally.labels[label] for label in tally.wanted[1])
         advance(1)
-    return sorted(doubts, key=lambda doubt: (-doubt.confidence, doubt.row))
+
+    def weighed(doubt: Doubt, disputed: set[str]) -> Doubt:
+        """Disagreeing with a label says little if the model seldom finds that label at all."""
+        learned = max((min(right[label] / wanted[label] / _LEARNED, 1) for label in disputed), default=1)
+        return doubt._replace(confidence=doubt.confidence * learned**2)
+
+    worst_of_row: dict[int, Doubt] = {}
+    for doubt in sorted((weighed(*pair) for pair in found), key=lambda doubt: (-doubt.confidence, doubt.row)):
+        worst_of_row.setdefault(doubt.row, doubt)
+    return list(worst_of_row.values())
 
 
 def _worst_rows(doubts: list[Doubt], texts: list[str], labellings: list[str]) -> set[int]:
@@ -100,60 +116,7 @@ def _worst_rows(doubts: list[Doubt], texts: list[str], labellings: list[str]) ->
     return worst
 
 
-def _labels_in_words(labels: list) -> str:
-    return ", ".join(sorted(map(str, labels))) or "no label"
-
-
-def _spans_in_words(text: str, spans: list[Span]) -> str:
-    return ", ".join(f"{text[start:end]} {label} at {start}" for start, end, label in sorted(spans)) or "no entity"
-
-
-def _doubted_labels(model: Any, X: list, y: list) -> Iterator[Doubt]:
-    answers = classify(model, X)
-    given, known = label_lists(y, model), set(answers.classes)
-    support = answers.support_for(indicator(given, answers.classes)).tolist()
-    for row, (labels, predicted, suggested) in enumerate(
-        zip(given, answers.labels(), model.predict(X).tolist(), strict=True)
-    ):
-        if set(labels) != set(predicted):
-            confidence = 1 - support[row] if known.issuperset(labels) else 1.0
-            change = f"{_labels_in_words(labels)} → {_labels_in_words(predicted)}"
-            yield Doubt(row, "", y[row], suggested, confidence, change)
-
-
-def _doubted_entities(model: Any, X: list, y: list) -> Iterator[Doubt]:
-    """A row is doubted as much as its surest difference: an entity found, or none found where one is given."""
-    recognizer = as_recognizer(model)
-    assert recognizer
-    texts, given, predicted = compare(recognizer, X, y)
-    found = {row: each for row in range(len(X)) if (each := differences(given[row], predicted[row]))}
-    if not found:
-        return
-    rows = list(found)
-    if holds_texts(X):
-        cut = recognizer.tokenize(take(X, rows))
-        tokens = [[token for token, _, _ in row] for row in cut]
-        ranges = [([start for _, start, _ in row], [end for _, _, end in row]) for row in cut]
-        suggestions = [[entity[:3] for entity in predicted[row]] for row in rows]
-    else:
-        tokens = take(X, rows)
-        ranges = [(sentence.starts, sentence.ends) for sentence in take(as_sentences(X), rows)]
-        suggestions = list(recognizer.tagger_.predict(tokens))
-    outside = _outside_probabilities(recognizer, tokens)
-    for row, (starts, ends), probabilities, suggested in zip(rows, ranges, outside, suggestions, strict=True):
-        confidences = []
-        for difference in found[row]:
-            if difference.predicted:
-                confidences.append(difference.predicted.score)
-            else:
-                start, end = difference.range
-                under = probabilities[bisect_right(ends, start) : bisect_left(starts, end)]
-                confidences.append(float(under.min(initial=1)))
-        surest = int(np.argmax(confidences))
-        yield Doubt(row, "", y[row], suggested, confidences[surest], found[row][surest].describe(texts[row]))
-
-
-def _outside_probabilities(recognizer: EntityRecognizer, sentences: list) -> list[np.ndarray]:
-    """For each token, the probability that it is in no entity."""
-    columns = [is_outside(tag) for tag in recognizer.tagger_.classes_]
-    return [marginals[:, columns].sum(axis=1) for marginals in recognizer.tagger_.predict_proba(sentences)]
+def _in_words(task: type[Model], text: str, marks: list) -> str:
+    if task.has_spans:
+        return ", ".join(f"{text[start:end]} {label} at {start}" for start, end, label in sorted(marks)) or "no entity"
+    return ", ".join(sorted(marks)) or "no label"

@@ -2,9 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from sknlp.metrics import MEASURES
-from sknlp.report.mistakes import Mistakes
-
 _WIDTH, _HEIGHT = 460, 200
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, _WIDTH - 12, 12, _HEIGHT - 34
 _MOST_EPOCH_TICKS = 10
@@ -19,34 +16,24 @@ class _Curve(NamedTuple):
     value_ticks: dict[float, float]
 
 
-def render(
-    figures: list[tuple[str, float]],
-    subject: str,
-    scores: dict[str, dict[str, float]],
-    confusion: list[list],
-    history: list[dict[str, Any]],
-    mistakes: Mistakes,
-) -> str:
+def render(template: str, **values: Any) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    loader = PackageLoader("sknlp.report", "")
     environment = Environment(
-        loader=PackageLoader("sknlp.report", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    return environment.get_template(template).render(values)
+
+
+def learning_curves(history: list[dict[str, Any]]) -> dict[str, Any]:
     charts = {"loss": "Loss", "acc": "Accuracy"}
-    return environment.get_template("page.html").render(
-        figures=figures,
-        subject=subject,
-        measures=MEASURES,
-        scores=scores,
-        confusion=confusion,
-        curves=[_curve(history, *chart) for chart in charts.items() if history and f"train_{chart[0]}" in history[0]],
-        frame={"width": _WIDTH, "height": _HEIGHT, "left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
-        mistakes=mistakes,
-    )
+    return {
+        "curves": [
+            _curve(history, *chart) for chart in charts.items() if history and f"train_{chart[0]}" in history[0]
+        ],
+        "frame": {"width": _WIDTH, "height": _HEIGHT, "left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
+    }
 
 
 def _curve(history: list[dict[str, Any]], measure: str, title: str) -> _Curve:

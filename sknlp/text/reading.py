@@ -25,8 +25,8 @@ _EFFECTS[[gaps.PLAIN, gaps.JOINT]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
 _IS_DOUBTFUL = np.isin(np.arange(gaps.N_KINDS), (gaps.WIDE, gaps.FULL_LINE))
 
 
-# Ways to cut text, the likeliest first. Each says which of `scan`'s pieces continue the token before.
-Cuts = Callable[[Strings], list[np.ndarray]]
+# Says which of `scan`'s pieces continue the token before.
+Joins = Callable[[Strings], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,7 @@ class Reading:
     effects: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str], rules: Rules) -> "Reading":
-        return cls.all_of(texts, rules, None)[0]
-
-    @classmethod
-    def all_of(cls, texts: Sequence[str], rules: Rules, cuts: Cuts | None) -> list["Reading"]:
-        """The texts in each of the ways that `cuts` gives, which come on top of the rules."""
+    def of(cls, texts: Sequence[str], rules: Rules, corpus_joins: Joins | None = None) -> "Reading":
         pieces, bounds = scan(texts)
         offsets = bounds_of(lengths(texts) + 1)
         source = Source(pieces.codes, offsets, cutting.find_addresses(texts, offsets))
@@ -71,19 +66,17 @@ class Reading:
 
         if rules.by_character:
             positions, piece_bounds = expand(pieces.starts, pieces.ends)
-            return [read(Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds])]
+            return read(Strings(pieces.codes, positions, positions + 1), piece_bounds[bounds])
         if rules.splits_at_digits:
             pieces, bounds = cutting.split_at_digits(pieces, bounds)
-        readings = []
-        for joins in cuts(pieces) if cuts else [np.zeros(len(pieces.starts), np.bool_)]:
-            if rules.joins_initials:
-                joins |= cutting.initial_joins(pieces, bounds)
-            if rules.joins_addresses and source.addresses.size:
-                cutting.keep_whole(joins, pieces, *source.addresses)
-            if rules.joins_compounds:
-                joins |= gaps.find_joints(pieces, bounds)
-            readings.append(read(*merge(pieces, bounds, joins)) if joins.any() else read(pieces, bounds))
-        return readings
+        joins = corpus_joins(pieces) if corpus_joins else np.zeros(len(pieces.starts), np.bool_)
+        if rules.joins_initials:
+            joins |= cutting.initial_joins(pieces, bounds)
+        if rules.joins_addresses and source.addresses.size:
+            cutting.keep_whole(joins, pieces, *source.addresses)
+        if rules.joins_compounds:
+            joins |= gaps.find_joints(pieces, bounds)
+        return read(*merge(pieces, bounds, joins)) if joins.any() else read(pieces, bounds)
 
     def documents(self, unbroken: np.ndarray | None = None) -> Documents:
         """The tokens in sentences. The gaps before the `unbroken` tokens do nothing, whatever their kind."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.keys import AS_WRITTEN, string_keys
 
 _LINE_BREAK = ord("\n")
+# A corpus cut by character may keep a few longer tokens, such as `……`.
+_LONGER_TOKENS_AMONG_CHARACTERS = 0.05
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
 
 
@@ -146,3 +148,24 @@ def _lay_out(spaced: np.ndarray, token_lengths: np.ndarray, sizes: np.ndarray) -
         codes[target] = _LINE_BREAK
         target += 1
     return codes[:target], starts, ends, bounds
+
+
+class Sentence(NamedTuple):
+    """Tokens as one text, in which token `i` is `text[starts[i]:ends[i]]`."""
+
+    text: str
+    starts: list[int]
+    ends: list[int]
+
+
+def as_sentences(token_lists: Sequence[Sequence[str]]) -> list[Sentence]:
+    """Each token list as a person would write it. In a corpus cut by character, no space parts `2005`."""
+    sizes = [len(token) for tokens in token_lists for token in tokens]
+    by_character = sum(size > 1 for size in sizes) <= _LONGER_TOKENS_AMONG_CHARACTERS * len(sizes)
+    sentences = []
+    for tokens in token_lists:
+        pieces = tokens if by_character else [*tokens[:1], *space_out(tokens)[1:]]
+        ends = list(accumulate(map(len, pieces)))
+        starts = [end - len(token) for end, token in zip(ends, tokens, strict=True)]
+        sentences.append(Sentence("".join(pieces), starts, ends))
+    return sentences

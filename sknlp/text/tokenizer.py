@@ -116,7 +116,7 @@ class JiebaTokenizer(BaseEstimator):
             _take_phrases(folded, tokens.starts, tokens.ends, dictionaries.lexicon("", entries.phrases), table, joins)
         cuts = segmenter(self.engine, entries.main, entries.user)(decode(folded))
         banned = dictionaries.lexicon("", entries.banned) if entries.banned else None
-        _join_cuts(*tokens, lengths(cuts), self.lexicon(chinese=False), banned, table, joins)
+        _join_cuts(tokens, lengths(cuts), self.lexicon(chinese=False), banned, table, joins)
         return joins
 
     def longest_matches(self, tokens: Strings) -> np.ndarray:
@@ -180,9 +180,7 @@ def _is_entry(lexicon: np.ndarray, codes: np.ndarray, start: int, end: int, tabl
 
 @kernel
 def _join_cuts(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    tokens: Strings,
     cut_lengths: np.ndarray,
     user_lexicon: np.ndarray,
     banned: np.ndarray | None,
@@ -190,6 +188,7 @@ def _join_cuts(
     joins: np.ndarray,
 ) -> None:
     """Join the tokens inside each cut that is Chinese or a user word; jieba's other cuts are not trusted."""
+    codes, starts, ends = tokens
     token = cut_end = 0
     for length in cut_lengths:
         cut_start, cut_end = cut_end, cut_end + length

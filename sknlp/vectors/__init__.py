@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sknlp.vectors.cache import uncached
+from sknlp.base.stamps import Stamp, file_stamp
+from sknlp.encoder.cache import uncached
+from sknlp.encoder.hub import folder_stamp
 from sknlp.vectors.contextual import ContextualVectors
-from sknlp.vectors.hub import folder_stamp
-from sknlp.vectors.stamps import Stamp, file_stamp
 from sknlp.vectors.static import WordVectors
 
 __all__ = ["ContextualVectors", "WordVectors", "is_keyed_vectors", "resolve", "source_stamp", "uncached"]

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from sknlp.base import stamps
 from sknlp.base.migration import migrated, stamped
 from sknlp.base.parameters import COUNT, check_parameters, one_of
 from sknlp.base.state import public
+from sknlp.encoder import cache, hub
+from sknlp.encoder.passages import Passage, document_bounds, passages_of
+from sknlp.encoder.streaming import in_groups
 from sknlp.text.documents import Documents
-from sknlp.vectors import cache, hub, stamps
-from sknlp.vectors.alignment import Passage, document_bounds, passages_of
 from sknlp.vectors.embedder import TokenVectors, mean_of_known
-from sknlp.vectors.streaming import in_groups
 
 if TYPE_CHECKING:
-    from sknlp.vectors.encoder import Encoded, Encoder
+    from sknlp.encoder.embedding import Encoded, Encoder
 
 # torch shares one model's work among the cores, so threads gain nothing by encoding at once.
 _encoding = Lock()
@@ -58,6 +59,13 @@ class ContextualVectors:
         A branch or commit on the hub. Fitting pins the commit.
     precision : {"auto", "float32"}, default="auto"
         `"auto"` is the fastest arithmetic on this machine that keeps the vectors.
+
+    Examples
+    --------
+    >>> from sknlp import W2VSentenceVectorizer
+    >>> encoder = ContextualVectors("sentence-transformers/all-MiniLM-L6-v2")
+    >>> W2VSentenceVectorizer(encoder).fit_transform(["great soup"]).shape
+    (1, 384)
     """
 
     name: str | os.PathLike[str]
@@ -167,6 +175,6 @@ def _describe(name: str, revision: str | None, stamp: stamps.Stamp) -> tuple[str
 @lru_cache(maxsize=2)
 def _load_encoder(setup: _Setup) -> "Encoder":
     hub.require("transformers")
-    from sknlp.vectors.encoder import Encoder
+    from sknlp.encoder.embedding import Encoder
 
     return Encoder(setup.name, setup.revision, setup.layer, setup.pooling, setup.device, setup.precision)

@@ -16,6 +16,7 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.numeric.hashing import EMPTY_STRING, mix, slot_of
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, UPPER, character_table, fold, fold_codes
+from sknlp.text.strings import Strings
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -28,13 +29,13 @@ _SPACE = ord(" ")
 _NO_PIECE = -1
 
 
-class Vocabulary(NamedTuple):
+class PieceTable(NamedTuple):
     rows: dict[str, int]  # of the model's embedding table, for each piece
     replacements: np.ndarray  # pairs of a character and the one that stands for it in the pieces
     is_wordpiece: bool
 
 
-def read_vocabulary(tokenizer: "Tokenizer", n_rows: int) -> Vocabulary:
+def read_vocabulary(tokenizer: "Tokenizer", n_rows: int) -> PieceTable:
     """The pieces that are text: neither special, nor blank, nor only some of a character's bytes."""
     from tokenizers.decoders import ByteLevel
 
@@ -55,7 +56,7 @@ def read_vocabulary(tokenizer: "Tokenizer", n_rows: int) -> Vocabulary:
         text = as_text(piece)
         if row < n_rows and row not in special and text.strip() and "\ufffd" not in text:
             rows.setdefault(text, row)
-    return Vocabulary(rows, _replacements(tokenizer, set("".join(rows))), bool(inner_mark))
+    return PieceTable(rows, _replacements(tokenizer, set("".join(rows))), bool(inner_mark))
 
 
 def _replacements(tokenizer: "Tokenizer", known: set[str]) -> np.ndarray:
@@ -81,9 +82,7 @@ def spelling_tables(replacements: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def cut(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    words: Strings,
     index: np.ndarray,
     as_written: np.ndarray,
     lower_case: np.ndarray,
@@ -97,6 +96,7 @@ def cut(
     With `splits_symbols`, a new word opens at and after each symbol or Chinese character. With `keeps_whole`, a
     word that is a piece is not cut, even if that piece opens no word.
     """
+    codes, starts, ends = words
     sizes = ends - starts
     longest = sizes.max() if len(sizes) else 0
     rows, bounds = np.empty(sizes.sum(), np.int64), np.zeros(len(starts) + 1, np.int64)

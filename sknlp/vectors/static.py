@@ -12,16 +12,17 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.base.migration import migrated, stamped
-from sknlp.base.state import public
+from sknlp.base.stamps import MappedFile
+from sknlp.base.state import Array, check_shapes, public
+from sknlp.encoder import hub
 from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths, sum_rows
 from sknlp.text.documents import Documents
 from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.keys import AS_WRITTEN, DIGITS_FOLDED, FOLDED, extend
 from sknlp.text.strings import Strings
-from sknlp.vectors import formats, hub, pieces
+from sknlp.vectors import formats, pieces
 from sknlp.vectors.embedder import TokenVectors, mean_of_known
-from sknlp.vectors.stamps import MappedFile
 
 # Some vocabularies write every digit as `DG`.
 _NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
@@ -223,7 +224,7 @@ class WordVectors:
         if self._mapped_file:
             self._mapped_file.check()
         if "replacements" in self._state:
-            rows, bounds = pieces.cut(*words, self._index, *self._piece_rules, character_table())
+            rows, bounds = pieces.cut(words, self._index, *self._piece_rules, character_table())
         else:
             rows, bounds = _find(*words, self._index, DIGITS_FOLDED if fold_digits else FOLDED, character_table())
         return sum_rows(self._state["matrix"], rows, bounds, 0.5), bounds[1:] > bounds[:-1]
@@ -240,19 +241,13 @@ def _first_unusable_row(matrix: np.ndarray) -> int | None:
 
 
 def _check_state(state: dict[str, np.ndarray]) -> None:
-    """Kernels index these arrays without checks."""
-    matrix, sizes = state["matrix"], state["sizes"]
-    if matrix.dtype != np.float32 or matrix.ndim != 2 or not matrix.shape[1] or sizes.shape != (len(matrix),):
-        raise ValueError(f"{sizes.size} words have a {matrix.dtype} matrix of shape {matrix.shape}.")
-    if sizes.dtype != np.int32 or sizes.min(initial=0) < 0 or sizes.sum() != len(_text_of(state)):
-        raise ValueError("the lengths of the words do not add up to their text.")
-    if (row := _first_unusable_row(matrix)) is not None:
-        raise ValueError(f"row {row} holds NaN or infinity.")
+    shapes = {"matrix": Array((len(state["sizes"]), None), np.float32), "sizes": Array((None,), np.int32, lowest=0)}
     if state.keys() & {"replacements", *_PIECE_FLAGS}:
-        pairs = state["replacements"]
-        are_pairs = pairs.dtype == np.uint32 and pairs.shape[1:] == (2,) and pairs.max(initial=0) < pieces.N_RESPELLED
-        if not are_pairs or any(state[name].shape != (1,) for name in _PIECE_FLAGS):
-            raise ValueError("the rules for cutting words into pieces are malformed.")
+        shapes["replacements"] = Array((None, 2), np.uint32, highest=pieces.N_RESPELLED - 1)
+        shapes |= dict.fromkeys(_PIECE_FLAGS, Array((1,), np.bool_))
+    check_shapes(state, shapes)
+    if state["sizes"].sum() != len(_text_of(state)) or not state["matrix"].shape[1]:
+        raise ValueError("the lengths of the words do not add up to their text, or their vectors are empty.")
 
 
 @kernel

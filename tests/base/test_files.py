@@ -1,8 +1,5 @@
 import os
-import signal
 import stat
-import subprocess
-import sys
 
 import pytest
 
@@ -79,30 +76,6 @@ def test_a_cp1252_row_appended_to_utf8_is_named(tmp_path, n_lines):
     path.write_bytes("It’s a nice place to eat,1\n".encode() * n_lines + "café,1\n".encode("cp1252"))
     with pytest.raises(ValueError, match=f"line {n_lines + 1}: "):
         read_text(path)
-
-
-@posix_only
-def test_termination_during_a_save_leaves_the_old_file_and_nothing_else(tmp_path):
-    path = tmp_path / "model"
-    path.write_text("old")
-    code = (
-        "import signal, sys; from sknlp.base.files import replacing\n"
-        "with replacing(sys.argv[1]), replacing(sys.argv[1]): signal.raise_signal(signal.SIGTERM)"
-    )
-    assert subprocess.run([sys.executable, "-c", code, path]).returncode == -signal.SIGTERM
-    assert list(tmp_path.iterdir()) == [path]
-    assert path.read_text() == "old"
-
-
-@pytest.mark.parametrize("handler", [signal.SIG_DFL, print])
-def test_saving_leaves_the_signal_handler_as_it_was(tmp_path, handler):
-    previous = signal.signal(signal.SIGTERM, handler)
-    try:
-        with replacing(tmp_path / "model"):
-            assert handler is signal.SIG_DFL or signal.getsignal(signal.SIGTERM) is handler
-        assert signal.getsignal(signal.SIGTERM) is handler
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def test_an_unwritable_output_is_found_beforehand(tmp_path):

@@ -19,6 +19,10 @@ from sknlp.io import read_conll
 COMMAND = [sys.executable, "-m", "sknlp"]
 
 
+# The command shows warnings, and goes on.
+pytestmark = pytest.mark.filterwarnings("always::UserWarning")
+
+
 def round_trip(run, task, train, test, *options):
     trained = run("train", task, train, "--output", "model", *options)
     assert "precision" in trained.out and "100%" in trained.err and "100%" not in trained.out
@@ -34,7 +38,15 @@ def round_trip(run, task, train, test, *options):
 )
 @pytest.mark.parametrize("with_dev", [False, True])
 def test_round_trip(run, files, task, name, key, with_dev):
-    options = ["--dev", files / name, "--grid", "hidden_sizes=1,(32,16)", "--set", "max_epochs=8"] if with_dev else []
+    Path("dev" + Path(name).suffix).write_bytes(b"".join((files / name).read_bytes().splitlines(True)[:90]))
+    options = [
+        "--dev",
+        "dev" + Path(name).suffix,
+        "--grid",
+        "hidden_sizes=1,(32,16)",
+        "--set",
+        "max_epochs=8",
+    ] * with_dev
     report, score, predictions = round_trip(run, task, files / name, files / name, *options)
     assert score > 0.85 and predictions[0][key]
     assert len(set(map(cell_len, report.split("\n\n")[1].splitlines()))) == 1
@@ -121,7 +133,7 @@ def test_check(run, files, tmp_path):
 
 def test_info(run, files):
     facts = run("info", files / "ner").out.splitlines()
-    assert {"Task: ner", "Labels: LOC, ORG, PER", "Training size: 600 samples", "Format version: 2"} <= set(facts)
+    assert {"Task: ner", "Labels: LOC, ORG, PER", "Training size: 600 samples", "Format version: 3"} <= set(facts)
     assert "  random_state=0" in facts
     old = run("info", Path(__file__).parent.parent / "saved/format-1/window.sknlp").out.splitlines()
     assert {"Task: sentiment", "Training size: not recorded", "Format version: 1"} <= set(old)
@@ -247,3 +259,28 @@ def test_a_fault_in_training_leaves_the_old_model(files, tmp_path, fault):
         errors = process.stderr.read()
     assert process.returncode == (130 if fault == "interrupt" else 1) and b"Traceback" not in errors
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"the old model"]
+
+
+def test_dev_rows_leave_the_training_data(run):
+    generator = random.Random(0)
+    rows = [f"{''.join(generator.choices('abcdefgh', k=9))},{generator.choice('xy')}" for _ in range(150)]
+    Path("all.csv").write_text("\n".join(["text,label", *rows]), encoding="utf-8")
+    Path("dev.csv").write_text("\n".join(["text,label", *rows[:60]]), encoding="utf-8")
+    printed = run("train", "sentiment", "all.csv", "--dev", "dev.csv", "-o", "model")
+    assert "60 training rows are also in the dev set" in printed.err and "Training on 90 samples" in printed.err
+    assert float(re.search(r"Accuracy ([\d.]+),", printed.out)[1]) < 0.8
+    assert "All of the labelled" in run("train", "sentiment", "dev.csv", "--dev", "all.csv", "-o", "m", status=1).err
+
+
+@posix
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_termination_leaves_the_old_file_and_nothing_else(files, tmp_path, name):
+    (tmp_path / name).write_text("old")
+    arguments = [*COMMAND, "predict", files / "sentiment", "-o", tmp_path / name]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        # A pipe holds less than this, so the command has begun to write when it is all taken.
+        process.stdin.write(b"good food\n" * 100_000)
+        process.stdin.flush()
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -6,7 +6,8 @@ import sys
 import openpyxl
 import pytest
 
-from sknlp.cli.data import Reading, as_options
+from sknlp.cli.options import as_options
+from sknlp.io.files import Files
 from sknlp.io.records import to_json
 
 
@@ -31,15 +32,15 @@ def write(tmp_path, monkeypatch):
     ],
 )
 def test_each_sample_has_its_place(write, content, entities, lines):
-    labelled = Reading(tag_names="['O', 'B-X']").labelled(write("data", content), entities)
+    labelled = Files(tag_names="['O', 'B-X']").labelled(write("data", content), entities)
     assert labelled.places == [f"data, line {line}" for line in lines]
 
 
 def test_brat_is_read_for_training_and_for_predicting(write):
     write("a.ann", "T1\tPER 0 3\tAna\n")
     folder = write("a.txt", "Ana\nsleeps").parent
-    assert Reading().labelled(folder, True) == (["Ana\nsleeps"], [[(0, 3, "PER")]], ["., file a.txt"])
-    assert list(Reading().unlabelled(folder)) == ["Ana\nsleeps"]
+    assert Files().labelled(folder, True)[:3] == (["Ana\nsleeps"], [[(0, 3, "PER")]], ["., file a.txt"])
+    assert list(Files().unlabelled(folder)) == ["Ana\nsleeps"]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_brat_is_read_for_training_and_for_predicting(write):
     ],
 )
 def test_texts_are_not_taken_for_column_files(write, content):
-    assert not Reading().holds_tokens(write("in.txt", content))
+    assert not Files().holds_tokens(write("in.txt", content))
 
 
 @pytest.mark.parametrize(
@@ -72,19 +73,19 @@ def test_texts_are_not_taken_for_column_files(write, content):
 )
 def test_column_files_have_a_sign(write, content):
     path = write("in.txt", content)
-    assert Reading().holds_tokens(path)
-    assert next(Reading().unlabelled(path, tokens=True))[0] == "Ana"
+    assert Files().holds_tokens(path)
+    assert next(Files().unlabelled(path, tokens=True))[0] == "Ana"
 
 
 def test_a_table_keeps_every_row_and_cell(write):
-    with Reading().table(write("in.csv", "March\nid;text\n007;good\n\n8;\n")) as table:
+    with Files().table(write("in.csv", "March\nid;text\n007;good\n\n8;\n")) as table:
         assert table[:5] == ("delimited", ";", [["March"]], ["id", "text"], 2)
         assert list(table.rows) == [(["007", "good"], "good"), ([""], ""), (["8", ""], "")]
 
 
 def test_json_values_come_back_exactly(write):
     line = '{"id": 123456789012345678901, "text": "好", "more": [{"price": 0.12345678901234567890}, NaN, null]}'
-    with Reading().table(write("in.jsonl", line)) as table:
+    with Files().table(write("in.jsonl", line)) as table:
         assert [(to_json(row.cells), row.text) for row in table.rows] == [(line, "好")]
     assert json.loads(to_json("\ud800")) == "\ud800"
 
@@ -94,7 +95,7 @@ def test_workbook_cells_keep_their_types(tmp_path):
     workbook.active.append(["a", "b", "c", "d", "e", "text"])
     workbook.active.append(cells)
     workbook.save(tmp_path / "in.xlsx")
-    with Reading().table(tmp_path / "in.xlsx") as table:
+    with Files().table(tmp_path / "in.xlsx") as table:
         [row] = table.rows
     assert (list(map(repr, row.cells)), row.text) == (list(map(repr, cells)), "42")
 
@@ -105,5 +106,5 @@ def test_errors_name_options():
 
 
 def test_reading_imports_nothing_heavy():
-    code = "import sys, sknlp.cli.data; print(*sorted({'numpy', 'chardet', 'regex'} & sys.modules.keys()))"
+    code = "import sys, sknlp.cli; print(*sorted({'numpy', 'chardet', 'regex'} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

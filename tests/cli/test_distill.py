@@ -7,6 +7,8 @@ import pytest
 import sknlp
 from sknlp.io import write_conll, write_spans
 
+pytestmark = pytest.mark.filterwarnings("always::UserWarning")
+
 
 @pytest.fixture(scope="module")
 def hub_model(tmp_path_factory, reviews):
@@ -52,24 +54,22 @@ def table(printed):
 
 
 @pytest.mark.parametrize("options", [[], ["--dev", "dev.tsv"]])
-def test_held_out_texts_reach_no_model(run, lesson, hub_model, reviews, monkeypatch, options):
-    learned, fit = set(), sknlp.WindowFeaturizer.fit_transform
+def test_held_out_texts_reach_no_model_that_is_scored(run, lesson, hub_model, reviews, monkeypatch, options):
+    fits, fit = [], sknlp.WindowFeaturizer.fit_transform
 
     def spy(self, X, *arguments, **keywords):
-        learned.update(text.casefold() for text in X)
+        fits.append("\n".join(X).casefold())
         return fit(self, X, *arguments, **keywords)
 
     monkeypatch.setattr(sknlp.WindowFeaturizer, "fit_transform", spy)
+    texts = [text.upper() for text in reviews[0][:300]]
+    Path("raw.txt").write_text("\n".join(f"{a}。{b}" for a, b in zip(texts[::2], texts[1::2], strict=True)), "utf-8")
     printed = run(*lesson, "--teacher", hub_model("BertModel"), *options)
-    unseen = [row for row in range(300) if reviews[0][row].upper().casefold() not in learned]
-    assert unseen == list(range(90, 130)) if options else len(unseen) == 20 and max(unseen) < 100
-
-    student, scores = sknlp.load("student"), table(printed)
-    accuracy = student.score(
-        [reviews[0][row] for row in unseen], [int(reviews[1][row] == "positive") for row in unseen]
-    )
-    assert list(scores) == ["alone", "teacher", "student"] and scores["student"]["accuracy"] == f"{accuracy:.4f}"
-    assert f"on {len(unseen)} held-out samples" in printed.out and student[0].vectors is None
+    unseen = [row for row in range(130) if not any(texts[row].casefold() in learned for learned in fits[:3])]
+    assert set(unseen) >= set(range(90, 130)) if options else sum(row < 100 for row in unseen) >= 20
+    assert list(table(printed)) == ["alone", "teacher", "student"] and sknlp.load("student")[0].vectors is None
+    # Without a dev set, the student that is saved has learned every row.
+    assert len(fits) == 3 if options else all(text.casefold() in fits[-1] for text in texts)
 
 
 def test_a_teacher_that_comes_fitted_is_scored_only_on_dev(run, lesson, files):

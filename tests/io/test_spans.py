@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sknlp.entities.spans import Entity
 from sknlp.io import read_spans, write_spans
-from sknlp.io.span_writer import SpanWriter
+from sknlp.io.span_writer import ToolWriter
 
 TEXT = "😀我在北京"
 EXPECTED = [TEXT], [[(3, 5, "LOC")]]
@@ -243,7 +243,7 @@ def test_each_tool_gets_its_own_shape_and_unit():
 def test_batches_make_the_same_file(tool):
     whole, batched = io.StringIO(), io.StringIO()
     write_spans(whole, TEXTS, SPANS, tool)
-    with SpanWriter(batched, tool) as writer:
+    with ToolWriter(batched, tool) as writer:
         for batch in (slice(0), slice(1), slice(1, 3)):
             writer.write(TEXTS[batch], SPANS[batch])
     assert batched.getvalue() == whole.getvalue()

@@ -5,8 +5,8 @@ from sklearn.base import clone
 from skorch import NeuralNet, NeuralNetClassifier
 
 from sknlp import NERTagger, SentimentClassifier, WindowFeaturizer, WordVectors
-from sknlp.heads import forward
-from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate
+from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate, forward
+from sknlp.nn.designs import PooledDesign, TaggerDesign
 from sknlp.nn.layers import FeatureTable, Pool, SumRows
 from sknlp.numeric.rows import dropout_mask
 
@@ -53,7 +53,7 @@ def test_dropout_rate_and_mean():
 
 
 def forward_pass(head, batch, pools):
-    network = forward.WindowNetwork(head.weights_, head.activation, batch.layout, pools)
+    network = forward.WindowNetwork((PooledDesign if pools else TaggerDesign)(**head.architecture_), head.weights_)
     return network.scores(batch, network.embed_words(batch), 0, len(batch))[:, : network.n_outputs]
 
 

@@ -16,9 +16,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
 
-from sknlp import SentimentClassifier, WindowFeaturizer, make_ner_pipeline
-from sknlp.features.examples import Examples
+from sknlp import SentimentClassifier, WindowFeaturizer, make_ner_pipeline, make_sentiment_pipeline
 from sknlp.nn.callbacks import Scores
+from sknlp.nn.examples import Examples
 from sknlp.numeric.ragged import expand
 
 
@@ -250,3 +250,41 @@ def test_a_model_trained_on_a_gpu_predicts_without_one(task, python, tmp_path, m
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     code = "import pickle; model, X = pickle.load(open('model', 'rb')); print(model.predict(X).tolist())"
     assert python("-c", code, cwd=tmp_path).strip() == str(pipeline.predict(X).tolist())
+
+
+def test_the_penalty_and_the_decay_are_independent(task):
+    pipeline, X, y = task
+
+    def norm(l2, decay):
+        return np.linalg.norm(
+            pipeline.set_params(net__l2=l2, net__weight_decay=decay).fit(X, y)[-1].weights_["output.weight"]
+        )
+
+    assert norm(1e-12, 0) == pytest.approx(norm(0, 0)) and norm(1e-12, 3) == pytest.approx(norm(0, 3))
+    assert norm(0, 0) > norm(0, 3) > norm(10, 3)
+
+
+@pytest.mark.parametrize("hidden_sizes", [(8,), (8, 5)])
+def test_several_networks_give_the_mean_of_their_scores(task, hidden_sizes):
+    class Keep(Callback):
+        def on_train_end(self, net, **kwargs):
+            nets.append(net)
+
+    def scores(net):
+        return torch.cat([output[0] if isinstance(output, tuple) else output for output in net.forward_iter(features)])
+
+    nets, (pipeline, X, y) = [], task
+    pipeline.set_params(net__n_networks=3, net__hidden_sizes=hidden_sizes, net__callbacks=[Keep()]).fit(X, y)
+    features, head = pipeline[0].transform(X), pipeline.set_params(net__callbacks=None)[-1]
+    assert len(nets) == head.recipe_["n_networks"] == 3
+    merged = pickle.loads(pickle.dumps(head)).to_skorch()
+    np.testing.assert_allclose(scores(merged), sum(map(scores, nets)) / 3, atol=1e-4)
+
+
+def test_conflicting_repeats_change_no_setting(reviews):
+    X, y = reviews
+    recipes = [
+        make_sentiment_pipeline().fit(X[:200] + X[:200], labels)[-1].recipe_["max_epochs"]
+        for labels in (y[:200] + y[:200], y[:200] + y[200:400])
+    ]
+    assert recipes[1] <= recipes[0]

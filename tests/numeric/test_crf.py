@@ -85,7 +85,7 @@ def test_skipping_steps_changes_nothing_with_many_types(spread):
 
 def test_marginals_over_classes_of_steps(problem):
     class_of_step = np.arange((STATES + 1) * STATES).reshape(-1, STATES) % 5
-    marginals = crf.class_marginals(*lattice(*problem), class_of_step, 5)
+    marginals = crf.class_marginals(lattice(*problem), class_of_step, 5)
     for tokens, paths, chances in sentences(problem):
         classes = class_of_step[np.insert(paths[:, :-1], 0, STATES, axis=1), paths]
         np.testing.assert_allclose(marginals[tokens], np.tensordot(chances, np.eye(5)[classes], 1), atol=1e-5)
@@ -93,7 +93,7 @@ def test_marginals_over_classes_of_steps(problem):
 
 def test_span_chances(problem):
     _, paths, chances = list(sentences(problem))[1]
-    found = crf.span_chances(*lattice(*problem), np.array([2]), np.array([4]), np.array([[1, 0, 2, 1], [1, 1, 1, 1]]))
+    found = crf.span_chances(lattice(*problem), np.array([2]), np.array([4]), np.array([[1, 0, 2, 1], [1, 1, 1, 1]]))
     is_run = (paths[:, 1:3] == 1).all(axis=1) & (paths[:, [0, 3]] != 1).all(axis=1)
     assert found[0] == pytest.approx(
         [chances[(paths[:, 1:3] == [1, 2]).all(axis=1)].sum(), chances[is_run].sum()], abs=1e-5

@@ -10,10 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sknlp import make_ner_pipeline, make_sentiment_pipeline
+from sknlp.base.labelled import Labelled
+from sknlp.models.entities import EntitiesInTokens
 from sknlp.report import check
-from sknlp.report.comparison import given_entities
 from sknlp.report.findings import find_rare_labels
-from sknlp.report.splits import splits, text_key
+from sknlp.splitting import splits, text_key
 
 
 def bag_of_words():
@@ -43,7 +44,8 @@ def test_retyped_dropped_and_invented_entities_come_first(as_texts):
     y = [*clean]
     y[0], y[47], y[118] = ["B-PER", "O", "B-PER"], ["O", "O", "B-LOC"], ["B-PER", "B-LOC", "B-LOC"]
     if as_texts:
-        clean, (X, y) = given_entities(X, clean)[1], given_entities(X, y)
+        clean, y = (EntitiesInTokens.marks(Labelled.of(X, tags)) for tags in (clean, y))
+        X = EntitiesInTokens.texts(X)
     doubts = sorted(check(make_ner_pipeline(random_state=0), X, y, folds=3).doubts[:3])
     assert [(doubt.row, doubt.suggested) for doubt in doubts] == [(row, clean[row]) for row in (0, 47, 118)]
     assert [doubt.change for doubt in doubts] == ["Oslo: PER → LOC", "Eva: no entity → PER", "toured: LOC → no entity"]

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 
 from sknlp import make_sentiment_pipeline
 from sknlp.report import evaluate
-from sknlp.report.comparison import as_sentences
+from sknlp.text.strings import as_sentences
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 
@@ -54,7 +54,7 @@ def test_a_repeated_mistake_is_shown_once(sentiment, ner):
 
 def test_text_cut_by_character_is_not_spaced_out():
     (sentence,) = as_sentences([list("2005年在IBM")])
-    assert sentence.text == "2005年在IBM" and sentence.span(6, 9, "ORG") == (6, 9, "ORG")
+    assert sentence.text == "2005年在IBM" and (sentence.starts[6], sentence.ends[8]) == (6, 9)
     assert [each.text for each in as_sentences([["won", "by"], ["2", "1"], []])] == ["won by", "2 1", ""]
 
 

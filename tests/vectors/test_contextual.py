@@ -15,12 +15,13 @@ from skorch.callbacks import Callback
 
 from sknlp import ContextualVectors, EntityRecognizer, make_ner_pipeline
 from sknlp.base import progress
+from sknlp.encoder import cache, passages
+from sknlp.encoder.runner import Runner
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
 from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings
-from sknlp.vectors import alignment, cache, uncached
-from sknlp.vectors.runner import Runner
+from sknlp.vectors import uncached
 
 TEXTS = ["The food was good, really.", "", "很好吃，送得快", "cold"]
 
@@ -106,14 +107,14 @@ def test_a_tagger_gives_the_mean_of_four_networks(models, tagged, hidden_sizes):
 
 
 def test_a_very_long_document_is_parted_between_sentences(monkeypatch):
-    monkeypatch.setattr(alignment, "_TOKENS_PER_PASSAGE", 5)
-    assert alignment.document_bounds(documents_of(["a.", "a b. " * 5, "a. b."])).tolist() == [0, 2, 8, 14, 17, 21]
+    monkeypatch.setattr(passages, "_TOKENS_PER_PASSAGE", 5)
+    assert passages.document_bounds(documents_of(["a.", "a b. " * 5, "a. b."])).tolist() == [0, 2, 8, 14, 17, 21]
 
 
 def test_text_cut_by_character_is_read_like_such_tokens(models):
     starts, vectors = np.arange(5), ContextualVectors(models["wordpiece"])
     raw = Documents(Strings.of("the10"), np.array([0, 5]), np.array([0, 1]), None, starts, starts + 1)
-    assert alignment.passages_of(raw, raw.token_bounds)[0].spaced == bytes([1, 1, 1, 0, 1])
+    assert passages.passages_of(raw, raw.token_bounds)[0].spaced == bytes([1, 1, 1, 0, 1])
     assert len(np.unique(vectors.embed(raw).rows[:3], axis=0)) == 3
 
 

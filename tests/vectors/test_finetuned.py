@@ -3,8 +3,8 @@ import pytest
 import torch
 import transformers
 
+from sknlp.encoder.finetuned import is_finetuned, load_finetuned
 from sknlp.text.documents import Documents
-from sknlp.vectors.finetuned import is_finetuned, load_finetuned
 
 TAGS = ["B-PER", "O", "I-PER"]
 TEXTS = ["the food was good", "很好吃", "", "cold"]
@@ -50,7 +50,6 @@ def test_texts_are_classified_as_transformers_does(build, architecture):
     classifier = load_finetuned(folder, precision="float32")
     expected = np.stack([logits_of(folder, text)[0].softmax(dim=0) for text in TEXTS])
     np.testing.assert_allclose(classifier.predict_proba(TEXTS), expected, atol=1e-4)
-    assert classifier.predict(TEXTS).tolist() == [["bad", "good", "so-so"][i] for i in expected.argmax(axis=1)]
     assert not classifier.is_multilabel and classifier.predict_proba([]).shape == (0, 3)
 
 
@@ -74,7 +73,6 @@ def test_several_labels(build):
     expected = np.stack([logits_of(folder, text)[0].sigmoid() for text in TEXTS])
     np.testing.assert_allclose(classifier.predict_proba(TEXTS), expected, atol=1e-4)
     assert classifier.is_multilabel
-    assert classifier.predict(TEXTS) == [["abcd"[i] for i in np.flatnonzero(row > 0.5)] for row in expected]
 
 
 def test_models_without_classes_are_refused(models, build):

@@ -15,9 +15,10 @@ from sklearn.model_selection import GridSearchCV
 
 import sknlp
 from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
+from sknlp.encoder import cache
+from sknlp.encoder.embedding import Encoder
 from sknlp.metrics import flatten
-from sknlp.vectors import cache, uncached
-from sknlp.vectors.encoder import Encoder
+from sknlp.vectors import uncached
 from sknlp.vectors.pieces import read_vocabulary
 
 

@@ -7,10 +7,10 @@ import transformers
 
 import sknlp
 from sknlp import ContextualVectors, distill, make_ner_pipeline
-from sknlp.distillation import as_teacher
-from sknlp.distillation.hub_tagger import HubTagger
+from sknlp.encoder import cache
+from sknlp.models.adapter import as_model
+from sknlp.models.hub_tagger import HubTagger
 from sknlp.text.documents import Documents
-from sknlp.vectors import cache
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from sknlp.vectors import cache
 def test_a_hub_models_tags_become_spans_in_any_scheme(tags):
     names = sorted(set(tags.split()))
     chances = 0.01 + np.eye(len(names), dtype=np.float32)[[names.index(tag) for tag in tags.split()]]
-    finder = HubTagger(SimpleNamespace(tags=names, tag_probabilities=lambda _: chances))
+    finder = HubTagger(SimpleNamespace(tags=names, tag_probabilities=lambda _: chances), {})
     found = finder.find(Documents.of_token_lists([list("abcdef")]))
     assert np.transpose(found.spans).tolist() == [[0, 2, 0], [3, 4, 0], [4, 5, 0], [5, 6, 1]]
 
@@ -36,10 +36,11 @@ def test_a_finetuned_model_teaches_without_labels_and_is_not_needed_afterwards(
     if "other" in labels:
         # A random model gives one class to every text, so its head is moved to their middle.
         model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-        chances = as_teacher(folder).chances(texts)
+        chances = as_model(folder).answer(texts).chances
         model.classifier.bias.data[0] -= float(np.median(np.log(chances[:, 0] / chances[:, 1])))
         model.save_pretrained(folder := shutil.copytree(folder, tmp_path / "centred"))
-    student, answers = distill(folder, texts, labels={"X": "mine"}), as_teacher(folder, {"X": "mine"}).predict(texts)
+    student, teacher = distill(folder, texts, labels={"X": "mine"}), as_model(folder, labels={"X": "mine"})
+    answers = teacher.as_y(teacher.answer(texts))
     assert "mine" in str(answers) and student.score(texts, answers) > 0.5
     sknlp.save(student, tmp_path / "student")
     shutil.rmtree(folder)

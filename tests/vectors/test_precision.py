@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from sknlp import ContextualVectors
+from sknlp.encoder import avx2, hub, int8, precision
+from sknlp.encoder.embedding import Encoder
+from sknlp.encoder.passages import passages_of
+from sknlp.encoder.runner import Runner
 from sknlp.text.documents import Documents
 from sknlp.text.scanning import scan
-from sknlp.vectors import avx2, hub, int8, precision
-from sknlp.vectors.alignment import passages_of
-from sknlp.vectors.encoder import Encoder
-from sknlp.vectors.runner import Runner
 
 needs_avx2 = pytest.mark.skipif(not avx2.is_available(), reason="needs AVX2")
 LAYERS = [int8.VnniLinear, pytest.param(int8.Avx2Linear, marks=needs_avx2)]
@@ -137,8 +137,9 @@ def test_the_processor_is_asked(machine, capability, features, limit, expected, 
     monkeypatch.setattr(platform, "machine", lambda: machine)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: "vnni" in features)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: "bf16" in features)
+    monkeypatch.setattr(
+        precision, "get_host_cpu_features", lambda: {f"avx512{name}": True for name in features.split()}
+    )
     monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: "bf16" in features, raising=False)
     monkeypatch.setattr(avx2, "is_available", lambda: True)
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)

@@ -1,0 +1,93 @@
+"""From the text of options to estimators and their parameters."""
+
+import ast
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from sknlp import ContextualVectors, JiebaTokenizer, WordVectors, load
+from sknlp.encoder.finetuned import is_finetuned
+from sknlp.models.adapter import TASKS, as_model
+
+_SELF = "self"
+
+
+def build(
+    task: str,
+    seed: int,
+    settings: Sequence[str] | None = None,
+    vectors: str | None = None,
+    contextual: bool = False,
+    preset: str | None = None,
+) -> Pipeline:
+    """The pipeline that the options describe."""
+    pipeline = TASKS[task].default(preset=preset, random_state=seed)
+    pipeline.set_params(features__tokenizer=JiebaTokenizer(), net__verbose=pipeline["net"].verbose or 1)
+    for setting in settings or ():
+        name, value = _parse(pipeline, setting)
+        pipeline.set_params(**{name: _literal(value)})
+    if contextual and not vectors:
+        raise ValueError("--contextual needs --vectors, with a hub model's name or folder.")
+    if vectors:
+        is_file = Path(vectors).is_file() or Path(vectors).suffix in (".txt", ".vec", ".bin", ".kv", ".model", ".gz")
+        source = ContextualVectors if contextual else WordVectors.load if is_file else WordVectors.from_pretrained
+        pipeline.set_params(features__vectors=source(vectors))
+    return pipeline
+
+
+def read_grid(pipeline: Pipeline, grid: Sequence[str] | None) -> dict[str, list]:
+    """The values to search, by each parameter's full name."""
+    return {name: _alternatives(values) for name, values in (_parse(pipeline, entry) for entry in grid or ())}
+
+
+def _parse(pipeline: Pipeline, entry: str) -> tuple[str, str]:
+    """A parameter's full name, from its end, and the text of its value."""
+    short, equals, value = entry.partition("=")
+    if not equals or not value:
+        raise ValueError(f"Expected NAME=VALUE, got {entry!r}.")
+    names = [name for name in pipeline.get_params() if "__" in name]
+    matches = [name for name in names if f"__{name}".endswith(f"__{short.strip()}")]
+    if len(matches) != 1:
+        known = matches or sorted({name.rpartition("__")[2] for name in names})
+        raise ValueError(f"{short!r} names no single parameter. Choose from: {', '.join(known)}.")
+    return matches[0], value
+
+
+def _literal(text: str) -> Any:
+    spelled = text.strip().capitalize() if text.strip().lower() in ("true", "false", "none") else text.strip()
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(spelled)
+    return spelled
+
+
+def _alternatives(text: str) -> list:
+    values = _literal(f"[{text}]")
+    return values if isinstance(values, list) else list(map(_literal, text.split(",")))
+
+
+def read_label_map(entries: Sequence[str]) -> dict[str, str | None]:
+    for entry in entries:
+        if not entry.partition("=")[0] or "=" not in entry:
+            raise ValueError(f"--labels expects OLD=NEW, or OLD= to drop a label; got {entry!r}.")
+    return {old: new or None for old, _, new in (entry.partition("=") for entry in entries)}
+
+
+def open_teacher(name: str, task: str, has_data: bool, student: Any, seed: int, labels: dict) -> tuple[Any, dict]:
+    """A `Model`, or an estimator to fit on the labelled data; and the `labels` that are still to be mapped."""
+    if name != _SELF and Path(name).is_file():
+        teacher = as_model(load(name))
+    elif name.endswith(".sknlp"):
+        raise ValueError(f"There is no model file {name}.")
+    elif name != _SELF and is_finetuned(name):
+        # A tagger's tags must be named before it can answer.
+        teacher, labels = (as_model(name, labels=labels), {}) if TASKS[task].has_spans else (as_model(name), labels)
+    elif has_data:
+        return student if name == _SELF else build(task, seed, vectors=name, contextual=True), labels
+    else:
+        raise ValueError(f"The teacher {name} must first learn the task: give labelled DATA, or a fine-tuned teacher.")
+    if teacher.task != task:
+        raise ValueError(f"{name} is a model for {teacher.task}, the other task.")
+    return teacher, labels

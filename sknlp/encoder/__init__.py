@@ -1,0 +1,1 @@
+"""Running hub models: loading them, spelling text out for them, and their arithmetic."""

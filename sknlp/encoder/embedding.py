@@ -1,0 +1,69 @@
+"""From a transformer's hidden states to vectors for tokens and for whole passages."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from sknlp.base.progress import Advance
+from sknlp.encoder import hub
+from sknlp.encoder.passages import Passage, align
+from sknlp.encoder.runner import Runner
+from sknlp.numeric.ragged import expand, sum_rows
+
+# By the names that sentence-transformers gives them. Their scale is lost when the result is normalised.
+_POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "mean": lambda states: states.mean(axis=0),
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(axis=0),
+    "lasttoken": lambda states: states[-1],
+    "weightedmean": lambda states: np.average(states, axis=0, weights=np.arange(len(states)) + 1),
+}
+
+
+class Encoded(NamedTuple):
+    """A passage's float16 vectors, each of length 1."""
+
+    tokens: np.ndarray
+    whole: np.ndarray
+
+
+class Encoder:
+    """Reads tokens at `layer`. A passage is the `pooling` of the last layer, or without one the mean of `layer`."""
+
+    def __init__(
+        self, name: str, revision: str | None, layer: int, pooling: str | None, device: str, precision: str
+    ) -> None:
+        self._runner = Runner(hub.load_encoder(name, revision, None if pooling else layer), device, precision)
+        self._layer, self._runs_on = layer, pooling is not None
+        self._pool = _POOLINGS.get(pooling or "mean", _POOLINGS["mean"])
+
+    def encode(self, passages: Sequence[Passage], advance: Advance) -> list[Encoded]:
+        """A token is the sum of its pieces, layer-normed. `advance` gets shares of the work."""
+        aligned, width = align(self._runner.tokenizer, passages), self._runner.config.hidden_size
+        sequences = [pieces.ids for pieces in aligned]
+        states = [np.empty((len(ids), width), np.float32) for ids in sequences]
+        wholes = np.zeros((len(passages), width), np.float32)
+        windows = self._runner.run(sequences, self._read, advance, output_hidden_states=self._runs_on)
+        for window, layers in windows:
+            states[window.sequence][window.kept] = layers[0][window.kept_here]
+            wholes[window.sequence] += window.n_kept * self._pool(layers[-1][: len(window.ids)])
+
+        encoded = []
+        for pieces, piece_states, whole in zip(aligned, states, wholes, strict=True):
+            tokens = sum_rows(piece_states, *expand(pieces.starts, pieces.ends), 0.0)
+            tokens -= tokens.mean(axis=1, keepdims=True)
+            encoded.append(Encoded(_unit_length(tokens), _unit_length(whole)))
+        return encoded
+
+    def _read(self, output: Any) -> list[torch.Tensor]:
+        """The layer for tokens, and last the layer for pooling."""
+        if self._runs_on:
+            return [output.hidden_states[self._layer], output.last_hidden_state]
+        return [output.last_hidden_state]
+
+
+def _unit_length(rows: np.ndarray) -> np.ndarray:
+    """What has no pieces keeps its row of zeros."""
+    return (rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)).astype(np.float16)

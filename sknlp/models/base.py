@@ -1,0 +1,286 @@
+"""What every task provides. Code above this package asks a `Model`, and never what class an estimator is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import sklearn
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from sknlp.base.inputs import holds_texts, take
+from sknlp.base.labelled import Labelled
+from sknlp.base.state import unwrapped
+from sknlp.scoring import Scores, Tally
+from sknlp.text.strings import as_sentences
+
+# From a model's own labels to the user's, or to None for one that is dropped.
+LabelMap = Mapping[Any, Any]
+
+# Probabilities are written with so many decimals.
+DIGITS = 4
+
+
+class Answers(NamedTuple):
+    """What a model says of some rows. Both arrays have an entry for each row, in a form that the task chooses."""
+
+    rows: list
+    chosen: np.ndarray
+    chances: np.ndarray | None = None
+
+    @classmethod
+    def join(cls, parts: Sequence["Answers"]) -> "Answers":
+        rows, chosen, chances = zip(*parts, strict=True)
+        return cls(list(chain(*rows)), np.concatenate(chosen), None if chances[0] is None else np.concatenate(chances))
+
+    def take(self, numbers: Sequence[int] | np.ndarray) -> "Answers":
+        chances = None if self.chances is None else self.chances[numbers]
+        return Answers(take(self.rows, numbers), self.chosen[numbers], chances)
+
+
+class Mistake(NamedTuple):
+    """A place where a model's answer is not the given one."""
+
+    row: int
+    kind: str
+    text: str  # the row, or the part of it in question
+    start: int  # of that part
+    given: list[str]
+    predicted: list[str]
+    confidence: float | None  # the model's, in its answer
+    change: str  # from the given to the predicted, in words
+
+
+class Teaching(NamedTuple):
+    """What a teacher has to work with."""
+
+    student: Any  # unfitted
+    known: Labelled  # which may be empty
+    rows: list  # distinct, without labels, and in the form of `known.X`
+    ask: Callable[["Model", list], Answers]  # for many rows, in bounded memory
+    alone: Callable[[], "Model"]  # the student, fitted on `known` only
+
+    def weights(self, taught: Iterable[float], known_shares: Any = 1.0) -> np.ndarray:
+        """A row that the user labelled counts twice as much as a teacher's."""
+        return np.append(np.ones(len(self.known.X)) + known_shares, list(taught))
+
+
+@dataclass(eq=False)
+class Judgement(ABC):
+    """A model's answers beside the given ones."""
+
+    model: "Model"
+    answers: Answers
+    texts: list[str]
+    tally: Tally
+
+    @property
+    def scores(self) -> Scores:
+        return self.tally.scores()
+
+    @abstractmethod
+    def figures(self) -> dict[str, float]:
+        """The headline first, which is the tally's micro-averaged F1."""
+
+    @abstractmethod
+    def confusion(self) -> list[list]:
+        """A table with a header row and a header column."""
+
+    @abstractmethod
+    def mistakes(self) -> list[Mistake]: ...
+
+    @abstractmethod
+    def doubts(self, mistakes: list[Mistake]) -> list[float]:
+        """For each mistake, the model's probability that it is the given label that is wrong."""
+
+    @abstractmethod
+    def legend(self) -> dict[str, str]:
+        """What each colour in `illustrate` means, and the colour."""
+
+    @abstractmethod
+    def illustrate(self, mistake: Mistake) -> list[tuple[str, str]]:
+        """Captions, and HTML to show beside them."""
+
+    def headline(self, mistake: Mistake) -> str:
+        return mistake.change
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ABC):
+    """A fitted model of some task, under the user's labels. The class methods need no model."""
+
+    task: ClassVar[str]  # as the command calls it
+    purpose: ClassVar[str]  # completes "This model ..."
+    counted: ClassVar[tuple[str, str]]  # what a label is called, and what has one
+    has_spans: ClassVar[bool]
+    # The names of a row and its answer in a stream, and those of the answer in the user's own table.
+    columns: ClassVar[tuple[str, ...]]
+    added_columns: ClassVar[tuple[str, ...]]
+
+    estimator: Any  # None for a hub model
+    own_labels: list
+    names: LabelMap = field(default_factory=dict, kw_only=True)
+
+    # Rows and their labels.
+
+    @classmethod
+    def texts(cls, rows: list) -> list[str]:
+        """Texts as they are, and token lists as texts."""
+        return rows if holds_texts(rows) else [sentence.text for sentence in as_sentences(rows)]
+
+    @classmethod
+    @abstractmethod
+    def marks(cls, data: Labelled) -> list[list]:
+        """What `y` says of each row: its labels as text or, if the task `has_spans`, ranges of its `texts`."""
+
+    @classmethod
+    def labels_in(cls, marks: list) -> list[str]:
+        return [mark[2] for mark in marks] if cls.has_spans else marks
+
+    # Fitting.
+
+    @classmethod
+    @abstractmethod
+    def default(cls, **options: Any) -> Any:
+        """The task's usual estimator, unfitted, given a `preset`, `vectors` or a `random_state`."""
+
+    @classmethod
+    def learner(cls, estimator: Any) -> Any:
+        """An unfitted estimator in the form that learns from this task's rows."""
+        return estimator
+
+    @classmethod
+    def fit(cls, estimator: Any, X: list, y: Any, weights: Any = None, dev: Labelled | None = None) -> Any:
+        """A fitted copy of `estimator`. One that takes no weights gets none."""
+        estimator = last = cls.learner(clone(estimator))
+        prefix, options = "", {} if dev is None else {"X_val": dev.X, "y_val": dev.y}
+        if isinstance(estimator, Pipeline):
+            prefix, last = f"{estimator.steps[-1][0]}__", estimator[-1]
+            if dev is not None:
+                usual = estimator.transform_input
+                with sklearn.config_context(enable_metadata_routing=True):
+                    estimator.set_params(transform_input=["X_val"]).fit(X, y, **options)
+                # Left set, it would break a plain `fit` of the saved pipeline.
+                return estimator.set_params(transform_input=usual)
+        if weights is not None and has_fit_parameter(last, "sample_weight"):
+            options[f"{prefix}sample_weight"] = weights
+        with sklearn.config_context(enable_metadata_routing=False):
+            return estimator.fit(X, y, **options)
+
+    # The model.
+
+    @property
+    def name(self) -> str:
+        """For a model that has no file: the classes of its steps."""
+        return " + ".join(type(step).__name__ for step in steps_of(self.estimator))
+
+    @property
+    def labels(self) -> list:
+        """The user's labels. Those that were dropped are one, `None`."""
+        return list(dict.fromkeys(self.names.get(label, label) for label in self.own_labels))
+
+    def renamed(self, names: LabelMap) -> Self:
+        if strays := [label for label in names if label not in self.own_labels]:
+            raise ValueError(f"labels maps {strays}, but the teacher's labels are {self.own_labels}.")
+        return replace(self, names={**self.names, **names})
+
+    def suited_to(self, rows: list) -> "Model":
+        """The same model, for rows like these: texts or token lists."""
+        return self
+
+    def with_patterns(self, patterns: Any) -> "Model":
+        raise ValueError("Patterns are for ner models, but this model is a classifier.")
+
+    def facts(self) -> dict[str, str]:
+        """What `sknlp info` shows."""
+        holder = self.estimator if hasattr(self.estimator, "n_samples_") else last_step(self.estimator)
+        size = getattr(holder, "n_samples_", None)
+        return {
+            "Task": self.task,
+            "Model": self.name,
+            "Labels": ", ".join(map(str, self.labels)),
+            "Training size": "not recorded" if size is None else f"{size:,} samples",
+        }
+
+    # Its answers.
+
+    @abstractmethod
+    def answer(self, rows: list) -> Answers: ...
+
+    @abstractmethod
+    def as_y(self, answers: Answers) -> list:
+        """The answers in the form that the task learns from."""
+
+    @abstractmethod
+    def marks_of(self, answers: Answers) -> list[list]:
+        """The answers in the form of `marks`."""
+
+    @abstractmethod
+    def confidences(self, answers: Answers) -> np.ndarray:
+        """For each row, the probability of the least sure part of its answer, or NaN."""
+
+    @abstractmethod
+    def judge(self, answers: Answers, data: Labelled) -> Judgement: ...
+
+    @abstractmethod
+    def values(self, answers: Answers) -> list[tuple]:
+        """Each row's `added_columns`, for JSON."""
+
+    def cells(self, answers: Answers) -> list[tuple]:
+        """The same for a table."""
+        return self.values(answers)
+
+    @abstractmethod
+    def json_lines(self, answers: Answers) -> list[str]:
+        """Each row's `columns` as an object."""
+
+    @abstractmethod
+    def in_words(self, answers: Answers) -> str:
+        """The first row's answer, for a person."""
+
+    def as_tagged(self, answers: Answers) -> tuple[list, list]:
+        """The rows as tokens and tags."""
+        raise ValueError("Column files are for ner models, but this model is a classifier.")
+
+    # Teaching.
+
+    @abstractmethod
+    def teach(self, teaching: Teaching) -> Any:
+        """The fitted student."""
+
+    def untaught(self, wanted: Sequence) -> list:
+        """The wanted labels that it lacks. Raise unless each of its own is wanted or mapped."""
+        settled = {*wanted, *self.names}
+        if strays := [label for label in self.own_labels if label not in settled]:
+            raise ValueError(
+                f"The teacher has the labels {strays}, but those in y are {list(wanted)}. Map each with labels=: to "
+                f"one of yours, to itself to keep it, or to None to drop it, as in labels={{{strays[0]!r}: None}}."
+            )
+        return [label for label in wanted if label not in self.labels]
+
+
+def steps_of(estimator: Any) -> list:
+    """The estimators in a search, a recognizer or a pipeline, in order; any other alone."""
+    estimator = unwrapped(estimator)
+    if (tagger := getattr(estimator, "tagger_", getattr(estimator, "tagger", None))) is not None:
+        estimator = tagger
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps if hasattr(step, "fit") for inner in steps_of(step)]
+    return [estimator]
+
+
+def last_step(estimator: Any) -> Any:
+    return steps_of(estimator)[-1]
+
+
+def new_rows(rows: list, known: list) -> list:
+    """The distinct rows that have text, and are not among the `known` ones, which have their form."""
+    if holds_texts(rows):
+        seen = set(known)
+        return [row for row in dict.fromkeys(rows) if row not in seen and row.strip()]
+    seen = set(map(tuple, known))
+    return [list(row) for row in dict.fromkeys(map(tuple, rows)) if row and row not in seen]
