@@ -79,12 +79,14 @@ def _make_decoder(encoding: str) -> codecs.IncrementalDecoder:
 
 
 def _detect_encoding(chunk: bytes) -> str:
-    """chardet's answer. Without a sure one it is UTF-8, so that the first line that is not raises the error that asks."""
+    """chardet's answer or, without a sure one, UTF-8: the first line that is not then raises the error that asks."""
     import chardet
 
     # Plain ASCII would drown out the bytes in question. Zeros mean UTF-16.
     sample = chunk if b"\0" in chunk else b"".join(_NOT_ASCII.findall(chunk))
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CODECS, compat_names=False)
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CODECS, compat_names=False, no_match_encoding=None
+    )
     return _CODECS.get(found["encoding"] or "", "utf-8") if found["confidence"] >= _LEAST_CONFIDENCE else "utf-8"
 
 

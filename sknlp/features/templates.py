@@ -148,7 +148,7 @@ def shape_keys(words: Strings, token_words: np.ndarray, bounds: np.ndarray) -> t
     """The keys that depend on case: each word's `SHAPE_COLUMNS`, and each token's `SHAPES_COLUMN`."""
     of_words = _spelling_keys(words, True, False, 0, character_table())
     in_context = np.zeros((len(token_words), _N_BIGRAM_COLUMNS), np.int64)
-    _fill_bigrams(in_context, *words, token_words, bounds, of_words, True, character_table())
+    _fill_bigrams(in_context, words, token_words, bounds, of_words, True, character_table())
     return of_words[:, SHAPE_COLUMNS].copy(), in_context[:, SHAPES_COLUMN].copy()
 
 
