@@ -6,6 +6,7 @@ from statistics import mean
 
 from benchmarks import corpora, texts
 from benchmarks.compare import pipeline, static_vectors
+from benchmarks.dresses import DRESSES, SEPARATORS
 from benchmarks.measure import calibration_error, entity_scores, score, span_f1, table
 from sknlp import EntityRecognizer
 
@@ -22,7 +23,11 @@ def test_sets(corpus, X, y, space):
     if corpus in WIDTHS:
         yield "paragraphs", (whole := texts.paragraphs(X, y, space))
         yield f"paragraphs wrapped at {WIDTHS[corpus]}", texts.wrapped(*whole, WIDTHS[corpus])
-        for name, gap in (GAPS if space else GAPS | {"commas": "，", "spaces": " "}).items():
+        for name, dress in DRESSES.items():
+            if space or name != "hyphenation":
+                yield f"paragraphs with {name}", dress(*whole)
+        bare = {f"`{gap}`".replace("|", "\\|"): gap for gap in SEPARATORS}
+        for name, gap in ((GAPS if space else GAPS | {"commas": "，", "`、`": "、", "spaces": " "}) | bare).items():
             yield f"listed with {name}", texts.listed(X, y, space, gap)
 
 
@@ -55,5 +60,14 @@ def rows():
             yield corpus, name, *(f"{mean(values):.{digits}f}" if values else "" for values in ways)
 
 
+def classes():
+    X, y, X_test, y_test = corpora.load("sst2")
+    models = [pipeline("sst2", None, seed).fit(X, y) for seed in range(3)]
+    for name, dress in ({"nothing": lambda *both: both} | DRESSES).items():
+        dressed = dress(X_test, [[]] * len(X_test))[0]
+        yield name, f"{mean(score(y_test, model.predict(dressed)) for model in models):.2f}"
+
+
 def run(options):
+    table("Dressed texts to classify", ("sst2 with", "Accuracy"), classes())
     table("Text as it comes", ("Corpus", "Test set", "Trained on spans", "`from_fitted`"), rows())

@@ -16,6 +16,7 @@ from sknlp.features.window import WindowFeaturizer
 from sknlp.models.adapter import as_model, task_of
 from sknlp.models.base import Answers, LabelMap, Model, Teaching, last_step, new_rows
 from sknlp.numeric.ragged import lengths
+from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules
 from sknlp.text.strings import chunks, write_out
 
@@ -97,8 +98,8 @@ def _in_form_of(X: list, rows: list) -> list:
     if holds_texts(X):
         return list(map(write_out, rows))
     featurizer = WindowFeaturizer(features=("shape",)).fit(X)
-    rules = Rules(by_character=featurizer.unit_ == "character", splits_at_digits=False)
-    parts = (Reading.of(part, rules, featurizer.corpus_joins).documents() for part in chunks(rows))
+    rules = Rules.like_tokens(by_character=featurizer.unit_ == "character")
+    parts = (Reading.of(PlainTexts.of(part), rules, featurizer.corpus_joins).documents() for part in chunks(rows))
     return [tokens for part in parts for tokens in part.tokens.to_rows(part.sentence_bounds)]
 
 

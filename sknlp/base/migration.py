@@ -139,10 +139,27 @@ def _tagger_from_2(state: State) -> None:
     if state["_fitted"]:
         # Its recognizers left out the entities that scored under 0.4.
         state["reliability_"] = 0.8
+        types = list(state["states_"]["type_names"])
+        state["habits_"] = {"edge_symbols": None, "in_addresses": types if state.pop("tags_addresses_") else []}
+
+
+def _transformer_from_2(state: State) -> None:
+    if state["_fitted"]:
+        state["cuts_finely_"] = False
 
 
 def _recognizer_from_2(state: State) -> None:
     state["threshold"] = "auto" if state.get("weighs_evidence_", True) else 0.0
+    if state["_fitted"]:
+        state["reading_"] = state["reading_"] | {"cuts_finely": state["from_tokens_"]}
+        state.update(kept_marks_=[], crossings_={})
+        # Where addresses were not kept whole, any type could lie in one.
+        for tagger in () if state["reading_"]["joins_addresses"] else (state["tagger_"][-1], *state["inner_taggers_"]):
+            tagger.habits_["in_addresses"] = list(tagger.states_["type_names"])
+
+
+def _contextual_vectors_from_2(state: State) -> None:
+    state["prompt"] = ""
 
 
 # For each earlier format and each class, the steps to the next format.
@@ -159,6 +176,9 @@ _STEPS: dict[int, dict[str, list[Callable[[State], None]]]] = {
         "WordVectors": [_word_vectors_from_1],
     },
     2: {
+        "WindowFeaturizer": [_transformer_from_2],
+        "W2VSentenceVectorizer": [_transformer_from_2],
+        "ContextualVectors": [_contextual_vectors_from_2],
         "NERTagger": [_network_from_2, _tagger_from_2],
         "EntityRecognizer": [_recognizer_from_2],
         "SentimentClassifier": [_network_from_2],

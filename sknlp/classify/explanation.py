@@ -9,6 +9,8 @@ import numpy as np
 
 from sknlp.base.markup import effects_html
 from sknlp.base.state import best_of
+from sknlp.text.plain import PlainTexts
+from sknlp.text.scanning import scan
 from sknlp.text.tokenizer import JiebaTokenizer
 
 # Leaving a word out costs one more copy of its text. Where the copies would hold more characters than this, a word
@@ -81,7 +83,9 @@ def explain(pipeline: Any, text: str, *, label: Any = None) -> Explanation:
     if label not in classes:
         raise ValueError(f"label must be one of {classes}, got {label!r}.")
 
-    words = [(start, end) for _, start, end in _tokenizer_of(pipeline).tokenize(text)]
+    plain = PlainTexts.of([text])
+    cut = _tokenizer_of(pipeline).cut_words(*scan(plain.texts, finely=False))[0]
+    words = list(zip(*(edges.tolist() for edges in plain.restored(cut.starts, cut.ends)), strict=True))
     effects = _effects(partial(_scores, pipeline, is_multilabel, classes.index(label)), text, words).tolist()
     explanation = Explanation(
         Stretch(start, end, text[start:end], effect) for (start, end), effect in zip(words, effects, strict=True)

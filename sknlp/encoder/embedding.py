@@ -33,22 +33,37 @@ class Encoder:
     """Reads tokens at `layer`. A passage is the `pooling` of the last layer, or without one the mean of `layer`."""
 
     def __init__(
-        self, name: str, revision: str | None, layer: int, pooling: str | None, device: str, precision: str
+        self,
+        name: str,
+        revision: str | None,
+        layer: int,
+        pooling: str | None,
+        device: str,
+        precision: str,
+        prompt: str = "",
     ) -> None:
-        self._runner = Runner(hub.load_encoder(name, revision, None if pooling else layer), device, precision)
+        loaded, settings = (
+            hub.load_encoder(name, revision, None if pooling else layer),
+            hub.sentence_settings(name, revision),
+        )
+        loaded = loaded._replace(length_limit=settings.length_limit or loaded.length_limit)
+        # A space at the prompt's end belongs to the text's first piece.
+        self._runner, self._opening = Runner(loaded, device, precision, prompt.rstrip()), prompt[len(prompt.rstrip()) :]
+        self._pools_prompt = settings.pools_prompt or not prompt
         self._layer, self._runs_on = layer, pooling is not None
         self._pool = _POOLINGS.get(pooling or "mean", _POOLINGS["mean"])
 
     def encode(self, passages: Sequence[Passage], advance: Advance) -> list[Encoded]:
         """A token is the sum of its pieces, layer-normed. `advance` gets shares of the work."""
-        aligned, width = align(self._runner.tokenizer, passages), self._runner.config.hidden_size
+        aligned, width = align(self._runner.tokenizer, passages, opening=self._opening), self._runner.config.hidden_size
         sequences = [pieces.ids for pieces in aligned]
         states = [np.empty((len(ids), width), np.float32) for ids in sequences]
         wholes = np.zeros((len(passages), width), np.float32)
         windows = self._runner.run(sequences, self._read, advance, output_hidden_states=self._runs_on)
         for window, layers in windows:
             states[window.sequence][window.kept] = layers[0][window.kept_here]
-            wholes[window.sequence] += window.n_kept * self._pool(layers[-1][: len(window.ids)])
+            first = 0 if self._pools_prompt else window.kept_here.start
+            wholes[window.sequence] += window.n_kept * self._pool(layers[-1][first : len(window.ids)])
 
         encoded = []
         for pieces, piece_states, whole in zip(aligned, states, wholes, strict=True):

@@ -96,16 +96,30 @@ def _read_json(name: str, revision: str | None, file_name: str) -> Any:
         return None
 
 
-def pooling_of(name: str, revision: str | None) -> str | None:
-    """How a sentence-transformers model pools its last layer, such as "mean" or "cls"; None for other models."""
+class SentenceSettings(NamedTuple):
+    """How a sentence-transformers model embeds a text. Other models state none of this."""
+
+    pooling: str | None = None  # of its last layer, such as "mean" or "cls"
+    pools_prompt: bool = True
+    prompt: str = ""
+    length_limit: int | None = None
+
+
+def sentence_settings(name: str, revision: str | None) -> SentenceSettings:
     for module in _read_json(name, revision, "modules.json") or []:
         if module["type"].endswith(".Pooling"):
-            settings = _read_json(name, revision, f"{module['path']}/config.json") or {}
+            files = f"{module['path']}/config.json", "config_sentence_transformers.json", "sentence_bert_config.json"
+            pooling, general, encoder = (_read_json(name, revision, file) or {} for file in files)
             # Either one name, or flags like `pooling_mode_cls_token`.
-            flags = [key.split("_")[2] for key, value in settings.items() if key.startswith("pooling_mode_") and value]
-            mode = settings.get("pooling_mode") or flags or "mean"
-            return mode if isinstance(mode, str) else mode[0]
-    return None
+            flags = [key.split("_")[2] for key, value in pooling.items() if key.startswith("pooling_mode_") and value]
+            mode = pooling.get("pooling_mode") or flags or "mean"
+            return SentenceSettings(
+                mode if isinstance(mode, str) else mode[0],
+                pooling.get("include_prompt", True),
+                (general.get("prompts") or {}).get(general.get("default_prompt_name")) or "",
+                encoder.get("max_seq_length"),
+            )
+    return SentenceSettings()
 
 
 def load_encoder(name: str, revision: str | None, layers: int | None) -> HubModel:

@@ -1,14 +1,16 @@
 """Spelling tokens out for a hub model's tokenizer, and finding each token among the pieces that it makes."""
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from functools import cache
+from itertools import accumulate, pairwise, repeat, starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
-from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, character_table, fold
+from sknlp.text.folding import DIGIT, LOWER, fold
+from sknlp.text.scanning import scan_kinds
 from sknlp.text.strings import Strings, space_out
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ class Passage(NamedTuple):
 
     tokens: tuple[str, ...]
     spaced: bytes | None = None  # for each token, whether a space stands before it, if that is known
+    text: str | None = None  # what the tokens were cut from, if the model is to read exactly that
 
 
 class Pieces(NamedTuple):
@@ -44,6 +47,8 @@ def document_bounds(documents: Documents) -> np.ndarray:
 def passages_of(documents: Documents, bounds: np.ndarray) -> list[Passage]:
     """A passage for each run of tokens between `bounds`."""
     rows, spaced = documents.tokens.to_rows(bounds), documents.spaced
+    if documents.texts is not None:
+        return [Passage(tuple(row), text=text) for row, text in zip(rows, documents.texts, strict=True)]
     if spaced is None:
         return [Passage(tuple(row)) for row in rows]
     spaced = spaced | _continues_word(documents.tokens)
@@ -56,11 +61,10 @@ def passages_of(documents: Documents, bounds: np.ndarray) -> list[Passage]:
 
 def _continues_word(tokens: Strings) -> np.ndarray:
     """Where a letter follows a letter or a digit a digit, as in text cut by character. One piece would cover both."""
-    firsts, lasts = (
-        character_table()[tokens.codes[at]] >> KIND_SHIFT for at in (tokens.starts[1:], tokens.ends[:-1] - 1)
-    )
+    firsts, lasts = (scan_kinds()[tokens.codes[at]] for at in (tokens.starts[1:], tokens.ends[:-1] - 1))
     continues = np.zeros(len(tokens.starts), np.bool_)
-    continues[1:] = ((firsts == DIGIT) & (lasts == DIGIT)) | (np.minimum(firsts, lasts) >= LOWER)
+    are_single = np.maximum((tokens.ends - tokens.starts)[1:], (tokens.ends - tokens.starts)[:-1]) == 1
+    continues[1:] = are_single & (((firsts == DIGIT) & (lasts == DIGIT)) | (np.minimum(firsts, lasts) >= LOWER))
     return continues
 
 
@@ -69,8 +73,14 @@ def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def align(tokenizer: "Tokenizer", passages: Sequence[Passage], *, recase: bool = True) -> list[Pieces]:
-    """The pieces of each passage. With `recase`, capitals take title case where that makes fewer pieces."""
+def align(
+    tokenizer: "Tokenizer", passages: Sequence[Passage], *, recase: bool = True, opening: str = ""
+) -> list[Pieces]:
+    """The pieces of each passage. A text to classify is read as it is, after the `opening`.
+
+    For tagging, a word that the tokenizer lacks is tried folded. With `recase`, capitals take title case where that
+    makes fewer pieces: any in token lists, but in raw text only those of a headline.
+    """
     # Special tokens include the unknown piece, and none of them stands for text.
     special = {id_ for id_, token in tokenizer.get_added_tokens_decoder().items() if token.special}
 
@@ -78,28 +88,41 @@ def align(tokenizer: "Tokenizer", passages: Sequence[Passage], *, recase: bool =
         ids = tokenizer.encode(" " + form, add_special_tokens=False).ids
         return not special.isdisjoint(ids), len(ids)
 
-    def spell(word: str) -> str:
+    @cache
+    def spell(word: str, may_recase: bool) -> str:
+        word = encodable(word)
         folded = fold(word)
         if folded != word and cost(word)[0]:
             return min(word, folded, key=cost)
-        if recase and word.isupper():
-            return min(word, word.title(), key=cost)
-        return word
+        return min(word, word.title(), key=cost) if recase and may_recase and word.isupper() else word
 
-    words = set(chain.from_iterable(passage.tokens for passage in passages))
-    spelling = {word: spell(encodable(word)) for word in words}
-    return [_pieces(tokenizer, [spelling[word] for word in tokens], spaced) for tokens, spaced in passages]
+    def pieces(tokens: Sequence[str], spaced: bytes | None, text: str | None) -> Pieces:
+        if text is not None:
+            return _pieces(tokenizer, encodable(opening + text), _ends_in(text, tokens) + len(opening), lengths(tokens))
+        spelled = list(map(spell, tokens, repeat(True) if spaced is None else _in_headline(tokens)))
+        parts = (
+            space_out(spelled)
+            if spaced is None
+            else [" " * has + word for has, word in zip(spaced, spelled, strict=False)]
+        )
+        return _pieces(tokenizer, "".join(parts), bounds_of(lengths(parts))[1:], lengths(spelled))
+
+    return list(starmap(pieces, passages))
 
 
-def _pieces(tokenizer: "Tokenizer", tokens: list[str], spaced: bytes | None) -> Pieces:
-    if spaced is None:
-        parts = space_out(tokens)
-    else:
-        parts = [" " * has_space + token for has_space, token in zip(spaced, tokens, strict=False)]
-    token_ends = bounds_of(lengths(parts))[1:]
-    token_starts = token_ends - lengths(tokens)
-    encoding = tokenizer.encode("".join(parts), add_special_tokens=False)
+def _in_headline(tokens: Sequence[str]) -> list[bool]:
+    """Whether a word in capitals stands beside each token. An acronym has none."""
+    in_capitals = [False, *(len(token) > 1 and token.isupper() for token in tokens), False]
+    return [before or after for before, after in zip(in_capitals, in_capitals[2:], strict=False)]
+
+
+def _ends_in(text: str, tokens: Sequence[str]) -> np.ndarray:
+    return np.array(list(accumulate(tokens, lambda end, token: text.index(token, end) + len(token), initial=0))[1:])
+
+
+def _pieces(tokenizer: "Tokenizer", text: str, token_ends: np.ndarray, sizes: np.ndarray) -> Pieces:
+    encoding = tokenizer.encode(text, add_special_tokens=False)
     piece_starts, piece_ends = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
-    starts = piece_ends.searchsorted(token_starts, "right")
-    ends = np.where(token_starts < token_ends, piece_starts.searchsorted(token_ends, "left"), 0)
+    starts = piece_ends.searchsorted(token_ends - sizes, "right")
+    ends = np.where(sizes > 0, piece_starts.searchsorted(token_ends, "left"), 0)
     return Pieces(encoding.ids, starts, np.maximum(starts, ends))

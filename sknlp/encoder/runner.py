@@ -59,13 +59,15 @@ _ON_GPU = _BatchLimits(pieces=16384, padding=4096)
 class Runner:
     """A hub model on its device, in the arithmetic that `precision` asks for."""
 
-    def __init__(self, loaded: HubModel, device: str, precision: str) -> None:
+    def __init__(self, loaded: HubModel, device: str, precision: str, prompt: str = "") -> None:
         if precision not in PRECISIONS:
             raise ValueError(f"precision must be one of {PRECISIONS}, got {precision!r}.")
         self.device, self.tokenizer, self.config = choose_device(device), loaded.tokenizer, loaded.model.config
         probe = self.tokenizer.encode("a")
         inner = [i for i, sequence in enumerate(probe.sequence_ids) if sequence is not None] or [1]
         self._opening, self._closing = probe.ids[: inner[0]], probe.ids[inner[-1] + 1 :]
+        # Each window starts with the prompt.
+        self._opening += self.tokenizer.encode(prompt, add_special_tokens=False).ids
         # RoBERTa's positions start at 2. A model without a limit states none, or -1.
         positions = (getattr(self.config, "max_position_embeddings", None) or _LONGEST_WINDOW) - 2
         longest = min(limit for limit in (loaded.length_limit, positions, _LONGEST_WINDOW) if limit > 0)

@@ -48,42 +48,45 @@ def join_layers(layers: list[Found], may_cross: bool, threshold: float) -> Found
     return found.take(without_conflicts(found.spans, order, may_nest=True))
 
 
-def without_conflicts(spans: Spans, order: np.ndarray, may_nest: bool) -> np.ndarray:
-    """Which spans stay, if each in `order` gives way to those before it.
+def without_conflicts(spans: Spans, order: np.ndarray, may_nest: bool, n_standing: int = 0) -> np.ndarray:
+    """Which spans stay, if each in `order` gives way to those before it or, given `n_standing`, to the first so many.
 
     Spans conflict if they overlap or, where they `may_nest`, if they cross or share one range.
     """
-    return _admit(spans.starts, spans.ends, np.zeros(len(order), np.bool_), order, may_nest, True)
+    edges, places = np.unique(np.array(spans[:2]), return_inverse=True)
+    starts, ends = places.reshape(2, -1)
+    ranges = np.unique(starts * len(edges) + ends, return_inverse=True)[1]
+    return _admit(starts, ends, ranges, order, may_nest, n_standing)
 
 
 def conflicts_with(spans: Spans, others: Spans, may_nest: bool) -> np.ndarray:
     """For each span, whether it conflicts with one of the `others`."""
-    starts, ends, count = np.append(spans.starts, others.starts), np.append(spans.ends, others.ends), len(spans.starts)
-    return ~_admit(starts, ends, np.arange(len(starts)) >= count, np.arange(count), may_nest, False)[:count]
+    if not (may_nest and len(others.starts)):
+        return spans.overlap(others.starts, others.ends)
+    both, count = Spans(*np.hstack([others, spans])), len(others.starts)
+    return ~without_conflicts(both, np.arange(len(both.starts)), may_nest, count)[count:]
 
 
 @kernel
 def _admit(
-    starts: np.ndarray, ends: np.ndarray, stands: np.ndarray, order: np.ndarray, may_nest: bool, in_turn: bool
+    starts: np.ndarray, ends: np.ndarray, ranges: np.ndarray, order: np.ndarray, may_nest: bool, n_standing: int
 ) -> np.ndarray:
-    """Which spans in `order` conflict with none that `stands`. `in_turn`, those then stand in the way of later ones."""
-    is_admitted, by_start = np.zeros(len(starts), np.bool_), np.argsort(starts, kind="mergesort")
-    places, furthest_ends = np.empty(len(starts), np.int64), ends[by_start]
-    places[by_start] = np.arange(len(starts))
-    for later in range(1, len(starts)):
-        furthest_ends[later] = max(furthest_ends[later], furthest_ends[later - 1])
-    for span in order:
-        start, end, place, has_conflict = starts[span], ends[span], places[span], False
-        while place and furthest_ends[place - 1] > start:
-            place -= 1
-        while place < len(starts) and starts[by_start[place]] < end:
-            other, place = by_start[place], place + 1
-            if stands[other] and ends[other] > start:
-                holds = start <= starts[other] and ends[other] <= end
-                is_held = starts[other] <= start and end <= ends[other]
-                has_conflict |= not may_nest or holds == is_held
-        is_admitted[span] = not has_conflict
-        stands[span] = in_turn and not has_conflict
+    """Edges and `ranges` are numbered from 0, so a span costs only as many steps as there are edges inside it."""
+    is_admitted, is_taken = np.zeros(len(starts), np.bool_), np.zeros(len(starts), np.bool_)
+    # Of the spans that stand: whether one goes on from each edge, and how far those that start or end there reach.
+    is_covered, size = np.zeros(2 * len(starts), np.bool_), 2 * len(starts)
+    last_end, first_start = np.zeros(size, np.int64), np.full(size, size, np.int64)
+    for turn in range(len(order)):
+        span = order[turn]
+        edge, start, end = starts[span], starts[span], ends[span]
+        while edge < end and not (
+            edge > start and (last_end[edge] > end or first_start[edge] < start) if may_nest else is_covered[edge]
+        ):
+            edge += 1
+        is_admitted[span] = edge == end and not is_taken[ranges[span]]
+        if turn < n_standing or (is_admitted[span] and not n_standing):
+            is_covered[start:end] = is_taken[ranges[span]] = True
+            last_end[start], first_start[end] = max(last_end[start], end), min(first_start[end], start)
     return is_admitted
 
 

@@ -8,8 +8,9 @@ from sknlp.base.kernel import kernel
 from sknlp.features.templates import shapes_of, word_key
 from sknlp.numeric.hashing import slot_of
 from sknlp.text.documents import Documents
-from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, character_table
-from sknlp.text.scanning import scan
+from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, character_table
+from sknlp.text.gaps import is_parting
+from sknlp.text.scanning import is_negation, scan
 from sknlp.text.strings import Strings
 
 _MOST_PIECES = 7
@@ -31,7 +32,7 @@ def unit_of(parts: Sequence[Documents]) -> str:
 def unnatural_token(tokens: Strings) -> str | None:
     """An example, if most tokens are not words but codes that text does not hold, such as `口0` or `the/DT`."""
     sample = tokens.take(np.arange(0, len(tokens.starts), len(tokens.starts) // _TOKENS_SAMPLED + 1)).packed().tolist()
-    pieces, bounds = scan(sample)
+    pieces, bounds = scan(sample, finely=False)
     others_before = np.append(0, np.cumsum(character_table()[pieces.codes[pieces.starts]] >> KIND_SHIFT != HAN))
     odd = np.flatnonzero((np.diff(bounds) > 1) & (np.diff(others_before[bounds]) > 0))
     return sample[odd[0]] if 2 * len(odd) > len(sample) else None
@@ -59,7 +60,7 @@ def _cheapest_joins(
         if first and ends[first - 1] != starts[first]:
             totals[first] = 0  # No token crosses a gap, so the sums can start anew.
         first_kind = table[codes[starts[first]]] >> KIND_SHIFT
-        has_chinese, is_segment = False, reads_chinese and not segment_joins[first]
+        has_chinese, is_parted, is_segment = False, False, reads_chinese and not segment_joins[first]
         for last in range(first, min(first + _MOST_PIECES, count)):
             kind, cost = table[codes[starts[last]]] >> KIND_SHIFT, _PIECE
             has_chinese |= kind == HAN
@@ -67,7 +68,10 @@ def _cheapest_joins(
                 if ends[last - 1] != starts[last] or (has_chinese and not reads_chinese):
                     break
                 is_segment = is_segment and segment_joins[last]
-                is_compound = min(first_kind, kind) >= DIGIT and not has_chinese
+                is_parted |= is_parting(table[codes[starts[last]]]) or is_negation(codes, starts[last])
+                # Letters that are read by character make a compound only all together.
+                is_whole = not (_touch(pieces, first, table) or _touch(pieces, last + 1, table))
+                is_compound = min(first_kind, kind) >= DIGIT and is_whole and not (has_chinese or is_parted)
                 if _is_known(word_key(codes, starts[first], ends[last], table), vocabulary):
                     cost = _KNOWN_WORD
                 elif is_compound and _is_known(shapes_of(codes, starts[first], ends[last], table)[0], vocabulary):
@@ -81,6 +85,17 @@ def _cheapest_joins(
         count = first_of[count]
         joins[count] = False
     return joins
+
+
+@kernel
+def _touch(pieces: Strings, piece: int, table: np.ndarray) -> bool:
+    """Whether a letter before this piece touches a letter in it."""
+    codes, starts, ends = pieces
+    if not 0 < piece < len(starts) or ends[piece - 1] != starts[piece]:
+        return False
+    return min(table[codes[starts[piece - 1]]], table[codes[starts[piece]]]) >> KIND_SHIFT >= LOWER and not is_negation(
+        codes, starts[piece]
+    )
 
 
 @kernel

@@ -84,7 +84,7 @@ class W2VSentenceVectorizer(TextTransformer):
         texts = as_texts(X) + ([] if unlabelled is None else as_texts(unlabelled, "unlabelled"))
         if unlabelled is not None and self.vectors is not None:
             raise ValueError("unlabelled texts are for training word2vec, but vectors are given: drop one.")
-        self.needs_a_word_ = True
+        self.needs_a_word_ = self.cuts_finely_ = True
         self.tokenizer_ = loaded_copy(self.tokenizer)
         vectors = resolve(self.vectors)
         self.vectors_ = self._train(texts) if vectors is None else vectors
@@ -94,9 +94,13 @@ class W2VSentenceVectorizer(TextTransformer):
         texts = as_texts(X)
         return self.fit(texts, unlabelled=unlabelled)._means(texts)
 
+    def _documents(self, texts: list[str]) -> Documents:
+        return Documents.of_texts(texts, self.cuts_finely_, self.tokenizer_.cut_words)
+
     def _sentences(self, texts: list[str]) -> Iterator[list[str]]:
         for chunk in chunks(texts):
-            words, bounds = self.tokenizer_.cut_words(chunk)
+            documents = self._documents(chunk)
+            words, bounds = documents.tokens, documents.sentence_bounds
             for sentence in words._replace(codes=fold_codes(words.codes)).to_rows(bounds):
                 for start in range(0, len(sentence), _LONGEST_SENTENCE):
                     yield sentence[start : start + _LONGEST_SENTENCE]
@@ -128,8 +132,7 @@ class W2VSentenceVectorizer(TextTransformer):
         means = np.empty((len(texts), self.vectors_.vector_size), np.float32)
         done = 0
         for chunk in chunks(texts):
-            documents = Documents.of_sentences(*self.tokenizer_.cut_words(chunk))
-            means[done : done + len(chunk)] = self.vectors_.sentence_means(documents, self.needs_a_word_)
+            means[done : done + len(chunk)] = self.vectors_.sentence_means(self._documents(chunk), self.needs_a_word_)
             done += len(chunk)
         return means
 

@@ -9,6 +9,8 @@ import numpy as np
 from sknlp.features import templates
 from sknlp.features.batch import FeatureBatch
 from sknlp.numeric.hashing import look_up
+from sknlp.numeric.ragged import expand
+from sknlp.text.documents import Documents
 from sknlp.text.folding import KIND_SHIFT, LOWER, character_table, encode
 from sknlp.text.strings import Strings
 from sknlp.vectors.embedder import embed_words
@@ -19,6 +21,8 @@ _SHARES = {"lower": 0.2, "upper": 0.1, "title": 0.06}
 _OFTEN_LOWER = 0.2
 # With fewer tokens of letters than this, as in Chinese, case matters too little to pay for.
 _LEAST_CASED = 0.05
+# A cased encoder reads lower case otherwise. So many tokens of that teach a tagger enough.
+_MOST_TOKENS_ENCODED_ANEW = 60_000
 # Latin, Greek, Cyrillic and Armenian lie below this code point, and full-width Latin is folded to them.
 _CASED_CODES = 0x2000
 
@@ -72,8 +76,24 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
             variant.context_features[:, templates.SHAPES_COLUMN] = look_up(vocabulary.context_index, in_context)
         if vocabulary.vectors is not None and not vocabulary.vectors.is_contextual:
             variant.word_vectors = embed_words(vocabulary.vectors, words)
+        elif vocabulary.vectors is not None and casing == "lower" and shares[casing]:
+            variant.word_vectors = _encoded_anew(batch, words)
         variants.append((variant, shares[casing]))
     return variants
+
+
+def _encoded_anew(batch: FeatureBatch, words: Strings) -> np.ndarray | None:
+    """The batch's contextual vectors, with those of some sentences as the encoder reads `words`."""
+    encoder, vectors = batch.vocabulary.vectors, batch.word_vectors
+    assert encoder is not None and vectors is not None
+    as_written, in_lower_case = encoder.embed(Documents.of_token_lists([["Paris"], ["paris"]])).rows
+    if np.allclose(as_written, in_lower_case, atol=1e-3):
+        return vectors
+    step = len(batch.token_words) // _MOST_TOKENS_ENCODED_ANEW + 1
+    tokens, bounds = expand(batch.bounds[:-1:step].copy(), batch.bounds[1::step].copy())
+    rows, vectors = batch.token_words[tokens], vectors.copy()
+    vectors[rows] = encoder.embed(Documents.of_sentences(words.take(rows), bounds)).rows
+    return vectors
 
 
 def in_scraps(batch: FeatureBatch, cuts: np.ndarray) -> FeatureBatch:

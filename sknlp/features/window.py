@@ -1,6 +1,6 @@
 """Token features for the window networks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -17,10 +17,9 @@ from sknlp.features.rewriting import recased_keys
 from sknlp.features.vocabulary import Vocabulary
 from sknlp.numeric.hashing import count_keys, look_up
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths
-from sknlp.text.documents import Documents
+from sknlp.text.documents import Documents, Join
 from sknlp.text.folding import character_table, has_han
-from sknlp.text.scanning import scan
-from sknlp.text.strings import Strings, lay_out, merge
+from sknlp.text.strings import Strings, merge
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.vectors import resolve
 from sknlp.vectors.embedder import embed_words
@@ -39,9 +38,6 @@ _RULES = {
 }
 
 
-_Cut = Callable[[list], tuple[Strings, np.ndarray]]
-
-
 class _Analysis(NamedTuple):
     """Some sentences with their features as keys, before any vocabulary is applied."""
 
@@ -55,7 +51,7 @@ class _Analysis(NamedTuple):
 class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn token lists or raw texts into windows of word features.
 
-    Raw Chinese is read by character, and other raw text by word.
+    Raw text is read less its markup: by word, or by character in Chinese and other scripts without spaces.
 
     Parameters
     ----------
@@ -108,21 +104,21 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         X, form = _as_input(X)
         analyses = self._fit(X, form)
         parts = (self._look_up(analysis, form, len(analyses) == 1) for analysis in analyses)
-        return self._assemble(X, parts, len(analyses), merge_words=True)
+        return self._assemble(X, form, parts, len(analyses), merge_words=True)
 
     def transform(self, X: Any) -> FeatureBatch:
         """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
         self._check_fitted()
         X, form = _as_input(X)
         ranges = _ranges(X)
-        cut = lay_out if form != "texts" else self._cut_into_words if self.unit_ == "word" else scan
+        join = self._join_into_words if self.unit_ == "word" else None
 
         def featurize(range_: tuple[int, int]) -> FeatureBatch:
-            return self._look_up(self._analyse(_part(X, range_, cut)), form, len(ranges) == 1)
+            return self._look_up(self._analyse(self._part(X, range_, form, join)), form, len(ranges) == 1)
 
         # Listing a word once for all parts pays where each word costs a vector, or the parts are very many.
         merge_words = self.vectors_ is not None or len(ranges) > _MOST_UNMERGED_PARTS
-        return self._assemble(X, map_parts(featurize, ranges), len(ranges), merge_words)
+        return self._assemble(X, form, map_parts(featurize, ranges), len(ranges), merge_words)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
@@ -144,7 +140,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         if not len(X):
             raise ValueError("X is empty: WindowFeaturizer needs at least one sentence to fit.")
         from_text = form == "texts"
-        parts = [_part(X, range_, scan if from_text else lay_out) for range_ in _ranges(X)]
+        self.cuts_finely_ = True
+        parts = [self._part(X, range_, form) for range_ in _ranges(X)]
         self.tokenizer_ = loaded_copy(self.tokenizer)
         self.vectors_ = resolve(self.vectors)
         self.unit_ = cutting.unit_of(parts)
@@ -196,8 +193,22 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             **({} if self.segmenter_ is None else {"segmenter_": Array((segmenting.N_WEIGHTS,), np.float32)}),
         }
 
-    def _cut_into_words(self, texts: list[str]) -> tuple[Strings, np.ndarray]:
-        pieces, bounds = scan(texts)
+    def knows(self, words: Strings) -> np.ndarray:
+        """Whether each word occurred in training."""
+        return look_up(self._vocabulary.word_index, templates.word_keys(words, (), None, False)[:, 0].copy()) > 0
+
+    def _part(self, X: list | Documents, range_: tuple[int, int], form: str, join: Join | None = None) -> Documents:
+        if isinstance(X, Documents):
+            return X.sentences(*range_)
+        rows = X[slice(*range_)]
+        try:
+            return (
+                Documents.of_texts(rows, self.cuts_finely_, join) if form == "texts" else Documents.of_token_lists(rows)
+            )
+        except TypeError:
+            refuse(X)
+
+    def _join_into_words(self, pieces: Strings, bounds: np.ndarray) -> tuple[Strings, np.ndarray]:
         return merge(pieces, bounds, self.corpus_joins(pieces))
 
     def _analyse(self, documents: Documents) -> _Analysis:
@@ -232,7 +243,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         )
 
     def _assemble(
-        self, X: list | Documents, parts: Iterator[FeatureBatch], n_parts: int, merge_words: bool
+        self, X: list | Documents, form: str, parts: Iterator[FeatureBatch], n_parts: int, merge_words: bool
     ) -> FeatureBatch:
         batch = next(parts)
         if n_parts > 1:
@@ -247,6 +258,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         batch.words, batch.word_features = batch.words.take(batch.token_words), batch.word_features[batch.token_words]
         batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
         documents = X if isinstance(X, Documents) else Documents.of_sentences(batch.words, batch.bounds)
+        if form == "texts" and isinstance(X, list):
+            documents.texts = Documents.of_texts(X, self.cuts_finely_).texts
         embedded = self.vectors_.embed(documents, sentences="embedding" in self.features_)
         batch.word_vectors, batch.sentence_vectors = embedded
         return batch
@@ -265,12 +278,3 @@ def _ranges(X: list | Documents) -> list[tuple[int, int]]:
     if isinstance(X, Documents):
         return even_blocks(X.sentence_bounds, _PART_SIZE) or [(0, 0)]
     return even_blocks(bounds_of(lengths(X)), _PART_SIZE) if len(X) > 1 else [(0, len(X))]
-
-
-def _part(X: list | Documents, range_: tuple[int, int], cut: _Cut) -> Documents:
-    if isinstance(X, Documents):
-        return X.sentences(*range_)
-    try:
-        return Documents.of_sentences(*cut(X[slice(*range_)]))
-    except TypeError:
-        refuse(X)

@@ -15,7 +15,8 @@ from sknlp.base.files import read_text
 Patterns = dict[str, list[str | re.Pattern[str]]]
 
 _HEADING = re.compile(r"\[\s*([^\[\]]*[^\[\]\s])\s*\]")
-_EXPRESSION = re.compile(r"/(.+)/(i?)")
+_EXPRESSION = re.compile(r"/(.+)/([adgimsuxy]*)")
+_FLAGS = {"i": re.IGNORECASE, "a": re.ASCII}
 
 
 def read_patterns(path: Path) -> Patterns:
@@ -45,7 +46,12 @@ def read_patterns(path: Path) -> Patterns:
 def _as_pattern(line: str, place: str) -> str | re.Pattern[str]:
     if not (expression := _EXPRESSION.fullmatch(line)):
         return line
+    if unknown := set(expression[2]) - _FLAGS.keys():
+        raise ValueError(
+            f"{place}: {line:.60} has the flag {min(unknown)!r}. The flags are i, to ignore case, and a, so that \\b, "
+            "\\w and \\d know only ASCII. Every match is found without any."
+        )
     try:
-        return re.compile(expression[1], re.IGNORECASE if expression[2] else 0)
+        return re.compile(expression[1], sum(_FLAGS[flag] for flag in set(expression[2])))
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{place}: {line:.60} is no valid regular expression: {error}.") from None

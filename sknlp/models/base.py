@@ -279,7 +279,7 @@ def last_step(estimator: Any) -> Any:
 
 def new_rows(rows: list, known: list) -> list:
     """The distinct rows that have text, and are not among the `known` ones, which have their form."""
-    if holds_texts(rows):
+    if holds_texts(rows or known):
         seen = set(known)
         return [row for row in dict.fromkeys(rows) if row not in seen and row.strip()]
     seen = set(map(tuple, known))

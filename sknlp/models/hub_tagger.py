@@ -16,6 +16,7 @@ from sknlp.ner.decoding import Decoder
 from sknlp.ner.finders import located
 from sknlp.ner.states import make_states
 from sknlp.text.documents import Documents
+from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules
 
 # The roles that each letter speaks for, in a scheme that marks ends and in one that does not.
@@ -76,7 +77,8 @@ class HubTagger:
 
     def entities(self, rows: list) -> np.ndarray:
         if holds_texts(rows):
-            reading = Reading.of(rows, Rules(splits_at_digits=False))
-            return as_entities(self.find(reading.documents()), rows, reading.source.offsets)
+            plain = PlainTexts.of(rows)
+            found = self.find(Reading.of(plain, Rules.like_tokens()).documents())
+            return as_entities(found.moved(*plain.restored(*found.spans[:2])), rows, plain.given_offsets)
         documents = Documents.of_token_lists(rows)
         return as_token_entities(self.find(documents), rows, documents.sentence_bounds)

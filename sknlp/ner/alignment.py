@@ -1,23 +1,31 @@
 """Training texts and their character spans, as documents and spans of tokens."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sknlp.base.inputs import as_rows, as_texts
-from sknlp.entities.spans import Span, Spans, as_spans, span_arrays
+from sknlp.entities.spans import Span, Spans, as_spans, span_arrays, span_lists
 from sknlp.numeric.ragged import bounds_of, expand, lengths
 from sknlp.text import gaps
-from sknlp.text.cutting import find_addresses
 from sknlp.text.documents import Documents
+from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules
 
-# A rule gives way to the data once this many spans break it, if they are this share of their type.
-_FEWEST_EXCEPTIONS, _LEAST_SHARE = 3, 0.05
-# So many spans, without one exception, show that compounds are never cut, or that line breaks are never wraps.
-_CLEAR_EVIDENCE = 100
+# A type may cross a kind of gap if this share of its spans do. Below that, they are accidents of wrapping or typing.
+_LEAST_SHARE = 0.05
+# What may stand for each kind of gap that ends a sentence, when texts are joined.
+_JOINERS = {
+    gaps.FULL_LINE: "\n",
+    gaps.LINE: "\n",
+    gaps.TAB: "\t",
+    gaps.BLANK_LINE: "\n\n",
+    gaps.MARK: "。",
+    gaps.PERIOD: " . ",
+}
+_FEWEST_JOINED_TEXTS, _NEIGHBOURS, _LONGEST_NEIGHBOUR = 30, 4, 500
 
 
 class SpannedTexts(NamedTuple):
@@ -47,71 +55,117 @@ class SpannedTexts(NamedTuple):
         span: Span = start, end, self.type_names[self.spans.types[number]]
         return f"{span}, {self.texts[row][start:end]!r:.60}, in row {row}"
 
+    def rows(self) -> list[list[Span]]:
+        return span_lists(self.spans, self.offsets, self.type_names)
 
-def learn_rules(labelled: SpannedTexts) -> Rules:
-    """The usual rules for reading text, changed where the spans show that this data is otherwise."""
-    spans = labelled.spans
 
-    def is_habit(is_exception: np.ndarray) -> bool:
-        counts = np.bincount(spans.types, is_exception, len(labelled.type_names))
-        return bool(((counts >= _FEWEST_EXCEPTIONS) & (counts >= _LEAST_SHARE * np.bincount(spans.types))).any())
+class Aligned(NamedTuple):
+    """Texts as they are read, with the spans as ranges of the plain texts."""
 
-    address_starts, address_ends = find_addresses(labelled.texts, labelled.offsets)
-    cuts_address = [
-        address_starts.searchsorted(edges, "left") > address_ends.searchsorted(edges, "right") for edges in spans[:2]
-    ]
-    rules = Rules(joins_addresses=not is_habit(cuts_address[0] | cuts_address[1]))
-    reading = Reading.of(labelled.texts, rules)
-    firsts, ends = _token_ranges(reading.tokens.starts, reading.tokens.ends, spans)
+    given: SpannedTexts
+    plain: PlainTexts
+    reading: Reading
+    spans: Spans
 
-    def crosses(is_such_gap: np.ndarray) -> np.ndarray:
-        places = np.flatnonzero(is_such_gap)
+    @classmethod
+    def of(cls, given: SpannedTexts, rules: Rules, kept_marks: Collection[str]) -> "Aligned":
+        plain = PlainTexts.of(given.texts, kept_marks=kept_marks)
+        return cls(given, plain, Reading.of(plain, rules), Spans(*plain.located(*given.spans[:2]), given.spans.types))
+
+    def types_in_addresses(self) -> list[str]:
+        numbers = np.unique(self.spans.types[self.spans.overlap(*self.reading.source.addresses)])
+        return [self.given.type_names[number] for number in numbers]
+
+    def crosses(self, kinds: Collection[int]) -> np.ndarray:
+        """For each span, whether it holds a gap of these kinds."""
+        firsts, ends = _token_ranges(self.reading.tokens.starts, self.reading.tokens.ends, self.spans)
+        places = np.flatnonzero(np.isin(self.reading.gaps, list(kinds)))
         return places.searchsorted(ends, "left") > places.searchsorted(firsts, "right")
 
-    def ends_at(is_such_gap: np.ndarray) -> np.ndarray:
-        is_such_gap = np.append(is_such_gap, False)
-        return is_such_gap[firsts] | is_such_gap[ends]
+    def crossings(self) -> dict[str, list[int]]:
+        """The types that run across gaps which are boundaries to the others, with the kinds of those gaps."""
+        found: dict[str, list[int]] = {}
+        # Whether a line looks full depends on the lines around it, so a type that crosses either kind crosses both.
+        for kinds in (
+            [gaps.WIDE],
+            [gaps.FULL_LINE, gaps.LINE],
+            [gaps.TAB],
+            [gaps.BLANK_LINE],
+            [gaps.MARK],
+            [gaps.PERIOD],
+        ):
+            shares = np.bincount(self.spans.types, self.crosses(kinds)) / np.bincount(self.spans.types)
+            for number in np.flatnonzero(shares >= _LEAST_SHARE):
+                found.setdefault(self.given.type_names[number], []).extend(kinds)
+        return found
 
-    is_joint = reading.gaps == gaps.JOINT
-    is_wrap = (gaps.read_gaps(reading.tokens, reading.bounds, may_wrap=False) == gaps.LINE) & (
-        reading.gaps != gaps.LINE
-    )
-    return replace(
-        rules,
-        joins_compounds=bool(crosses(is_joint).sum() >= _CLEAR_EVIDENCE and not ends_at(is_joint).any()),
-        doubts_lines=bool(ends_at(is_wrap).sum() < _CLEAR_EVIDENCE or crosses(is_wrap).any()),
-        crossed_gaps=[kind for kind in range(gaps.WIDE, gaps.N_KINDS) if is_habit(crosses(reading.gaps == kind))],
-    )
+    def among_neighbours(self, crossings: dict[str, list[int]]) -> tuple[list[str], list[list[Span]]]:
+        """The texts with such crossings, each between other texts and bare names: where those gaps are boundaries."""
+        given, rng = self.given, np.random.default_rng(0)
+        rows, texts_of_spans = given.rows(), given.offsets.searchsorted(given.spans.starts, "right") - 1
+        chosen = [
+            (row, _JOINERS.get(kind, "  "))
+            for name, kinds in crossings.items()
+            for kind in kinds
+            for row in set(texts_of_spans[self.crosses([kind]) & (given.spans.types == given.type_names.index(name))])
+        ]
 
+        def neighbour() -> tuple[str, list[Span]]:
+            row = rng.choice(texts_of_spans)
+            start, end, label = rows[row][rng.integers(len(rows[row]))]
+            is_bare = rng.random() < 0.5 or len(given.texts[row]) > _LONGEST_NEIGHBOUR
+            return (
+                (given.texts[row][start:end], [(0, end - start, label)]) if is_bare else (given.texts[row], rows[row])
+            )
 
-def align(labelled: SpannedTexts, rules: Rules) -> tuple[Documents, Spans]:
-    """The texts as documents in which no span is broken, and the spans as ranges of their tokens."""
-    reading = Reading.of(labelled.texts, rules)
-    firsts, ends = _token_ranges(reading.tokens.starts, reading.tokens.ends, labelled.spans)
-    has_tokens = firsts < ends
-    _warn(labelled, ~has_tokens, "hold only whitespace and were left out")
-    documents = reading.documents(unbroken=expand(firsts[has_tokens] + 1, ends[has_tokens])[0])
+        X, y = [], []
+        for row, joiner in chosen * -(-_FEWEST_JOINED_TEXTS // len(chosen)):
+            parts = [neighbour() for _ in range(_NEIGHBOURS)]
+            parts.insert(rng.integers(_NEIGHBOURS + 1), (given.texts[row], rows[row]))
+            shifts = bounds_of(lengths([text for text, _ in parts]) + len(joiner)).tolist()
+            X.append(joiner.join(text for text, _ in parts))
+            y.append(
+                [
+                    (a + shift, b + shift, name)
+                    for (_, spans), shift in zip(parts, shifts, strict=False)
+                    for a, b, name in spans
+                ]
+            )
+        return X, y
 
-    assert documents.starts is not None and documents.ends is not None
-    in_tokens = Spans(*_token_ranges(documents.starts, documents.ends, labelled.spans), labelled.spans.types)
-    # A comma that stands in for a gap is no part of a span that merely takes in that gap's first space.
-    kept = in_tokens.take(has_tokens)
-    kept.ends[documents.starts[kept.ends - 1] == documents.ends[kept.ends - 1]] -= 1
-    wanted = labelled.spans.take(has_tokens)
-    beyond = documents.ends[kept.ends - 1] - wanted.ends
-    # Prediction takes the period off an initial that ends an entity, as in `Plan B. Then`.
-    is_initial = (beyond == 1) & (reading.source.codes[documents.ends[kept.ends - 1] - 1] == ord("."))
-    is_widened = np.zeros(len(has_tokens), np.bool_)
-    is_widened[has_tokens] = (documents.starts[kept.starts] < wanted.starts) | ((beyond > 0) & ~is_initial)
-    _warn(labelled, is_widened, "start or end inside a word and were widened to whole words")
-    return documents, Spans(*np.unique(np.array(kept), axis=1))
+    def in_tokens(self, n_given: int, crossed_gaps: Collection[int] = ()) -> tuple[Documents, Spans]:
+        """Documents in which no span is broken, and the spans as ranges of their tokens.
+
+        The texts after the first `n_given` were made up, and are read across the `crossed_gaps`.
+        """
+        reading, spans = self.reading, self.spans
+        firsts, ends = _token_ranges(reading.tokens.starts, reading.tokens.ends, spans)
+        has_tokens, is_given = (firsts < ends) & (spans.starts < spans.ends), spans.starts < self.plain.offsets[n_given]
+        self._warn(~has_tokens[is_given], "hold only whitespace and were left out")
+        crossed = np.flatnonzero(np.isin(reading.gaps, list(crossed_gaps)))
+        inner = expand(firsts[has_tokens] + 1, ends[has_tokens])[0]
+        documents = reading.documents(unbroken=np.append(inner, crossed[crossed >= reading.bounds[n_given]]))
+        assert documents.starts is not None and documents.ends is not None
+        kept = Spans(*_token_ranges(documents.starts, documents.ends, spans), spans.types).take(has_tokens)
+        # A comma that stands in for a gap is no part of a span that merely takes in that gap's first space.
+        kept.ends[documents.starts[kept.ends - 1] == documents.ends[kept.ends - 1]] -= 1
+
+        wanted = spans.take(has_tokens)
+        beyond = documents.ends[kept.ends - 1] - wanted.ends
+        # Prediction takes the period off an initial that ends an entity, as in `Plan B. Then`.
+        is_initial = (beyond == 1) & (reading.source.codes[documents.ends[kept.ends - 1] - 1] == ord("."))
+        is_widened = np.zeros(len(has_tokens), np.bool_)
+        is_widened[has_tokens] = (documents.starts[kept.starts] < wanted.starts) | ((beyond > 0) & ~is_initial)
+        self._warn(is_widened[is_given], "start or end inside a word and were widened to whole words")
+        return documents, Spans(*np.unique(np.array(kept), axis=1))
+
+    def _warn(self, is_affected: np.ndarray, problem: str) -> None:
+        if is_affected.any():
+            first = self.given.describe(int(is_affected.argmax()))
+            warnings.warn(
+                f"{is_affected.sum()} of {len(is_affected)} spans {problem}. The first is {first}.", stacklevel=5
+            )
 
 
 def _token_ranges(token_starts: np.ndarray, token_ends: np.ndarray, spans: Spans) -> tuple[np.ndarray, np.ndarray]:
     return token_ends.searchsorted(spans.starts, "right"), token_starts.searchsorted(spans.ends, "left")
-
-
-def _warn(labelled: SpannedTexts, is_affected: np.ndarray, problem: str) -> None:
-    if is_affected.any():
-        first = labelled.describe(int(is_affected.argmax()))
-        warnings.warn(f"{is_affected.sum()} of {len(is_affected)} spans {problem}. The first is {first}.", stacklevel=5)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sknlp.entities.nesting import join_layers
+from sknlp.entities.nesting import conflicts_with, join_layers
 from sknlp.entities.spans import Found, Spans
 from sknlp.features.batch import FeatureBatch
+from sknlp.ner.habits import Habits
 from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import expand
 from sknlp.text.documents import Documents
@@ -19,6 +20,7 @@ from sknlp.text.strings import lay_out
 
 # Where no entity touches a doubtful gap from one side, that side counts as if one of this score did.
 _NOTHING_THERE = 0.3
+_LIKELIER_THAN_NOT = 0.5
 # An entity across a doubtful gap stands if its chance of being wrong is below this many times that of the two which
 # it would replace: if it is single tokens with gaps between, as a padded name is; if another such gap lies beside it,
 # as in a list; and otherwise.
@@ -37,7 +39,10 @@ class Taggers:
     def find(self, documents: Documents) -> Found:
         batch = featurize(self.transformers, documents)
         near_misses = documents.source is not None and len(self.taggers) == 1
-        layers = [tagger.find_spans(batch, near_misses) for tagger in self.taggers]
+        layers = [
+            Habits(**each.habits_).trimmed(each.find_spans(batch, near_misses), documents.tokens)
+            for each in self.taggers
+        ]
         return located(join_layers(layers, self.may_cross, self.threshold), documents)
 
 
@@ -129,3 +134,25 @@ def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.
     is_there = places[nearest] == edges
     np.maximum.at(best, nearest[is_there], scores[is_there])
     return best
+
+
+def with_crossing_types(found: Found, finder: Taggers, reading: Reading, crossings: dict[str, list[int]]) -> Found:
+    """`found`, with the entities of those types that may cross boundaries. For them, the texts are read again."""
+    places = np.flatnonzero(np.isin(reading.gaps, crossed_gaps(crossings)))
+    if not len(places):
+        return found
+    longer = finder.find(reading.documents(unbroken=places))
+    wins = np.zeros(len(longer), np.bool_)
+    for name, kinds in crossings.items():
+        own = np.isin(reading.gaps[places], kinds)
+        crosses = [
+            longer.spans.overlap(reading.tokens.ends[part - 1], reading.tokens.starts[part])
+            for part in (places[own], places[~own])
+        ]
+        wins |= (longer.spans.types == list(longer.type_names).index(name)) & crosses[0] & ~crosses[1]
+    winners = longer.take(wins & (longer.scores > max(finder.threshold, _LIKELIER_THAN_NOT)))
+    return Found.join([found.take(~conflicts_with(found.spans, winners.spans, len(finder.taggers) > 1)), winners])
+
+
+def crossed_gaps(crossings: dict[str, list[int]]) -> list[int]:
+    return sorted({kind for kinds in crossings.values() for kind in kinds})

@@ -1,8 +1,7 @@
-"""Names and regular expressions that always match."""
+"""Names and regular expressions that need no training."""
 
 import re
-from collections.abc import Collection, Mapping
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,22 @@ from sknlp.entities.spans import Found, Spans
 from sknlp.numeric.hashing import EMPTY_STRING, build_index, mix, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text import gaps
-from sknlp.text.documents import Documents, Source
-from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, MARK, SPACE, character_table, decode, encode
+from sknlp.text.documents import Documents
+from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, MARK, SPACE, character_table, encode
+from sknlp.text.plain import PlainTexts, respelled
+from sknlp.text.scanning import scan_kinds
 from sknlp.text.strings import space_out
 
 PatternsByLabel = Mapping[str, Collection[str | re.Pattern[str]]]
 
-# The index's value for a string that only begins a name. Labels are numbered from the next one.
-_PREFIX = 1
+# The index's value for a string that only begins a name. Each label has the next two: for names, and for acronyms.
+_PREFIX, _FIRST_VALUE = 1, 2
+_LONGEST_ACRONYM = 4
 _ONE_SPACE = ord(" ")
 _IS_A_NAME = -1
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
+# No more than so many characters on each side of an acronym count as its sentence.
+_LONGEST_HALF_SENTENCE = 300
 
 
 class Patterns:
@@ -30,60 +35,107 @@ class Patterns:
 
     def __init__(self, patterns: PatternsByLabel) -> None:
         check_patterns(patterns)
-        self.labels = list(patterns)
+        self._given, self.labels = {label: list(entries) for label, entries in patterns.items()}, list(patterns)
         entries = [(number, entry) for number, label in enumerate(patterns) for entry in patterns[label]]
         self._expressions = [(number, entry) for number, entry in entries if not isinstance(entry, str)]
-        names = [" ".join(entry.split()) for _, entry in entries if isinstance(entry, str)]
-        numbers = np.array([number for number, entry in entries if isinstance(entry, str)], np.int64)
-        whole, prefixes = _name_keys(encode("\n".join(names)), bounds_of(lengths(names) + 1), character_table())
-        values = np.append(numbers + _PREFIX + 1, np.full(len(prefixes), _PREFIX))
-        self._index = build_index(np.append(whole, prefixes), values) if names else None
-
-    def find(self, documents: Documents) -> Found:
-        """Every match, also those that overlap."""
-        spans = self._match(documents.source) if documents.source else self._match_tokens(documents)
-        spans = spans.take(np.lexsort((spans.types, -spans.ends, spans.starts)))
-        return Found(spans, self.labels, np.eye(len(self.labels), dtype=np.float32)[spans.types])
-
-    def _match(self, source: Source) -> Spans:
-        matches = [np.zeros((0, 3), np.int64)]
-        if self._index is not None:
-            matches.append(_match_names(source.codes, source.offsets, self._index, character_table()))
-        joined, offsets = decode(source.codes) if self._expressions else "", source.offsets.tolist()
-        for number, expression in self._expressions:
-            found = [
-                (start + match.start(), start + match.end(), number)
-                for start, end in pairwise(offsets)
-                for match in expression.finditer(joined[start : end - 1])
-                if match[0]
-            ]
-            matches.append(np.array(found, np.int64).reshape(-1, 3))
-        return Spans(*np.concatenate(matches).T.copy())
-
-    def _match_tokens(self, documents: Documents) -> Spans:
-        """The matches, in the sentences written out, that are whole tokens."""
-        sentences = [space_out(tokens) for tokens in documents.tokens.to_rows(documents.sentence_bounds)]
-        texts = ["".join(tokens)[1:] for tokens in sentences]
-        offsets = bounds_of(lengths(texts) + 1)
-        ends = np.concatenate(
-            [offsets[:0], *(offsets[row] + bounds_of(lengths(s))[1:] - 1 for row, s in enumerate(sentences))]
+        names = [(number, " ".join(respelled(entry).split())) for number, entry in entries if isinstance(entry, str)]
+        # Of equal keys the first counts, so a name that is also listed in lower case is no acronym.
+        names.sort(key=lambda pair: _is_acronym(pair[1]))
+        texts, values = (
+            [name for _, name in names],
+            [_FIRST_VALUE + 2 * number + _is_acronym(name) for number, name in names],
         )
+        whole, prefixes = _name_keys(
+            encode("\n".join(texts)), bounds_of(lengths(texts) + 1), character_table(), scan_kinds()
+        )
+        all_values = np.array(values + [_PREFIX] * len(prefixes), np.int64)
+        self._index = build_index(np.append(whole, prefixes), all_values) if names else None
+
+    def stands_for(self, patterns: PatternsByLabel) -> bool:
+        """Whether these are still the patterns that it was made of. Users may change theirs in place."""
+        return {label: own if type(own) is list else list(own) for label, own in patterns.items()} == self._given
+
+    @property
+    def has_expressions(self) -> bool:
+        return bool(self._expressions)
+
+    def in_texts(self, found: Found, texts: Sequence[str], plain: PlainTexts, may_nest: bool) -> Found:
+        """`found` with the matches in the texts, both less their layout and as they are."""
+        sides = [_restored(plain, spans) for spans in self._match(plain)]
+        if plain.changes:
+            as_given = self._match(PlainTexts.of(texts, steps=()), rows=plain.changes)
+            sides = [Spans(*np.unique(np.hstack(pair), axis=1)) for pair in zip(sides, as_given, strict=True)]
+        return self._overrule(found, sides[0], sides[1], may_nest)
+
+    def in_tokens(self, found: Found, documents: Documents, may_nest: bool) -> Found:
+        """`found` with the matches, in the sentences written out, that are whole tokens."""
+        sentences = [space_out(tokens) for tokens in documents.tokens.to_rows(documents.sentence_bounds)]
+        written = PlainTexts.of(["".join(tokens)[1:] for tokens in sentences], steps=())
+        own_ends = (written.offsets[row] + bounds_of(lengths(tokens))[1:] - 1 for row, tokens in enumerate(sentences))
+        ends = np.concatenate([written.offsets[:0], *own_ends])
         starts = ends - (documents.tokens.ends - documents.tokens.starts)
-        spans = self._match(Source(encode("\n".join(texts)), offsets, np.zeros((2, 0), np.int64)))
-        spans = spans.take(np.isin(spans.starts, starts) & np.isin(spans.ends, ends))
-        return Spans(starts.searchsorted(spans.starts), ends.searchsorted(spans.ends) + 1, spans.types)
+        whole = (
+            spans.take(np.isin(spans.starts, starts) & np.isin(spans.ends, ends)) for spans in self._match(written)
+        )
+        names, expressions = (Spans(starts.searchsorted(a), ends.searchsorted(b) + 1, types) for a, b, types in whole)
+        return self._overrule(found, names, expressions, may_nest)
+
+    def _match(self, plain: PlainTexts, rows: Iterable[int] | None = None) -> tuple[Spans, Spans]:
+        """Every match of a name, and of an expression, also those that overlap."""
+        chosen = np.arange(len(plain.texts)) if rows is None else np.array(list(rows), np.int64)
+        names = np.zeros((0, 3), np.int64)
+        if self._index is not None:
+            names = _match_names(plain.codes, plain.offsets, chosen, self._index, character_table(), scan_kinds())
+        is_kept = names[:, 2] % 2 == 0
+        for match in np.flatnonzero(~is_kept).tolist():
+            row = plain.offsets.searchsorted(names[match, 0], "right") - 1
+            is_kept[match] = not _is_ordinary_word(plain.texts[row], *(names[match, :2] - plain.offsets[row]))
+        names[:, 2] //= 2
+        offsets = plain.offsets.tolist()
+        expressions = [
+            (offsets[row] + match.start(), offsets[row] + match.end(), number)
+            for number, expression in self._expressions
+            for row in chosen.tolist()
+            for match in expression.finditer(plain.texts[row])
+            if match[0]
+        ]
+        return Spans(*names[is_kept].T.copy()), Spans(*np.array(expressions, np.int64).reshape(-1, 3).T.copy())
+
+    def _overrule(self, found: Found, names: Spans, expressions: Spans, may_nest: bool) -> Found:
+        """The matches, and the entities that conflict with none. Of two matches that do, the longer stays."""
+        if not may_nest:
+            names = names.take(~_lie_within(names, found.spans))
+        spans = Spans(*np.hstack([expressions, names]))
+        if not len(spans.starts):
+            return found
+        spans = spans.take(without_conflicts(spans, np.lexsort((spans.starts, spans.starts - spans.ends)), may_nest))
+        labels = [*found.type_names, *(label for label in self.labels if label not in found.type_names)]
+        matches = Found(spans, self.labels, np.eye(len(self.labels), dtype=np.float32)[spans.types]).renumbered(labels)
+        return Found.join([matches, found.take(~conflicts_with(found.spans, spans, may_nest)).renumbered(labels)])
 
 
-def overrule(found: Found, matches: Found, may_nest: bool) -> Found:
-    """The matches, and the model's entities that do not conflict with one. Of two matches that do, the longer stays."""
-    if not len(matches):
-        return found
-    names = [*found.type_names, *(label for label in matches.type_names if label not in found.type_names)]
-    matches, found = matches.renumbered(names), found.renumbered(names)
-    matches = matches.take(
-        without_conflicts(matches.spans, np.argsort(matches.spans.starts - matches.spans.ends, kind="stable"), may_nest)
-    )
-    return Found.join([matches, found.take(~conflicts_with(found.spans, matches.spans, may_nest))])
+def _restored(plain: PlainTexts, spans: Spans) -> Spans:
+    return Spans(*plain.restored(spans.starts, spans.ends), spans.types)
+
+
+def _lie_within(names: Spans, entities: Spans) -> np.ndarray:
+    """Whether each name is only a part of one of the entities, which are in order and do not overlap."""
+    around = entities.starts.searchsorted(names.starts, "right") - 1
+    starts, ends = np.append(entities.starts, 0)[around], np.append(entities.ends, 0)[around]
+    return (names.ends <= ends) & (names.ends - names.starts < ends - starts)
+
+
+def _is_acronym(name: str) -> bool:
+    return name.isupper() and sum(map(str.isupper, name)) <= _LONGEST_ACRONYM and name.replace(".", "").isalpha()
+
+
+def _is_ordinary_word(text: str, start: int, end: int) -> bool:
+    """Whether what matches an acronym is written as a word is: `us` where its sentence has capitals, or `Who` first."""
+    before = _SENTENCE_END.split(text[max(start - _LONGEST_HALF_SENTENCE, 0) : start])[-1]
+    word, after = text[start:end], _SENTENCE_END.split(text[end : end + _LONGEST_HALF_SENTENCE])[0]
+    if word.islower():
+        return any(map(str.isupper, before + after))
+    return not word.isupper() and word.istitle() and not any(map(str.isalnum, before))
 
 
 def check_patterns(patterns: Any) -> None:
@@ -121,15 +173,17 @@ def unpack_patterns(packed: Mapping[str, Mapping[str, Any]]) -> PatternsByLabel:
 
 
 @kernel
-def _step(key: int, codes: np.ndarray, position: int, end: int, table: np.ndarray) -> tuple[int, int]:
+def _step(
+    key: int, codes: np.ndarray, position: int, end: int, table: np.ndarray, kinds: np.ndarray
+) -> tuple[int, int]:
     """`key` continued with the word, or the one other character, at `position`; and where that ends."""
-    entry = np.int64(table[codes[np.uint64(position)]])
-    key, position, is_word = mix(key, entry & CODE_MASK), position + 1, entry >> KIND_SHIFT > MARK
+    code = codes[np.uint64(position)]
+    key, position, is_word = mix(key, table[code] & CODE_MASK), position + 1, kinds[code] > MARK
     while position < end:
-        entry = np.int64(table[codes[np.uint64(position)]])
-        if not (entry >> KIND_SHIFT == MARK or (is_word and entry >> KIND_SHIFT > MARK)):
+        code = codes[np.uint64(position)]
+        if not (kinds[code] == MARK or (is_word and kinds[code] > MARK)):
             break
-        key, position = mix(key, entry & CODE_MASK), position + 1
+        key, position = mix(key, table[code] & CODE_MASK), position + 1
     return key, position
 
 
@@ -149,7 +203,9 @@ def _cross_space(key: int, codes: np.ndarray, start: int, end: int, table: np.nd
 
 
 @kernel
-def _name_keys(codes: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _name_keys(
+    codes: np.ndarray, offsets: np.ndarray, table: np.ndarray, kinds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The key of each name, and those of its beginnings up to each word edge."""
     whole, prefixes, count = np.zeros(len(offsets) - 1, np.int64), np.empty(len(codes), np.int64), 0
     for name in range(len(whole)):
@@ -157,7 +213,7 @@ def _name_keys(codes: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> tup
         while position < end and table[codes[position]] >> KIND_SHIFT == SPACE:
             position += 1
         while position < end:
-            key, position = _step(key, codes, position, end, table)
+            key, position = _step(key, codes, position, end, table, kinds)
             whole[name] = prefixes[count] = key
             key, position = _cross_space(key, codes, position, end, table)
             count += position < end
@@ -165,24 +221,26 @@ def _name_keys(codes: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> tup
 
 
 @kernel
-def _match_names(codes: np.ndarray, offsets: np.ndarray, index: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """A row of start, end and label for each name in the texts."""
+def _match_names(
+    codes: np.ndarray, offsets: np.ndarray, rows: np.ndarray, index: np.ndarray, table: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """For each name in these rows of the texts: its start, its end, and its value counted from the first."""
     found = [np.int64(0)][:0]
-    for text in range(len(offsets) - 1):
+    for text in rows:
         start, end = offsets[text], offsets[text + 1] - 1
         while start < end:
             if table[codes[np.uint64(start)]] >> KIND_SHIFT == SPACE:
                 start += 1
                 continue
-            key, position = _step(np.int64(EMPTY_STRING), codes, start, end, table)
+            key, position = _step(np.int64(EMPTY_STRING), codes, start, end, table, kinds)
             next_start = position
             while index[slot_of(index, key), 1]:
                 value = index[slot_of(index, key), 1]
                 if value > _PREFIX:
-                    found.extend([start, position, value - _PREFIX - 1])
+                    found.extend([start, position, value - _FIRST_VALUE])
                 key, position = _cross_space(key, codes, position, end, table)
                 if position == end:
                     break
-                key, position = _step(key, codes, position, end, table)
+                key, position = _step(key, codes, position, end, table, kinds)
             start = next_start
     return np.array(found, np.int64).reshape(-1, 3)

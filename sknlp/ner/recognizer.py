@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import asdict
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -19,15 +20,17 @@ from sknlp.entities.nesting import has_crossings, split_layers
 from sknlp.entities.spans import Found, Targets
 from sknlp.features.window import WindowFeaturizer
 from sknlp.metrics import entity_f1_score
-from sknlp.ner.alignment import SpannedTexts, align, learn_rules
+from sknlp.ner.alignment import Aligned, SpannedTexts
 from sknlp.ner.answers import as_entities, as_token_entities
-from sknlp.ner.finders import Taggers, featurize, find_across_gaps
-from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, overrule, pack_patterns, unpack_patterns
+from sknlp.ner.finders import Taggers, crossed_gaps, featurize, find_across_gaps, with_crossing_types
+from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, pack_patterns, unpack_patterns
 from sknlp.ner.sharing import share_evidence
 from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, row_numbers, split
 from sknlp.text.documents import Documents
+from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules
+from sknlp.text.symbols import stand_in_table
 
 # Characters that are read together. An encoder does better with many, and brings its own threads.
 _PART_SIZE, _PART_SIZE_FOR_ENCODERS = 60_000, 300_000
@@ -40,7 +43,8 @@ _RULES = {"threshold": Rule("a number from 0 to 1", lambda v: SHARE.accepts(v) o
 class EntityRecognizer(Estimator):
     """Learn entities from texts with character spans, and find them with offsets into the original text.
 
-    Chinese is read by character and other text by word. If training spans nest or overlap, predictions may too.
+    Text is read less its markup: by word, or by character in Chinese and other scripts without spaces. If training
+    spans nest or overlap, predictions may too.
     A span that starts or ends between two letters, or two digits, is widened to the whole word with a warning.
 
     Parameters
@@ -48,7 +52,7 @@ class EntityRecognizer(Estimator):
     tagger : Pipeline, default=None
         A `WindowFeaturizer` and a `NERTagger`. By default, `make_ner_pipeline()`.
     patterns : dict, default=None
-        For each label, a list of names and `re.Pattern` objects that always match, with score 1. They need no
+        For each label, a list of names and `re.Pattern` objects, whose matches score 1. They need no
         fitting: `set_params` changes them on a fitted recognizer.
     threshold : float or "auto", default="auto"
         The least score of an entity that is returned. `"auto"` is lower for a weaker model, since an entity raises F1
@@ -80,8 +84,6 @@ class EntityRecognizer(Estimator):
     def set_params(self, **params: Any) -> Self:
         if params.get("tagger", self.tagger) is None and any(name.startswith("tagger__") for name in params):
             raise ValueError("To set the tagger's parameters, give it: EntityRecognizer(make_ner_pipeline()).")
-        if "patterns" in params and self.__sklearn_is_fitted__():
-            self._derived.pop("patterns", None)
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
@@ -123,7 +125,8 @@ class EntityRecognizer(Estimator):
         recognizer = cls(fitted, patterns)
         recognizer.tagger_, recognizer.from_tokens_, recognizer.weighs_evidence_ = fitted, True, True
         recognizer.inner_taggers_, recognizer.crosses_, recognizer.n_samples_ = [], False, fitted[-1].n_samples_
-        recognizer.reading_ = asdict(Rules(by_character=fitted[-2].unit_ == "character", splits_at_digits=False))
+        recognizer.reading_ = asdict(Rules.like_tokens(by_character=fitted[-2].unit_ == "character"))
+        recognizer.kept_marks_, recognizer.crossings_ = [], {}
         recognizer._derived = {}
         recognizer._patterns()
         return recognizer
@@ -137,28 +140,42 @@ class EntityRecognizer(Estimator):
         self._patterns()
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
-        labelled = SpannedTexts.of(X, y)
-        rules = learn_rules(labelled)
-        documents, spans = align(labelled, rules)
+        given, rules = SpannedTexts.of(X, y), Rules()
+        self.from_tokens_, self.reading_, self.n_samples_, self.weighs_evidence_ = (
+            False,
+            asdict(rules),
+            len(given.texts),
+            True,
+        )
+        self.kept_marks_ = sorted(PlainTexts.of(given.texts).marks_at_edges(*given.spans[:2]))
+        aligned, weights = (
+            Aligned.of(given, rules, self.kept_marks_),
+            check_sample_weight(sample_weight, len(given.texts)),
+        )
+        self.crossings_ = aligned.crossings()
+        if self.crossings_:
+            texts, rows = aligned.among_neighbours(self.crossings_)
+            aligned = Aligned.of(SpannedTexts.of(given.texts + texts, given.rows() + rows), rules, self.kept_marks_)
+            weights = np.append(weights, np.full(len(texts), weights.mean()))
+        documents, spans = aligned.in_tokens(len(given.texts), crossed_gaps(self.crossings_))
         if not len(documents.tokens.starts):
             raise ValueError("X has no text to learn from.")
-        self.from_tokens_, self.reading_, self.n_samples_ = False, asdict(rules), len(documents)
-        self.crosses_, self.weighs_evidence_ = has_crossings(spans), True
-        weights = check_sample_weight(sample_weight, len(documents))[row_numbers(documents.document_bounds)]
+        self.crosses_, weights = has_crossings(spans), weights[row_numbers(documents.document_bounds)]
 
         batch = featurize(self._transformers, documents, fit=True)
-        layers = [Targets(layer, labelled.type_names, documents.sentence_bounds) for layer in split_layers(spans)]
+        layers = [Targets(layer, given.type_names, documents.sentence_bounds) for layer in split_layers(spans)]
         held_out_layers: list[Targets | None] = [None] * len(layers)
         if X_val is not None:
             held_out = SpannedTexts.of(X_val, y_val, "_val")
-            held_out_documents, held_out_spans = align(held_out, rules)
-            X_val, bounds = featurize(self._transformers, held_out_documents), held_out_documents.sentence_bounds
+            documents, spans = Aligned.of(held_out, rules, self.kept_marks_).in_tokens(len(held_out.texts))
+            X_val, bounds = featurize(self._transformers, documents), documents.sentence_bounds
             held_out_layers = [
-                Targets(layer, held_out.type_names, bounds) for layer in split_layers(held_out_spans, len(layers))
+                Targets(layer, held_out.type_names, bounds) for layer in split_layers(spans, len(layers))
             ]
         self.inner_taggers_ = [clone(self.tagger_[-1]) for _ in layers[1:]]
         for tagger, targets, held_out_targets in zip(self._taggers, layers, held_out_layers, strict=False):
             tagger.fit(batch, targets, weights, X_val=X_val, y_val=held_out_targets)
+            tagger.habits_["in_addresses"] = aligned.types_in_addresses()
         return self
 
     @property
@@ -190,11 +207,9 @@ class EntityRecognizer(Estimator):
     def _patterns(self) -> Patterns | None:
         if self.patterns is None:
             return None
-        given, sizes, compiled = self._derived.get("patterns", (None, None, None))
-        if given is not self.patterns or sizes != list(map(len, given.values())):
-            compiled = Patterns(self.patterns)
-            self._derived["patterns"] = self.patterns, list(map(len, self.patterns.values())), compiled
-        return compiled
+        if not ("patterns" in self._derived and self._derived["patterns"].stands_for(self.patterns)):
+            self._derived["patterns"] = Patterns(self.patterns)
+        return self._derived["patterns"]
 
     def _check_reads_text(self) -> None:
         self._check_fitted()
@@ -204,37 +219,53 @@ class EntityRecognizer(Estimator):
                 "Train on the bare words or characters to read raw text."
             )
 
-    def _read(self, texts: Sequence[str]) -> Reading:
-        joins = self._transformers[-1].corpus_joins if self.from_tokens_ else None
-        return Reading.of(texts, self._derive("rules", lambda: Rules(**self.reading_)), joins)
+    def _read(self, texts: Sequence[str]) -> tuple[PlainTexts, Reading]:
+        featurizer, rules = self._transformers[-1], self._derive("rules", lambda: Rules(**self.reading_))
+        plain = PlainTexts.of(texts, kept_marks=self._derive("kept marks", self._marks_in_entities))
+        stand_ins = self._derive("stand-ins", lambda: stand_in_table(featurizer.knows))
+        return plain, Reading.of(plain, rules, featurizer.corpus_joins if self.from_tokens_ else None, stand_ins)
 
-    def _finished(self, found: Found, documents: Documents) -> Found:
-        """The entities that are likely enough, and the patterns' matches."""
-        found, patterns = found.take((found.scores >= self.threshold_) & (found.scores > 0)), self._patterns()
-        return overrule(found, patterns.find(documents), bool(self.inner_taggers_)) if patterns else found
+    def _marks_in_entities(self) -> set[str]:
+        edges = [pair for tagger in self._taggers for pair in (tagger.habits_["edge_symbols"] or {}).values()]
+        # Beside spans, the tags that they hold are known by name.
+        symbols = {symbol for pair in edges for symbol in "".join(pair) if self.from_tokens_ or symbol not in "<>"}
+        return symbols | set(self.kept_marks_)
 
-    def _find_in_texts(self, texts: list[str]) -> np.ndarray:
-        reading = self._read(texts)
-        documents, source = reading.documents(), reading.source
-        found = find_across_gaps(self._finder, reading, documents)
-        marks_addresses = not self.reading_["joins_addresses"] or any(each.tags_addresses_ for each in self._taggers)
-        if source.addresses.size and not marks_addresses:
-            found = found.take(~found.spans.overlap(*source.addresses))
-        if self.weighs_evidence_:
-            found = share_evidence(found, source)
-        return as_entities(self._finished(found, documents), texts, source.offsets)
+    def _likely(self, found: Found) -> Found:
+        scores = found.scores
+        return found.take((scores >= self.threshold_) & (scores > 0))
+
+    def _find_in_texts(self, texts: list[str]) -> tuple[Found, list[str], PlainTexts]:
+        """The network's entities, along the user's texts."""
+        (plain, reading), finder = self._read(texts), self._finder
+        found, source = find_across_gaps(finder, reading, reading.documents()), reading.source
+        if self.crossings_:
+            found = with_crossing_types(found, finder, reading, self.crossings_)
+        if source.addresses.size:
+            allowed = [name for tagger in self._taggers for name in tagger.habits_["in_addresses"]]
+            may_be = np.append(np.isin(found.type_names, allowed), False)[found.spans.types]
+            found = found.take(may_be | ~found.spans.overlap(*source.addresses))
+        found = self._likely(share_evidence(found, source) if self.weighs_evidence_ else found)
+        return found.moved(*plain.restored(*found.spans[:2])), texts, plain
 
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""
         self._check_reads_text()
-        texts, vectors = as_texts(X), self._transformers[-1].vectors_
-        if len(texts) < 2:
-            return self._find_in_texts(texts)
-        self._patterns()
+        all_texts, vectors, patterns = as_texts(X), self._transformers[-1].vectors_, self._patterns()
+
+        def finish(found: Found, texts: list[str], plain: PlainTexts) -> np.ndarray:
+            found = patterns.in_texts(found, texts, plain, bool(self.inner_taggers_)) if patterns else found
+            return as_entities(found, texts, plain.given_offsets)
+
+        if len(all_texts) < 2:
+            return finish(*self._find_in_texts(all_texts))
         has_encoder = vectors is not None and vectors.is_contextual
-        ranges = even_blocks(bounds_of(lengths(texts) + 1), _PART_SIZE_FOR_ENCODERS if has_encoder else _PART_SIZE)
-        parts = [texts[first:last] for first, last in ranges]
-        return np.concatenate(list((map if has_encoder else map_parts)(self._find_in_texts, parts)))
+        ranges = even_blocks(bounds_of(lengths(all_texts) + 1), _PART_SIZE_FOR_ENCODERS if has_encoder else _PART_SIZE)
+        parts, each = [all_texts[first:last] for first, last in ranges], map if has_encoder else map_parts
+        if patterns and patterns.has_expressions:
+            # Only in the calling thread can Ctrl-C stop an expression that backtracks without end.
+            return np.concatenate(list(starmap(finish, each(self._find_in_texts, parts))))
+        return np.concatenate(list(each(lambda part: finish(*self._find_in_texts(part)), parts)))
 
     def predict_tokens(self, X: Any) -> np.ndarray:
         """Like `predict`, for token lists. `start` and `end` count tokens, and `text` is those tokens written out."""
@@ -246,15 +277,17 @@ class EntityRecognizer(Estimator):
             documents = Documents.of_token_lists(sentences)
         except TypeError:
             refuse(sentences)
-        found = self._finder.find(documents)
-        return as_token_entities(self._finished(found, documents), sentences, documents.sentence_bounds)
+        found, patterns = self._likely(self._finder.find(documents)), self._patterns()
+        found = patterns.in_tokens(found, documents, bool(self.inner_taggers_)) if patterns else found
+        return as_token_entities(found, sentences, documents.sentence_bounds)
 
     def tokenize(self, X: Any) -> list[list[tuple[str, int, int]]]:
         """For each text, the tokens that the recognizer reads, as `(token, start, end)`."""
         self._check_reads_text()
-        reading = self._read(as_texts(X))
-        tokens, offsets = reading.tokens, reading.source.offsets[row_numbers(reading.bounds)]
-        flat = zip(tokens.tolist(), (tokens.starts - offsets).tolist(), (tokens.ends - offsets).tolist(), strict=True)
+        plain, reading = self._read(as_texts(X))
+        tokens, offsets = reading.tokens, plain.given_offsets[row_numbers(reading.bounds)]
+        starts, ends = plain.restored(tokens.starts, tokens.ends)
+        flat = zip(tokens.tolist(), (starts - offsets).tolist(), (ends - offsets).tolist(), strict=True)
         return split(list(flat), reading.bounds).tolist()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -6,7 +6,7 @@ from sknlp.base.kernel import kernel
 from sknlp.entities.spans import NO_TYPE, Found, Spans
 from sknlp.numeric.hashing import EMPTY_STRING, factorize, mix
 from sknlp.text.documents import Source
-from sknlp.text.folding import CODE_MASK, KIND_SHIFT, SPACE, character_table
+from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SPACE, character_table
 
 # A mention's keys: its whole name, and the first and last words of that.
 _NAME, _FIRST_WORD, _LAST_WORD = range(3)
@@ -37,13 +37,17 @@ def _mention_keys(
     keys = np.zeros((len(starts), 3), np.int64)
     for mention in range(len(starts)):
         name = word = empty = mix(np.int64(EMPTY_STRING), texts[mention] << 32)
-        first_word = 0
+        first_word = n_letters = 0
         for position in range(starts[mention], ends[mention]):
             entry = np.int64(table[codes[position]])
+            n_letters += 1 if entry >> KIND_SHIFT == HAN or entry >> KIND_SHIFT >= LOWER else 0
             if entry >> KIND_SHIFT == SPACE:
                 first_word, word = first_word or word, empty
             else:
                 name, word = mix(name, entry & CODE_MASK), mix(word, entry & CODE_MASK)
+        # Only names are shared, so a mention without a letter gets keys of its own.
+        if not n_letters:
+            name = word = first_word = mix(empty, -1 - mention)
         keys[mention, _NAME], keys[mention, _FIRST_WORD], keys[mention, _LAST_WORD] = name, first_word or word, word
     return keys.ravel()
 

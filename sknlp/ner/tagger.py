@@ -17,6 +17,7 @@ from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.rewriting import in_scraps, recased_batches
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.decoding import Decoder, fit_temperature
+from sknlp.ner.habits import Habits
 from sknlp.ner.states import States, choices_of, label_tokens, make_states, state_shapes
 from sknlp.nn import recipes
 from sknlp.nn.designs import TaggerDesign, encoder_inputs
@@ -24,7 +25,6 @@ from sknlp.nn.examples import Examples, TrainingNoise, Version
 from sknlp.nn.forward import WindowNetwork
 from sknlp.nn.training import WINDOW_RULES, Trainer, with_shared_parameters
 from sknlp.numeric.ragged import even_blocks, split
-from sknlp.text.cutting import hold_an_address
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -139,7 +139,7 @@ class NERTagger(Estimator):
         states, classes = make_states(targets.type_names, notation, seen_tags, bool(self.crf))
         self.states_, self.classes_ = states._asdict(), np.array(classes, object)
         self.scheme_, self.spelling_ = notation.scheme, notation.spelling._asdict()
-        self.tags_addresses_ = hold_an_address(batch.words, batch.token_words, *targets.spans[:2])
+        self.habits_ = Habits.of(batch.words, batch.token_words, targets.spans, targets.type_names)._asdict()
         self.n_samples_ = len(batch)
         examples = _examples(batch, targets, states, check_sample_weight(sample_weight, len(batch)))
         _check_known_tags(examples, targets)

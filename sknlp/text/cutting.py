@@ -7,7 +7,7 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.numeric.ragged import expand
-from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, UPPER, character_table, decode
+from sknlp.text.folding import DIGIT, KIND_SHIFT, LOWER, UPPER, character_table
 from sknlp.text.strings import Strings
 
 _PERIOD = ord(".")
@@ -32,15 +32,6 @@ def find_addresses(texts: Sequence[str], offsets: np.ndarray) -> np.ndarray:
         for match in _ADDRESS.finditer(texts[row])
     ]
     return np.array(ranges, np.int64).reshape(-1, 2).T
-
-
-def hold_an_address(words: Strings, token_words: np.ndarray, firsts: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether any of these ranges of tokens, written without spaces, holds a URL or an e-mail address."""
-    positions, bounds = expand(firsts, ends)
-    tokens = words.take(token_words[positions]).packed()
-    edges = np.append(tokens.starts, len(tokens.codes))[bounds]
-    text = decode(np.insert(tokens.codes, edges, ord("\n")))
-    return bool(find_addresses(text.split("\n"), np.zeros(len(text) + 1, np.int64)).size)
 
 
 def keep_whole(joins: np.ndarray, pieces: Strings, starts: np.ndarray, ends: np.ndarray) -> None:

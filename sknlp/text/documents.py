@@ -1,12 +1,17 @@
 """The container that carries tokens from raw text, or from token lists, to the features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from sknlp.text.markup import STEPS_FOR_CLASSES
+from sknlp.text.plain import PlainTexts
+from sknlp.text.scanning import scan_codes
 from sknlp.text.strings import Strings, lay_out
+
+Join = Callable[[Strings, np.ndarray], tuple[Strings, np.ndarray]]
 
 
 class Source(NamedTuple):
@@ -32,11 +37,22 @@ class Documents:
     starts: np.ndarray | None = None
     ends: np.ndarray | None = None
     source: Source | None = None
+    texts: Sequence[str] | None = None  # one for each sentence, if an encoder is to read them as they are
     _distinct: tuple[Strings, np.ndarray] | None = field(default=None, init=False)
 
     @classmethod
     def of_sentences(cls, tokens: Strings, bounds: np.ndarray) -> "Documents":
         return cls(tokens, bounds, np.arange(len(bounds)))
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], finely: bool, join: Join | None = None) -> "Documents":
+        """Texts to classify, less their layout, each as one sentence. `join` makes tokens of what `scan` gives."""
+        plain = PlainTexts.of(texts, STEPS_FOR_CLASSES)
+        pieces = scan_codes(plain.codes, plain.offsets, finely)
+        documents = cls.of_sentences(*(join(*pieces) if join else pieces))
+        # Before format 3, encoders were given the tokens spaced out.
+        documents.texts = plain.texts if finely else None
+        return documents
 
     @classmethod
     def of_token_lists(cls, sentences: Sequence[Sequence[str]]) -> "Documents":

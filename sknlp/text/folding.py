@@ -19,6 +19,8 @@ SYMBOL, SPACE, HAN, MARK, DIGIT, LOWER, UPPER = range(7)
 
 _HAN_BLOCKS = (range(0x3400, 0x4DC0), range(0x4E00, 0xA000), range(0xF900, 0xFB00), range(0x20000, 0x32400))
 _OTHER_BLOCKS = (range(0x3400), range(0xA000, 0xD800), range(0xFB00, 0x1F300), range(0xE0000, 0xE01F0))
+# Where properties differ from one character to the next.
+_VARIED_BLOCKS = (range(0x3400), range(0xA000, 0xD800), range(0xF900, 0x20000), range(0xE0000, 0xE1000))
 _KINDS = {
     **dict.fromkeys(("Zs", "Zl", "Zp", "Cc", "Cf"), SPACE),
     **dict.fromkeys(("Mn", "Mc", "Me"), MARK),
@@ -88,3 +90,12 @@ def is_punctuation(codes: np.ndarray) -> np.ndarray:
     entries = character_table()[codes]
     folded = entries & CODE_MASK
     return (entries >> KIND_SHIFT == SYMBOL) & ((folded < 0x2070) | ((folded >= 0x3000) & (folded < 0x3040)))
+
+
+def characters_with(properties: str, among: np.ndarray | None = None) -> np.ndarray:
+    """The code points in a class of the `regex` package, such as `\\p{Thai}`."""
+    import regex
+
+    if among is None:
+        among = np.concatenate([np.arange(block.start, block.stop, dtype=np.uint32) for block in _VARIED_BLOCKS])
+    return encode("".join(regex.findall(f"{properties}+", decode(among), regex.VERSION1)))

@@ -1,9 +1,14 @@
 """What lies between two tokens, read as a person reads it."""
 
+from functools import cache
+
 import numpy as np
 
 from sknlp.base.kernel import kernel
+from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
+from sknlp.text.keys import FOLDED, extend
+from sknlp.text.scanning import is_negation
 from sknlp.text.strings import Strings
 
 # Saved models hold these numbers.
@@ -16,16 +21,23 @@ TAB = 5
 BLANK_LINE = 6
 MARK = 7  # after `。`, `！` or `？`
 PERIOD = 8  # after `.`, `!` or `?` that ends a sentence
-N_KINDS = 9
+IN_ADDRESS = 9  # nothing, inside a URL or an e-mail address
+N_KINDS = 10
+# Spaces that are read as no gap, and as a `WIDE` one.
+NOTHING, WIDE_SPACE = map(ord, "\u2060\u3000")
 
 _NEWLINE, _RETURN, _TAB, _SPACE = map(ord, "\n\r\t ")
 _LINE_ENDS = tuple(map(ord, "\n\r\x0b\x0c\x85\u2028\u2029"))
 _WIDE_SPACES = tuple(map(ord, "\u3000\u2003"))
-_INVISIBLE = tuple(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+_INVISIBLE = NOTHING, ord("\u200d")
+# These part clauses and the items of a list, with or without a space after them.
+_PARTING = tuple(map(ord, ',;!?()[]{}"|'))
 _MARKS, _STOPS = tuple(map(ord, "。！？")), tuple(map(ord, ".!?"))
 _CLOSERS = tuple(map(ord, "\"'”’」』）)》"))
 _PROSE_MARKS = tuple(map(ord, "，。"))
-_LONGEST_ABBREVIATION = 4
+# A period after one of these, or after a single letter, ends no sentence.
+_ABBREVIATIONS = """adm assn atty ave blvd brig bros capt cmdr co col corp cpl dept det dr ft gen gov hon inc insp jr lt
+    ltd maj messrs mlle mme mr mrs ms mt pres prof pt rd rep rev sen sgt sr sra st ste supt univ vs"""
 _FIRST_WIDE_CHARACTER = 0x2E80
 
 # A line is full if, with the next word, it would pass this share of the longest line nearby. Type is seldom monospaced.
@@ -38,64 +50,93 @@ _FEWEST_SMALL_WORDS = 2
 def read_gaps(tokens: Strings, bounds: np.ndarray, may_wrap: bool = True) -> np.ndarray:
     """The kind of gap before each token, given each text's `bounds` among the tokens."""
     table = character_table()
-    gaps, ends_sentence = _plain_gaps(*tokens, bounds, table), _sentence_ends(*tokens, bounds, table)
+    gaps, ends_sentence = _plain_gaps(tokens, bounds, table), _sentence_ends(tokens, bounds, _abbreviations(), table)
     if may_wrap and (gaps == LINE).any():
-        _find_wrapping(gaps, ends_sentence, *tokens, bounds, table)
+        _find_wrapping(gaps, ends_sentence, tokens, bounds, table)
     return np.where(ends_sentence, ends_sentence, gaps)
 
 
 def find_joints(tokens: Strings, bounds: np.ndarray) -> np.ndarray:
     """For each token, whether it continues a compound."""
-    return _plain_gaps(*tokens, bounds, character_table()) == JOINT
+    return _plain_gaps(tokens, bounds, character_table()) == JOINT
+
+
+@cache
+def _abbreviations() -> np.ndarray:
+    keys = Strings.of(_ABBREVIATIONS.split()).keys(FOLDED)
+    return build_index(keys, np.ones(len(keys), np.int64))
 
 
 @kernel
-def _plain_gaps(
-    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray, table: np.ndarray
-) -> np.ndarray:
+def _plain_gaps(tokens: Strings, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
     """The kinds that the gap and its two neighbours show."""
+    codes, starts, ends = tokens
     gaps = np.zeros(len(starts), np.int8)
     for text in range(len(bounds) - 1):
         first, end = bounds[text], bounds[text + 1]
-        is_spaced_by_word = False
+        line_start, has_wide = first, False
         for token in range(first + 1, end):
             left, right = ends[token - 1], starts[token]
-            before, after = table[codes[left - 1]] >> KIND_SHIFT, table[codes[right]] >> KIND_SHIFT
-            if left == right:
-                if before >= DIGIT and after >= DIGIT:
+            before, after = table[codes[left - 1]], table[codes[right]] >> KIND_SHIFT
+            if left == right and after >= DIGIT:
+                if before >> KIND_SHIFT >= DIGIT and not is_negation(codes, right):
                     gaps[token] = JOINT
-                elif before == SYMBOL and after >= DIGIT and token > first + 1 and ends[token - 2] == starts[token - 1]:
-                    is_compound = table[codes[ends[token - 2] - 1]] >> KIND_SHIFT >= DIGIT
+                elif before >> KIND_SHIFT == SYMBOL and token > first + 1 and ends[token - 2] == starts[token - 1]:
+                    is_compound = table[codes[ends[token - 2] - 1]] >> KIND_SHIFT >= DIGIT and not is_parting(before)
                     gaps[token - 1] = gaps[token] = JOINT if is_compound else PLAIN
-            elif right - left > 1 or codes[left] != _SPACE or before == HAN:
-                gaps[token] = kind_of_space(codes, left, right, before == HAN and after == HAN)
-                is_spaced_by_word |= codes[right - 1] == _SPACE and codes[right] in _PROSE_MARKS
-        # Only a segmenter puts a space before `。`, and its other spaces mean nothing either.
-        for token in range(first + 1, end if is_spaced_by_word else 0):
-            if gaps[token] == WIDE and starts[token] - ends[token - 1] == 1:
-                gaps[token] = PLAIN
+            elif left < right and (right - left > 1 or codes[left] != _SPACE or before >> KIND_SHIFT == HAN):
+                gaps[token] = kind_of_space(codes, left, right, before >> KIND_SHIFT == HAN and after == HAN)
+                has_wide |= gaps[token] == WIDE
+                if gaps[token] >= LINE:
+                    if has_wide:
+                        _close_up_segmented(gaps, tokens, line_start, token)
+                    line_start, has_wide = token, False
+        if has_wide:
+            _close_up_segmented(gaps, tokens, line_start, end)
     return gaps
 
 
 @kernel
+def is_parting(entry: int) -> bool:
+    """Whether the character of this entry in `character_table` is never a part of a compound."""
+    return entry in _PARTING
+
+
+@kernel
+def _close_up_segmented(gaps: np.ndarray, tokens: Strings, first: int, end: int) -> None:
+    """Only a segmenter puts spaces around every `，` and `。` of a line. Its other spaces mean nothing either."""
+    codes, starts, ends = tokens
+    n_marks = 0
+    for token in range(first + 1, end):
+        if codes[starts[token]] in _PROSE_MARKS:
+            if ends[token - 1] == starts[token] or (token + 1 < end and ends[token] == starts[token + 1]):
+                return
+            n_marks += 1
+    for token in range(first + 1, end if n_marks else 0):
+        if gaps[token] == WIDE and starts[token] - ends[token - 1] == 1:
+            gaps[token] = PLAIN
+
+
+@kernel
 def kind_of_space(codes: np.ndarray, start: int, end: int, is_in_chinese: bool) -> int:
-    n_lines = width = 0
+    n_lines = width = run = 0
     has_tab = False
     for position in range(start, end):
         code = codes[position]
         n_lines += code in _LINE_ENDS and not (code == _NEWLINE and codes[position - 1] == _RETURN)
         has_tab |= code == _TAB
-        width += 2 if code in _WIDE_SPACES else code not in _INVISIBLE
+        # The spaces on both sides of something unread are one.
+        run = 0 if code in _INVISIBLE else run + 1 + (code in _WIDE_SPACES)
+        width = max(width, run)
     if n_lines:
         return LINE if n_lines == 1 else BLANK_LINE
     return TAB if has_tab else WIDE if width > (0 if is_in_chinese else 1) else PLAIN
 
 
 @kernel
-def _sentence_ends(
-    codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray, table: np.ndarray
-) -> np.ndarray:
+def _sentence_ends(tokens: Strings, bounds: np.ndarray, abbreviations: np.ndarray, table: np.ndarray) -> np.ndarray:
     """`MARK` or `PERIOD` for each token that starts a sentence after one, else 0. Closing quotes stay behind."""
+    codes, starts, ends = tokens
     kinds = np.zeros(len(starts), np.int8)
     for text in range(len(bounds) - 1):
         for stop in range(bounds[text] + 1, bounds[text + 1] - 1):
@@ -114,8 +155,11 @@ def _sentence_ends(
                 kinds[token] = MARK
             elif ends[token - 1] < starts[token] and _may_open(codes, ends[token - 1], starts[token], table):
                 # `Mr. Smith` goes on.
-                is_short = ends[stop - 1] - starts[stop - 1] <= _LONGEST_ABBREVIATION and ends[stop - 1] == starts[stop]
-                if not (is_short and table[codes[starts[stop - 1]]] >> KIND_SHIFT == UPPER):
+                start, end = starts[stop - 1], ends[stop - 1]
+                key = extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)
+                is_initial = end - start == 1 and table[codes[start]] >> KIND_SHIFT == UPPER
+                is_short = is_initial or abbreviations[slot_of(abbreviations, key), 1] > 0
+                if not (is_short and end == starts[stop] and code == _STOPS[0]):
                     kinds[token] = PERIOD
     return kinds
 
@@ -138,16 +182,10 @@ def _widths(codes: np.ndarray, start: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _find_wrapping(
-    gaps: np.ndarray,
-    ends_sentence: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    bounds: np.ndarray,
-    table: np.ndarray,
+    gaps: np.ndarray, ends_sentence: np.ndarray, tokens: Strings, bounds: np.ndarray, table: np.ndarray
 ) -> None:
     """Turn `LINE` gaps into `PLAIN` or `FULL_LINE` ones, in each block of lines between blank ones."""
-    line_starts = np.empty(len(starts) + 1, np.int64)
+    line_starts = np.empty(len(gaps) + 1, np.int64)
     for text in range(len(bounds) - 1):
         n_lines = 0
         for token in range(bounds[text], bounds[text + 1] + 1):
@@ -157,22 +195,16 @@ def _find_wrapping(
                 n_lines += 1
             if ends_block:
                 if n_lines > 2:
-                    _unwrap_block(line_starts[:n_lines], gaps, ends_sentence, codes, starts, ends, table)
+                    _unwrap_block(line_starts[:n_lines], gaps, ends_sentence, tokens, table)
                 line_starts[0], n_lines = token, 1
 
 
 @kernel
 def _unwrap_block(
-    lines: np.ndarray,
-    gaps: np.ndarray,
-    ends_sentence: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    table: np.ndarray,
+    lines: np.ndarray, gaps: np.ndarray, ends_sentence: np.ndarray, tokens: Strings, table: np.ndarray
 ) -> None:
     """Judge each run of full lines, with the line that ends it. `lines` holds their bounds among the tokens."""
-    count = len(lines) - 1
+    (codes, starts, ends), count = tokens, len(lines) - 1
     widths = np.empty((count, 2), np.int64)
     for line in range(count):
         widths[line, 0], widths[line, 1] = _widths(codes, starts[lines[line]], ends[lines[line + 1] - 1])

@@ -1,17 +1,19 @@
 """From raw texts to `Documents`: tokens, the gaps between them, and what each gap does to a sentence."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.numeric.ragged import bounds_of, expand, lengths, limited_bounds, row_numbers
+from sknlp.numeric.ragged import expand, limited_bounds, row_numbers
 from sknlp.text import cutting, gaps
 from sknlp.text.documents import Documents, Source
-from sknlp.text.scanning import scan
+from sknlp.text.plain import PlainTexts
+from sknlp.text.scanning import scan_codes
 from sknlp.text.strings import Strings, merge
+from sknlp.text.symbols import with_stand_ins
 
 _LONGEST_SENTENCE = 20_000
 _COMMA, _LINE_BREAK = map(ord, ",\n")
@@ -20,7 +22,7 @@ _SEPARATORS = tuple(map(ord, ",;:.!?|，；：。！？、"))
 # What a gap does. A pause is read as a comma, which an entity can cross at a price, and no entity crosses a stop.
 GOES_ON, PAUSES, STOPS = range(3)
 _EFFECTS = np.full(gaps.N_KINDS, STOPS, np.int8)
-_EFFECTS[[gaps.PLAIN, gaps.JOINT]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
+_EFFECTS[[gaps.PLAIN, gaps.JOINT, gaps.IN_ADDRESS]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
 # These gaps may mean nothing, so their sentences are read a second time without them.
 _IS_DOUBTFUL = np.isin(np.arange(gaps.N_KINDS), (gaps.WIDE, gaps.FULL_LINE))
 
@@ -31,15 +33,22 @@ Joins = Callable[[Strings], np.ndarray]
 
 @dataclass(frozen=True)
 class Rules:
-    """How a model reads raw text. Saved models hold these fields."""
+    """How a model cuts raw text. Saved models hold these fields."""
 
     by_character: bool = False
     splits_at_digits: bool = True
+    joins_addresses: bool = False
+    crossed_gaps: Collection[int] = ()  # the kinds that do nothing
+    # Only models of formats 1 and 2 were trained with other values.
+    cuts_finely: bool = True
     joins_initials: bool = True
-    joins_addresses: bool = True
     joins_compounds: bool = False
     doubts_lines: bool = True  # whether a line break may be a wrap
-    crossed_gaps: Collection[int] = ()  # the kinds that entities run across in the training data
+
+    @classmethod
+    def like_tokens(cls, by_character: bool = False) -> "Rules":
+        """For a model that learned from ready tokens, which keep `B52` and addresses whole."""
+        return cls(by_character, splits_at_digits=False, joins_addresses=True)
 
 
 @dataclass(eq=False)
@@ -53,15 +62,20 @@ class Reading:
     effects: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str], rules: Rules, corpus_joins: Joins | None = None) -> "Reading":
-        pieces, bounds = scan(texts)
-        offsets = bounds_of(lengths(texts) + 1)
-        source = Source(pieces.codes, offsets, cutting.find_addresses(texts, offsets))
+    def of(
+        cls, plain: PlainTexts, rules: Rules, corpus_joins: Joins | None = None, stand_ins: np.ndarray | None = None
+    ) -> "Reading":
+        codes = plain.codes if stand_ins is None else with_stand_ins(plain.codes, stand_ins)
+        pieces, bounds = scan_codes(codes, plain.offsets, rules.cuts_finely)
+        source = Source(plain.codes, plain.offsets, cutting.find_addresses(plain.texts, plain.offsets))
         effects = _EFFECTS.copy()
         effects[list(rules.crossed_gaps)] = GOES_ON
 
         def read(tokens: Strings, token_bounds: np.ndarray) -> Reading:
             kinds = gaps.read_gaps(tokens, token_bounds, rules.doubts_lines)
+            if source.addresses.size and rules.cuts_finely:
+                firsts, ends = tokens.starts.searchsorted(source.addresses)
+                kinds[expand(np.minimum(firsts + 1, ends), ends)[0]] = gaps.IN_ADDRESS
             return cls(source, tokens, token_bounds, kinds, effects[kinds])
 
         if rules.by_character:
@@ -116,20 +130,14 @@ def _sentence_bounds(effects: np.ndarray, text_bounds: np.ndarray) -> np.ndarray
 
 def _arrange(source: Source, tokens: Strings, bounds: np.ndarray, kinds: np.ndarray, effects: np.ndarray) -> Documents:
     sentences = _sentence_bounds(effects, bounds)
-    *packed, sentence_bounds, kinds, starts, ends = _pack(*tokens, sentences, kinds, effects)
+    *packed, sentence_bounds, kinds, starts, ends = _pack(tokens, sentences, kinds, effects)
     return Documents(Strings(*packed), sentence_bounds, sentences.searchsorted(bounds), kinds, starts, ends, source)
 
 
 @kernel
-def _pack(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    sentences: np.ndarray,
-    kinds: np.ndarray,
-    effects: np.ndarray,
-) -> tuple[np.ndarray, ...]:
+def _pack(tokens: Strings, sentences: np.ndarray, kinds: np.ndarray, effects: np.ndarray) -> tuple[np.ndarray, ...]:
     """Lay the tokens out as token lists are, with a comma of no width in the text at each pause."""
+    codes, starts, ends = tokens
     n_pauses = np.count_nonzero(effects == PAUSES)
     packed = np.empty((ends - starts).sum() + n_pauses + len(sentences), np.uint32)
     packed_starts, packed_ends, text_starts, text_ends = np.empty((4, len(starts) + n_pauses), np.int64)

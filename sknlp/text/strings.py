@@ -12,6 +12,7 @@ from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import blocks, bounds_of, expand, lengths, split
 from sknlp.text.folding import character_table, decode, encode
 from sknlp.text.keys import AS_WRITTEN, string_keys
+from sknlp.text.plain import may_be_respelled, respelled
 
 _LINE_BREAK = ord("\n")
 # A corpus cut by character may keep a few longer tokens, such as `……`.
@@ -89,8 +90,8 @@ def merge(tokens: Strings, bounds: np.ndarray, joins: np.ndarray) -> tuple[Strin
     return Strings(tokens.codes, starts, ends), new_bounds
 
 
-def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
-    """Ready-made token lists in the form that `scan` returns."""
+def lay_out(sentences: Sequence[Sequence[str]], respell: bool = True) -> tuple[Strings, np.ndarray]:
+    """Ready-made token lists in the form that `scan` returns, and in their usual spelling."""
     sizes = lengths(sentences)
     # One pass over the strings: separators show the tokens' lengths, unless a token holds one.
     codes = encode("\0".join(chain.from_iterable(sentences)))
@@ -98,7 +99,12 @@ def lay_out(sentences: Sequence[Sequence[str]]) -> tuple[Strings, np.ndarray]:
     if len(token_lengths) != sum(map(len, sentences)):
         token_lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
     codes, starts, ends, bounds = _lay_out(codes, token_lengths, sizes)
-    return Strings(codes, starts, ends), bounds
+    tokens = Strings(codes, starts, ends)
+    if not (respell and may_be_respelled(codes)):
+        return tokens, bounds
+    words, numbers = tokens.distinct()
+    usual = np.array(list(map(respelled, words.tolist())), object)
+    return lay_out(split(usual[numbers].tolist(), bounds).tolist(), respell=False)
 
 
 @kernel

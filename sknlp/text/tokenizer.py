@@ -1,6 +1,5 @@
 """Word segmentation that keeps offsets."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -60,11 +59,11 @@ class JiebaTokenizer(BaseEstimator):
 
     def __call__(self, text: str) -> list[str]:
         """The words of `text`. This makes the tokenizer usable in `TfidfVectorizer(tokenizer=...)`."""
-        return self.cut_words(as_texts([text]))[0].tolist()
+        return self.cut_words(*scan(as_texts([text]), finely=False))[0].tolist()
 
     def tokenize(self, text: str) -> list[tuple[str, int, int]]:
         """The words of `text` as `(word, start, end)`, without the whitespace between them."""
-        words = self.cut_words(as_texts([text]))[0]
+        words = self.cut_words(*scan(as_texts([text]), finely=False))[0]
         return list(zip(words.tolist(), words.starts.tolist(), words.ends.tolist(), strict=True))
 
     def set_params(self, **params: Any) -> Self:
@@ -125,9 +124,8 @@ class JiebaTokenizer(BaseEstimator):
         _take_phrases(folded, tokens.starts, tokens.ends, self.lexicon(chinese=True), character_table(), joins)
         return joins
 
-    def cut_words(self, texts: Sequence[str]) -> tuple[Strings, np.ndarray]:
-        """Like `scan`, with whole words for tokens."""
-        tokens, bounds = scan(texts)
+    def cut_words(self, tokens: Strings, bounds: np.ndarray) -> tuple[Strings, np.ndarray]:
+        """What `scan` gave, with whole words for tokens."""
         return merge(tokens, bounds, self.word_joins(tokens, has_han(tokens.codes, character_table())))
 
 

@@ -35,6 +35,7 @@ class _Setup(NamedTuple):
     pooling: str | None
     device: str
     precision: str
+    prompt: str
 
 
 @public
@@ -76,6 +77,7 @@ class ContextualVectors:
     # What `pinned` finds out.
     vector_size: int = field(default=0, init=False, repr=False, compare=False)
     pooling: str | None = field(default=None, init=False, repr=False, compare=False)
+    prompt: str = field(default="", init=False, repr=False, compare=False)
     fingerprint: str | None = field(default=None, init=False, repr=False, compare=False)
     # Models from format 1 were trained on single sentences, spaced out like token lists.
     reads_documents: bool = field(default=True, init=False, repr=False, compare=False)
@@ -96,12 +98,14 @@ class ContextualVectors:
         check_parameters(self, {"layer": COUNT.or_else(None), "precision": one_of(*hub.PRECISIONS)})
         name = hub.locate(self.name)
         stamp = hub.folder_stamp(name)
-        revision, depth, width, pooling = _describe(name, self.revision, stamp)
+        revision, depth, width, settings = _describe(name, self.revision, stamp)
         layer = int(self.layer or max(1, round(2 * depth / 3)))
         if layer > depth:
             raise ValueError(f"layer must be from 1 to {depth} for {name}, got {layer}.")
         pinned = replace(self, name=name, layer=layer, revision=revision)
-        vars(pinned).update(vector_size=width, pooling=pooling, fingerprint=stamps.fingerprint(stamp))
+        vars(pinned).update(
+            vector_size=width, pooling=settings.pooling, prompt=settings.prompt, fingerprint=stamps.fingerprint(stamp)
+        )
         return pinned
 
     def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
@@ -113,7 +117,7 @@ class ContextualVectors:
             return self.pinned().embed(documents, sentences=sentences)
         if not self.reads_documents:
             documents = Documents.of_sentences(documents.tokens, documents.sentence_bounds)
-        bounds = documents.sentence_bounds if sentences else document_bounds(documents)
+        bounds = documents.sentence_bounds if sentences or documents.texts else document_bounds(documents)
         places: dict[Passage, list[int]] = {}
         for number, passage in enumerate(passages_of(documents, bounds)):
             if passage.tokens:
@@ -160,16 +164,18 @@ class ContextualVectors:
                 "Put the earlier files back, or fit the model again."
             )
         assert self.layer is not None
-        return _Setup(name, self.revision, fingerprint, self.layer, pooling, self.device, self.precision)
+        return _Setup(name, self.revision, fingerprint, self.layer, pooling, self.device, self.precision, self.prompt)
 
 
 @lru_cache(maxsize=16)
-def _describe(name: str, revision: str | None, stamp: stamps.Stamp) -> tuple[str | None, int, int, str | None]:
-    """A model's commit, depth, width and pooling."""
+def _describe(
+    name: str, revision: str | None, stamp: stamps.Stamp
+) -> tuple[str | None, int, int, hub.SentenceSettings]:
+    """A model's commit, depth, width and way of embedding sentences."""
     config, commit = hub.load_config(name, revision), hub.commit_of(name, revision)
     if not (hasattr(config, "num_hidden_layers") and hasattr(config, "hidden_size")):
         raise ValueError(f"{name!r} is a {config.model_type} model, not a text encoder with one stack of layers.")
-    return commit, config.num_hidden_layers, config.hidden_size, hub.pooling_of(name, commit)
+    return commit, config.num_hidden_layers, config.hidden_size, hub.sentence_settings(name, commit)
 
 
 @lru_cache(maxsize=2)
@@ -177,4 +183,4 @@ def _load_encoder(setup: _Setup) -> "Encoder":
     hub.require("transformers")
     from sknlp.encoder.embedding import Encoder
 
-    return Encoder(setup.name, setup.revision, setup.layer, setup.pooling, setup.device, setup.precision)
+    return Encoder(setup.name, setup.revision, setup.layer, setup.pooling, setup.device, setup.precision, setup.prompt)

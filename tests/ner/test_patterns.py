@@ -1,12 +1,15 @@
 import copy
 import pickle
 import re
+import threading
 
 import pytest
 from sklearn.base import clone
 
 import sknlp
 from sknlp import EntityRecognizer, make_ner_pipeline
+from sknlp.io.patterns import read_patterns
+from sknlp.ner.patterns import Patterns
 
 
 def matches(recognizer, patterns, text):
@@ -27,18 +30,63 @@ def matches(recognizer, patterns, text):
         (["York", "New York Times", "New York"], "the New York Times of New York", ["New York Times", "New York"]),
         ([re.compile(r"\d{4}"), re.compile("^x*")], "tel13800001", ["1380", "0001"]),
         ([], "nothing", []),
+        (["US", "WHO", "IT"], "Tell us who did it. It was the WHO. so it is in the us", ["WHO", "it", "us"]),
+        (["US", "us"], "Tell us", ["us"]),
+        (
+            ["Müller", "Griﬃn", "co-op"],
+            "mu\u0308ller, griffin, co\u2011op",
+            ["mu\u0308ller", "griffin", "co\u2011op"],
+        ),
+        (
+            ["hot pot", re.compile(r"ord-\d\d")],
+            "**hot** <i>p\u00adot</i>, ord-1\u200b2",
+            ["hot** <i>p\u00adot", "ord-1\u200b2"],
+        ),
+        (["__init__", re.compile("<.>")], "see __init__ <b>", ["__init__", "<b>"]),
+        (["ソニー"], "私はソニーがすき", ["ソニー"]),
     ],
 )
 def test_what_matches(recognizer, names, text, expected):
     assert matches(recognizer, {"X": names}, text) == [(name, "X") for name in expected]
 
 
-def test_a_match_replaces_only_the_entities_that_it_overlaps(recognizer):
+def test_a_name_gives_way_to_a_longer_entity_and_an_expression_holds(recognizer):
     text = "Nora Patel moved to Lisbon."
-    changed = copy.copy(recognizer).set_params(patterns={"BRAND": ["patel"]})
+    changed = copy.copy(recognizer).set_params(patterns={"BRAND": ["patel", "lisbon"]})
+    assert [entity[2:4] for entity in changed.predict([text])[0]] == [("PER", "Nora Patel"), ("BRAND", "Lisbon")]
+    changed.set_params(patterns={"BRAND": [re.compile("Patel")]})
     assert [entity[2:4] for entity in changed.predict([text, "Nora"])[0]] == [("BRAND", "Patel"), ("LOC", "Lisbon")]
     assert changed.predict_tokens([["Nora", "Patel"], []])[0] == [(1, 2, "BRAND", "Patel", 1.0)]
     assert changed.set_params(patterns=None).predict([text])[0] == recognizer.predict([text])[0]
+
+
+def test_an_entry_replaced_in_place_counts_at_once(recognizer):
+    changed = copy.copy(recognizer).set_params(patterns={"X": ["soup"]})
+    assert changed.predict(["soup and rice"])[0][0].text == "soup"
+    changed.patterns["X"][0] = "rice"
+    for model in changed, pickle.loads(pickle.dumps(changed)):
+        assert [entity.text for entity in model.predict(["soup and rice"])[0] if entity.label == "X"] == ["rice"]
+
+
+def test_expressions_run_in_the_calling_thread(recognizer, spanned, monkeypatch):
+    threads, match = set(), Patterns.in_texts
+    monkeypatch.setattr(Patterns, "in_texts", lambda *given: (threads.add(threading.get_ident()), match(*given))[1])
+    copy.copy(recognizer).set_params(patterns={"X": [re.compile("Inc")]}).predict(spanned[0] * 8)
+    assert threads == {threading.get_ident()}
+
+
+def test_one_huge_match_replaces_many_small_ones(recognizer):
+    found = matches(recognizer, {"X": [re.compile("(?s).+"), "a"]}, "a " * 100_000)
+    assert [len(text) for text, _ in found] == [200_000]
+
+
+def test_the_flags_of_a_patterns_file(tmp_path):
+    (path := tmp_path / "patterns.txt").write_text("[ID]\n/\\b[A-Z]\\d{9}\\b/ai\n/usr/bin", encoding="utf-8")
+    expression, name = read_patterns(path)["ID"]
+    assert expression.search("身份证a123456789号") and name == "/usr/bin"
+    path.write_text("[ID]\n/ord-\\d{6}/gi", encoding="utf-8")
+    with pytest.raises(ValueError, match=r"line 2: .* the flag 'g'"):
+        read_patterns(path)
 
 
 def test_a_match_may_lie_inside_an_entity_where_entities_nest():

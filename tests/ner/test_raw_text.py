@@ -9,6 +9,7 @@ from sknlp import EntityRecognizer, make_ner_pipeline
 from sknlp.entities.spans import NO_TYPE, Found, Spans
 from sknlp.ner.sharing import share_evidence
 from sknlp.text import gaps
+from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules
 
 
@@ -76,14 +77,14 @@ def test_addresses_are_found_where_training_marks_them():
     ],
 )
 def test_kinds_of_gap(text, kinds):
-    assert Reading.of([text], Rules()).gaps[1:].tolist() == kinds
+    assert Reading.of(PlainTexts.of([text]), Rules()).gaps[1:].tolist() == kinds
 
 
 def test_mentions_share_evidence_only_within_a_text():
     texts = ["Ana Silva, Silva, Silva", "Silva, Silva"]
     spans = Spans(np.array([0, 11, 18, 24, 31]), np.array([9, 16, 23, 29, 36]), np.array([1, 0, NO_TYPE, 0, NO_TYPE]))
     chances = np.array([[0.01, 0.98], [0.5, 0.4], [0.02, 0.2], [0.5, 0.4], [0.001, 0.01]], np.float32)
-    shared = share_evidence(Found(spans, ["LOC", "PER"], chances), Reading.of(texts, Rules()).source)
+    shared = share_evidence(Found(spans, ["LOC", "PER"], chances), Reading.of(PlainTexts.of(texts), Rules()).source)
     assert shared.spans.starts.tolist() == [0, 11, 18, 24] and shared.spans.types.tolist() == [1, 1, 1, 0]
     assert shared.scores[1] > 0.8 and shared.scores[3] == 0.5
 
@@ -93,11 +94,3 @@ def test_chinese_is_cut_as_the_corpus_was_and_not_as_jieba_would():
     X = [["我", "住", "在", city, "市", "很久"] for city in cities[:-1]] * 5
     pipeline = make_ner_pipeline(random_state=0).fit(X, [["O", "O", "O", "B-LOC", "O", "O"]] * len(X))
     assert names(EntityRecognizer.from_fitted(pipeline), "我住在重庆市很久") == ["重庆"]
-
-
-def test_clear_evidence_keeps_compounds_whole_and_one_cut_compound_is_still_learned():
-    texts, spans = ["by Ana-Maria now"] * 100, [[(3, 12, "PER")]] * 100
-    recognizer = EntityRecognizer(make_ner_pipeline(random_state=0))
-    assert len(recognizer.fit(texts, spans).tokenize(["by Eva-Lotta"])[0]) == 2
-    recognizer.fit([*texts, *["tel13800001111"] * 9], [*spans, *[[(3, 14, "TEL")]] * 9])
-    assert names(recognizer, "tel13800001111") == ["13800001111"]

@@ -10,6 +10,7 @@ from sknlp.numeric.hashing import look_up
 from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import fold
 from sknlp.text.keys import FOLDED
+from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings
 
 engines = pytest.mark.parametrize("engine", ["rjieba", "jieba"])
@@ -95,7 +96,7 @@ def test_user_words(engine, lines, text, words):
 
 
 def test_a_phrase_does_not_run_from_one_text_into_the_next():
-    words, bounds = JiebaTokenizer(user_words=["ice cream"]).cut_words(["ice", "cream"])
+    words, bounds = JiebaTokenizer(user_words=["ice cream"]).cut_words(*scan(["ice", "cream"]))
     assert words.to_rows(bounds) == [["ice"], ["cream"]]
 
 

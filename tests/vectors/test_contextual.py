@@ -13,7 +13,7 @@ import transformers
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
-from sknlp import ContextualVectors, EntityRecognizer, make_ner_pipeline
+from sknlp import ContextualVectors, EntityRecognizer, WindowFeaturizer, make_ner_pipeline
 from sknlp.base import progress
 from sknlp.encoder import cache, passages
 from sknlp.encoder.runner import Runner
@@ -21,7 +21,7 @@ from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
 from sknlp.text.scanning import scan
 from sknlp.text.strings import Strings
-from sknlp.vectors import uncached
+from sknlp.vectors import contextual, uncached
 
 TEXTS = ["The food was good, really.", "", "很好吃，送得快", "cold"]
 
@@ -190,3 +190,34 @@ def test_an_interrupted_encoding_can_be_taken_up_again(models, monkeypatch):
         patch.setattr(Runner, "_inputs", interrupt)
         vectors.embed(documents)
     assert vectors.embed(documents).rows.any(axis=1).all()
+
+
+def test_a_text_to_classify_is_read_as_it_is_less_its_layout(models, monkeypatch):
+    read, pieces = [], passages._pieces
+    monkeypatch.setattr(
+        passages, "_pieces", lambda tokenizer, text, *rest: (read.append(text), pieces(tokenizer, text, *rest))[1]
+    )
+    texts = ["预计10月,CBA开赛", "In the UK, <b>NO ONE</b> didn't  go"]
+    WindowFeaturizer(vectors=ContextualVectors(models["wordpiece"])).fit_transform(texts)
+    assert sorted(read) == ["In the UK, NO ONE didn't  go", texts[0]]
+
+
+def test_a_stated_prompt_and_limit_are_used(build_model):
+    folder = build_model()
+    (folder / "pool").mkdir()
+    for name, content in {
+        "modules.json": [{"type": "models.Pooling", "path": "pool"}],
+        "pool/config.json": {"pooling_mode": "mean"},
+        "sentence_bert_config.json": {"max_seq_length": 12},
+    }.items():
+        (folder / name).write_text(json.dumps(content))
+    without = WindowFeaturizer(vectors=ContextualVectors(folder)).fit(["a"])
+    prompts = {"prompts": {"query": "good: "}, "default_prompt_name": "query"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    contextual._describe.cache_clear()
+    prompted = WindowFeaturizer(vectors=ContextualVectors(folder)).fit(["a"])
+    expected = without.transform(["good: food"]).sentence_vectors
+    np.testing.assert_allclose(prompted.transform(["food"]).sentence_vectors, expected, atol=2e-3)
+    # Beyond the limit, a later word does not reach the first, but is read.
+    first, second = (without.transform(["the " * 14 + last]).word_vectors for last in ("food", "good"))
+    assert np.array_equal(first[0], second[0]) and not np.array_equal(first[-1], second[-1])
