@@ -70,6 +70,15 @@ def decode_chunks(stream: BufferedIOBase, name: str, encoding: str | None = None
             return
 
 
+def encoding_of(stream: BufferedIOBase) -> str:
+    """What `decode_chunks` would detect in a seekable stream, which is left where it was."""
+    start, chunks = stream.tell(), iter(lambda: stream.read(_CHUNK_BYTES), b"")
+    telling = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), None)
+    encoding = "utf-8" if telling is None else _detect_encoding(telling + stream.read(_CHUNK_BYTES))
+    stream.seek(start)
+    return encoding
+
+
 def _make_decoder(encoding: str) -> codecs.IncrementalDecoder:
     try:
         "".encode(encoding)  # Unlike the look-up below, this refuses codecs such as "hex".

@@ -138,7 +138,7 @@ def _network_from_2(state: State) -> None:
 def _tagger_from_2(state: State) -> None:
     if state["_fitted"]:
         # Its recognizers left out the entities that scored under 0.4.
-        state["reliability_"] = 0.8
+        state["reliability_"] = 1.0
         types = list(state["states_"]["type_names"])
         state["habits_"] = {"edge_symbols": None, "in_addresses": types if state.pop("tags_addresses_") else []}
 

@@ -15,6 +15,7 @@ from sknlp.base.files import check_writable, replacing
 from sknlp.cli.options import with_input_options, with_reading_options
 
 _WIDEST_SETTING = 100
+# What each task's files hold.
 
 app = typer.Typer(
     help="Train, check, evaluate and run named-entity and sentiment models, in Chinese and English.",
@@ -91,11 +92,11 @@ def train(
     if patterns and task != Task.ner:
         raise ValueError("--patterns is for ner.")
     from sknlp.cli.settings import build, read_grid
-    from sknlp.io.patterns import read_patterns
+    from sknlp.ner.pattern_files import read_patterns
     from sknlp.report import trials
 
     always = read_patterns(patterns) if patterns else None
-    labelled, held_out = files.corpus(data, dev, task == Task.ner)
+    labelled, held_out = _read(task, data, dev, files)
     estimator = build(task, seed, settings, vectors, contextual, preset)
     counts = trials.count_labels(estimator, labelled)
     # Reports of epochs and of the search are no results.
@@ -121,10 +122,10 @@ def evaluate(
     if html:
         _check_output(html, model, data, patterns)
     from sknlp import report
-    from sknlp.io.records import to_json
+    from sknlp.output.annotations import to_json
 
     fitted = _load(model, patterns)
-    X, y, *_ = files.labelled(data, fitted.has_spans)
+    X, y, *_ = _read(fitted.task, [data], None, files)[0]
     evaluation = report.evaluate(fitted, X, y, model_name=str(model), data_name=str(data))
     if html:
         with replacing(html) as temporary:
@@ -147,7 +148,10 @@ def predict(
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", help="Write your table, with predictions added, as .csv, .xlsx or .jsonl.", dir_okay=False
+            "--output",
+            "-o",
+            help="Write your table, with predictions added, as .csv, .xlsx, .jsonl or .parquet.",
+            dir_okay=False,
         ),
     ] = None,
     output_format: Annotated[Format | None, Option("--format", help="What to write; by default jsonl.")] = None,
@@ -186,10 +190,10 @@ def check(
     """List the rows whose labels are most likely wrong, by cross-validation."""
     from sknlp import report
     from sknlp.cli.settings import build
-    from sknlp.io.records import to_json
+    from sknlp.output.annotations import to_json
     from sknlp.output.streams import write_json_lines
 
-    X, y, places, _ = files.corpus(data, None, task == Task.ner)[0]
+    X, y, places, _ = _read(task, data, None, files)[0]
     findings = report.check(build(task, seed, settings, vectors), X, y, places=places, random_state=seed)
     if not as_json:
         print(findings.to_text(top) if top else findings)
@@ -232,12 +236,16 @@ def distill(
     """Train a fast model on a teacher's answers. --vectors and --set are for that student."""
     _check_output(output, *(data or ()), *unlabelled, dev, teacher, vectors)
     from sknlp.cli.settings import build, open_teacher, read_label_map
+    from sknlp.io.description import Wanted
+    from sknlp.io.readers import read_unlabelled
     from sknlp.models.base import Model
     from sknlp.report.trials import Course
 
     names = read_label_map(labels or ())
-    labelled, held_out = files.corpus(data or (), dev, task == Task.ner)
-    parts = [files.all_rows(path, task == Task.ner) for path in unlabelled]
+    labelled, held_out = _read(task, data or [], dev, files)
+    parts = [
+        read_unlabelled(path, Wanted(texts=True, tokens=task == Task.ner), files, _say_read) for path in unlabelled
+    ]
     any_texts = any(isinstance(part[0], str) for part in parts)
     rows = [row for part in parts for row in (Model.texts(part) if any_texts else part)]
     estimator = build(task, seed, settings, vectors)
@@ -263,10 +271,25 @@ def info(model: ModelFile) -> None:
             print(f"  {name}={shorten(repr(value), _WIDEST_SETTING, placeholder='…')}")
 
 
+def _read(task: str, paths: list[Path], dev: Path | None, files: Any) -> tuple[Any, Any]:
+    """The labelled data of `paths`, joined, and that of `dev`; or None for either."""
+    from sknlp.base.labelled import Labelled
+    from sknlp.io.description import Wanted
+    from sknlp.io.readers import read_corpus
+
+    wanted = Wanted(spans=True, tags=True) if task == Task.ner else Wanted(labels=True)
+    parts = read_corpus([*paths, dev] if dev else paths, wanted, files, _say_read)
+    return Labelled.join(parts[: len(paths)]) if paths else None, parts[-1] if dev else None
+
+
+def _say_read(summary: str) -> None:
+    print(f"Read {summary}", file=sys.stderr)
+
+
 def _load(path: Path, patterns: Path | None = None) -> Any:
     """A saved model behind the one interface, with any patterns in place of its own."""
-    from sknlp.io.patterns import read_patterns
     from sknlp.models.adapter import as_model
+    from sknlp.ner.pattern_files import read_patterns
 
     always = read_patterns(patterns) if patterns else None
     model = as_model(sknlp.load(path))

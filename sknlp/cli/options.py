@@ -24,7 +24,13 @@ class FileOptions:
         list[str] | None,
         _option("The texts' column: a name, or a position from 0. Repeat it to join several.", metavar="<str>"),
     ] = None
-    label_column: Annotated[str | None, _option("The labels' column: a name, or a position from 0.")] = None
+    label_column: Annotated[
+        list[str] | None,
+        _option("The labels' column, likewise. Repeat it for a 0/1 column for each label.", metavar="<str>"),
+    ] = None
+    missing_labels: Annotated[
+        Literal["skip", "keep"] | None, _option("Whether labels such as null mean none, or are classes.")
+    ] = None
     multilabel: Annotated[str | None, _option("The string between several labels in one cell.")] = None
     label_case: Annotated[
         Literal["keep", "merge"] | None, _option("Whether labels that differ only by case are one class.")
@@ -56,6 +62,20 @@ _INPUT_OPTIONS = ("text_column", "delimiter", "header", "sheet", "token_column",
 _PARAMETER = re.compile(rf"\b({'|'.join(_OPTIONS)})=(True|False|(?=(['\"\w\[-]?)))")
 
 
+def _value(name: str, given: Any) -> Any:
+    """What an option's text stands for."""
+    if not given:
+        return None if given == [] else given
+    if isinstance(given, list):
+        return [_value(name, item) for item in given]
+    if name.endswith("_column") and given.removeprefix("-").isdecimal():
+        return int(given)
+    if name == "tag_names":
+        # They may be pasted as a Python or JSON list.
+        return [tag.strip(" '\"") for tag in given.strip("[]").split(",")]
+    return "\t" if (name, given) == ("delimiter", r"\t") else given
+
+
 def with_reading_options(command: Command) -> Command:
     """Replace a command's `files` parameter by every reading option."""
     return _with_options(command, tuple(_OPTIONS))
@@ -69,9 +89,9 @@ def with_input_options(command: Command) -> Command:
 def _with_options(command: Command, names: tuple[str, ...]) -> Command:
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> None:
-        from sknlp.io.files import Files
+        from sknlp.io.description import Options
 
-        files = Files(**{name: options.pop(name) for name in names})
+        files = Options(**{name: _value(name, options.pop(name)) for name in names})
         command(*arguments, files=files, **options)
 
     parameters = [own for own in inspect.signature(command).parameters.values() if own.name != "files"]

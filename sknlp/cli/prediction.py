@@ -2,22 +2,24 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sknlp.base.files import replacing
-from sknlp.io.files import Files
-from sknlp.io.inputs import UserRow, UserTable
+from sknlp.io.description import Description, Options, Wanted
+from sknlp.io.readers import open_rows
 from sknlp.io.sources import open_source
+from sknlp.io.table import UserRow, UserTable
 from sknlp.models.base import Model
 from sknlp.output.batches import Answering
 from sknlp.output.streams import open_writer
-from sknlp.output.tables import open_table_writer, open_text
+from sknlp.output.tables import losses, open_table_writer, open_text
 
-_TABLE_FORMATS = ("csv", "tsv", "xlsx", "jsonl")
+_TABLE_FORMATS = ("csv", "tsv", "xlsx", "jsonl", "parquet")
 _FORMAT_OF_SUFFIX = {f".{name}": name for name in (*_TABLE_FORMATS, "conll")} | {".ndjson": "jsonl"}
 
 
@@ -26,7 +28,7 @@ class Request:
     """The options of `sknlp predict`."""
 
     file: Path | None
-    files: Files
+    files: Options
     output: Path | None
     output_format: str
     tokens: bool
@@ -51,44 +53,41 @@ def run(model: Model, request: Request) -> None:
         raise ValueError("--whole reads plain text, so it takes no --tokens, --token-column or --text-column.")
     if (tokens or request.output_format == "conll") and not model.has_spans:
         raise ValueError("Column files are for ner models, but this model is a classifier.")
-    tokens = tokens or bool(model.has_spans and request.file and not request.whole and files.holds_tokens(request.file))
-    model = model.suited_to([[]] if tokens else [""])
     is_plain = request.output_format == "jsonl" and not (request.output or request.whole) and request.below is None
     if is_plain and request.file is None and not tokens and sys.stdin.isatty():
         return _prompt(model)
 
-    answering = Answering(model, request.below)
+    answering = Answering(request.below)
+    source: Any = request.file or _Input(answering.flush)
+    wanted = Wanted(texts=not tokens, tokens=model.has_spans)
     with ExitStack() as stack:
         path = stack.enter_context(replacing(request.output)) if request.output else None
-        table = stack.enter_context(_open_rows(request.file or _Input(answering.flush), request, tokens))
+        description, table = (
+            _whole(source, files.encoding) if request.whole else stack.enter_context(open_rows(source, wanted, files))
+        )
+        model = model.suited_to([[]] if description.holds == "tokens" else [""])
         if path and request.output_format in _TABLE_FORMATS:
+            if description.sheet and (lost := losses(source)):
+                warnings.warn(
+                    f"{request.output} gets one sheet's plain values, without the {', '.join(lost)}.", stacklevel=1
+                )
             writer = open_table_writer(path, request.output_format, table, model)
         else:
-            writer = open_writer(
-                stack.enter_context(open_text(path)) if path else sys.stdout, request.output_format, model
-            )
-        answering.answer(table.rows, stack.enter_context(writer))
+            stream = stack.enter_context(open_text(path)) if path else sys.stdout
+            writer = open_writer(stream, request.output_format, model, description)
+        answering.answer(model, table.rows, stack.enter_context(writer))
+    print(f"Read {description.summary(answering.n_read)}", file=sys.stderr)
     if request.output or request.below is not None:
         where = f" to {request.output}" if request.output else ""
         print(f"Wrote {answering.n_written:,} of {answering.n_read:,} rows{where}", file=sys.stderr)
 
 
-def _open_rows(source: Any, request: Request, tokens: bool) -> AbstractContextManager[UserTable]:
-    """Input that is no table is one with a single column."""
-    if not (tokens or request.whole):
-        return request.files.table(source)
-    rows = request.files.unlabelled(source, tokens=True) if tokens else _whole(source, request.files.encoding)
-    is_joined = tokens and request.output_format != "jsonl"
-    return nullcontext(
-        UserTable("lines", None, [], None, 1, (UserRow([" ".join(row) if is_joined else row], row) for row in rows))
-    )
-
-
-def _whole(source: Any, encoding: str | None) -> Iterator[str]:
+def _whole(source: Any, encoding: str | None) -> tuple[Description, UserTable]:
     with open_source(source) as opened:
         if opened.is_workbook:
             raise ValueError(f"--whole reads a text file, but {opened.name} is a workbook.")
-        yield "".join(opened.chunks(encoding))
+        text = "".join(opened.chunks(encoding))
+    return Description(opened.name, "one document"), UserTable([], ["text"], 1, iter([UserRow([text], text)]))
 
 
 class _Input(io.BufferedIOBase):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sknlp.base.files import StrPath, replacing
 from sknlp.io import read_conll, read_table
-from sknlp.io.conll import Sentences
 
 _HOST = "https://raw.githubusercontent.com"
 _CHINESE_NLP_CORPUS = "SophonPlus/ChineseNlpCorpus/a0b781d72158bde242c0626c9e354d2b328865ff/datasets"
@@ -198,7 +197,7 @@ def fetch_goemotions(subset: str = "train", *, data_home: StrPath | None = None)
     return X, [[names[number] for number in numbers] for numbers in y]
 
 
-def fetch_resume(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[Sentences, Sentences]:
+def fetch_resume(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[list[str]], list[list[str]]]:
     """Fetch Chinese résumés with entities tagged by character.
 
     From Zhang and Yang, 2018.
@@ -221,7 +220,9 @@ def fetch_resume(subset: str = "train", *, data_home: StrPath | None = None) -> 
     return read_conll(_fetch(f"resume/{subset}.char.bmes", data_home), encoding="utf-8")
 
 
-def fetch_uner_zh(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[Sentences, Sentences]:
+def fetch_uner_zh(
+    subset: str = "train", *, data_home: StrPath | None = None
+) -> tuple[list[list[str]], list[list[str]]]:
     """Fetch Traditional Chinese sentences with entities tagged by word.
 
     The Chinese GSD part of Universal NER, under CC BY-SA 4.0.
@@ -244,7 +245,7 @@ def fetch_uner_zh(subset: str = "train", *, data_home: StrPath | None = None) ->
     return read_conll(_fetch(f"uner_zh/zh_gsd-ud-{subset}.iob2", data_home), encoding="utf-8")
 
 
-def fetch_msra(*, data_home: StrPath | None = None) -> tuple[Sentences, Sentences]:
+def fetch_msra(*, data_home: StrPath | None = None) -> tuple[list[list[str]], list[list[str]]]:
     """Fetch 2.3 million characters of Chinese news with entities tagged by character.
 
     From Microsoft Research Asia, through ChineseNlpCorpus. The file has no split.

@@ -1,9 +1,18 @@
-"""Readers for column files, tables and annotation exports. Each returns ``X, y`` as plain lists."""
+"""Readers for tables, column files and annotation exports, which return ``X, y`` as plain lists; and two writers."""
 
-from sknlp.io.conll import read_conll
-from sknlp.io.conll_writer import write_conll
-from sknlp.io.span_writer import write_spans
-from sknlp.io.spans import read_spans
-from sknlp.io.table import read_table
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["read_conll", "read_spans", "read_table", "write_conll", "write_spans"]
+from sknlp.io.readers import describe, read_conll, read_spans, read_table
+
+if TYPE_CHECKING:
+    from sknlp.output.annotations import write_conll, write_spans
+
+__all__ = ["describe", "read_conll", "read_spans", "read_table", "write_conll", "write_spans"]
+
+
+def __getattr__(name: str) -> Any:
+    """The writers load on first use, since they check their output against the readers."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("sknlp.output.annotations"), name)

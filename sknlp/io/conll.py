@@ -1,111 +1,75 @@
-"""Tokens and their tags: column files, with a blank line after each sentence, and JSON lists."""
+"""Tokens and their tags: from column files, from lists in records, and from tables that number their sentences."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
-from pathlib import Path
-from typing import Any, BinaryIO
+from itertools import chain, islice
+from typing import Any
 
-from sknlp.base.files import StrPath
 from sknlp.entities.spelling import UNKNOWN_TAG, is_outside, looks_like_tags
+from sknlp.io.description import Description, Examined, Options
 from sknlp.io.labelled import Collector
-from sknlp.io.layout import BOUNDARY, HEADER, METADATA, ColumnLayout, has_tag_column, infer_layout, split
-from sknlp.io.records import iter_records, peek_json
-from sknlp.io.sources import SAMPLE_ROWS, iter_blocks, open_source
-from sknlp.io.token_records import find_tokens, holds_tags, iter_token_records
+from sknlp.io.layout import BOUNDARY, METADATA, ColumnLayout, split
 
-Sentences = list[list[str]]
-TagNames = Sequence[str] | Mapping[Any, Any] | None
 # The line or record that a sentence starts at, its tokens and its tags.
 _Sentence = tuple[int, list[str], list[Any]]
 
-_NUMBERED_HEADER = re.compile(r"\W*sent[\w #]*\W*[\t,;]\W*(token|word)s?\W*[\t,;]", re.IGNORECASE)
-# Label Studio puts this between each token and its tag, and either may hold spaces.
-_LABEL_STUDIO_FILLER = " -X- _ "
 _CONLLU_WIDTH = 10
 
 
-def read_conll(
-    path: StrPath,
-    *,
-    token_column: int | str | None = None,
-    tag_column: int | str | None = None,
-    tag_names: TagNames = None,
-    encoding: str | None = None,
-) -> tuple[Sentences, list[list[Any]]]:
-    """Read a CoNLL-style column file, separated by tabs or spaces, or JSON records of "tokens" and "ner_tags".
-
-    Parameters
-    ----------
-    path : str or path-like
-        The file, which may be zipped.
-    token_column, tag_column : int or str, optional
-        Positions from 0, or from the end if negative; in JSON, keys. By default they are inferred from the contents.
-    tag_names : list of str or dict, optional
-        The tags that numbers stand for: a list in their order, or a dict such as ``id2label`` or ``label2id``.
-    encoding : str, optional
-        By default it is detected.
-
-    Returns
-    -------
-    X : list of list of str
-        The tokens of each sentence.
-    y : list of list of str
-        Their tags, as written. An unknown tag, ``?`` or null, is None.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> _ = Path("news.conll").write_text("Ana B-PER\\nleft O\\n")
-    >>> read_conll("news.conll")
-    ([['Ana', 'left']], [['B-PER', 'O']])
-    """
-    found = load_conll(path, token_column, tag_column, tag_names, encoding)
-    return found.X, found.y
-
-
-def load_conll(
-    path: StrPath,
-    token_column: int | str | None,
-    tag_column: int | str | None,
-    tag_names: TagNames,
-    encoding: str | None,
-) -> Collector:
-    """`read_conll`, with each sentence's place."""
-    names = None if tag_names is None else _number_tags(tag_names)
-    with open_source(path) as source:
-        is_json, chunks = peek_json(source, encoding)
-        if is_json:
-            unit, records = iter_records(chunks, source.name)
-            sentences = iter_token_records(records, f"{source.name}, {unit}", token_column, tag_column, tagged=True)
-            are_all_named = False
+def parse_tags(file: Examined, options: Options) -> Collector:
+    names = None if options.tag_names is None else _number_tags(options.tag_names)
+    found = Collector(file.description, "sentence")
+    for number, tokens, tags in iter_sentences(file):
+        if names or file.layout is None or UNKNOWN_TAG in tags:
+            tags = _name_tags(tags, names, found.place(number))
+        if tokens:
+            found.add(number, tokens, tags)
         else:
-            unit, text = "line", "".join(_blocks(chunks, source.name))
-            layout = _tagged_layout(text, source.name, token_column, tag_column)
-            sentences = _parse(text, source.name, layout)
-            may_be_unknown = layout.tag_column == 0 or f" {UNKNOWN_TAG}" in text or f"\t{UNKNOWN_TAG}" in text
-            are_all_named = names is None and not may_be_unknown
-        found = Collector(source.name, unit, "sentence")
-        for number, tokens, tags in sentences:
-            if not are_all_named and (is_json or names or UNKNOWN_TAG in tags):
-                tags = _name_tags(tags, names, found.place(number))
-            if tokens:
-                found.add(number, tokens, tags)
-            else:
-                found.skip(number, "without tokens")
+            found.skip(number, "without tokens")
     return found.finish("found no sentences.")
 
 
-def _tagged_layout(text: str, name: str, token_column: int | str | None, tag_column: int | str | None) -> ColumnLayout:
-    layout = infer_layout(text, name, token_column, tag_column)
-    if layout.token_column == layout.tag_column:
-        raise ValueError(
-            f"{name}: expected a column of tokens and another of tags, separated by tabs or spaces; "
-            f"found {layout.width} column(s). Check the file, or token_column= and tag_column=."
-        )
-    if '"O"' in layout.tags_seen:
-        raise ValueError(f"{name}: the cells are in quotes. Save the file without quoting.")
-    return layout
+def iter_sentences(file: Examined) -> Iterator[_Sentence]:
+    """Yield the sentences as they arrive. Where no tags are wanted, the tokens stand in for them."""
+    description, content, layout = file
+    if layout is None:
+        yield from (_from_numbered_rows if description.delimiter else _from_lists)(description, content)
+        return
+    unfinished, line_number = "", 1
+    for block in chain(content, ["\n\n"]):
+        text, gap, unfinished = (unfinished + block).rpartition("\n\n")
+        yield from _parse(text, description.name, layout, line_number)
+        line_number += text.count("\n") + len(gap)
+
+
+def _from_lists(description: Description, rows: Iterator) -> Iterator[_Sentence]:
+    for number, row in rows:
+        if not row.record:
+            continue
+        columns = [*description.text_columns, *description.label_columns]
+        tokens, tags = row[columns[0]], row[columns[-1]]
+        if not (type(tokens) is type(tags) is list and set(map(type, tokens)) <= {str}):
+            keys = [description.columns[column] for column in columns]
+            raise ValueError(f"{description.place(number)}: expected lists of strings under {keys}, got {row!r:.80}.")
+        if len(tokens) != len(tags):
+            raise ValueError(f"{description.place(number)}: {len(tokens)} tokens but {len(tags)} tags.")
+        yield number, tokens, tags
+
+
+def _from_numbered_rows(description: Description, rows: Iterator) -> Iterator[_Sentence]:
+    """A sentence's number may stand in each of its rows, or only in the first."""
+    sentence: _Sentence | None = None
+    columns, name = [*description.text_columns, *description.label_columns], None
+    for number, row in islice(rows, description.n_header_rows, None):
+        if not any(row):
+            continue
+        if len(row) <= max(columns):
+            raise ValueError(f"{description.place(number)}: too few cells in {row!r:.80}.")
+        if sentence is None or row[0] not in ("", name):
+            yield from [sentence] if sentence else []
+            sentence, name = (number, [], []), row[0]
+        sentence[1].append(row[columns[0]])
+        sentence[2].append(row[columns[-1]] or UNKNOWN_TAG)
+    yield from [sentence] if sentence else []
 
 
 def _number_tags(tag_names: Sequence[str] | Mapping[Any, Any]) -> dict[str, str]:
@@ -134,74 +98,14 @@ def _name_tags(tags: list[Any], names: dict[str, str] | None, place: str) -> lis
     return named
 
 
-def iter_tokens(
-    path: StrPath | BinaryIO, *, token_column: int | str | None = None, encoding: str | None = None
-) -> Iterator[list[str]]:
-    """Yield the sentences of a column file or of JSON records, which need not have tags, as they arrive."""
-    layout, unfinished, line_number = None, "", 1
-    with open_source(path) as source:
-        is_json, chunks = peek_json(source, encoding)
-        if is_json:
-            unit, records = iter_records(chunks, source.name)
-            for _, tokens, _ in iter_token_records(records, f"{source.name}, {unit}", token_column, None, tagged=False):
-                yield tokens
-            return
-        for block in chain(_blocks(chunks, source.name), ["\n\n"]):
-            text, gap, unfinished = (unfinished + block).rpartition("\n\n")
-            if not all(map(BOUNDARY.match, text.split("\n"))):
-                layout = layout or infer_layout(text, source.name, token_column, None, tagged=False)
-                yield from (tokens for _, tokens, _ in _parse(text, source.name, layout, line_number))
-            line_number += text.count("\n") + len(gap)
-
-
-def find_form(path: StrPath, *, encoding: str | None = None) -> str | None:
-    """Tell by how a file starts whether it holds "tagged" tokens, bare "tokens" in JSON, or other "records"."""
-    if Path(path).is_dir():
-        return None
-    with open_source(path) as source:
-        if source.is_workbook:
-            return None
-        is_json, chunks = peek_json(source, encoding)
-        if not is_json:
-            block = next(iter_blocks(chunks, source.name), "")
-            lines = _tidy(block).split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-            return "tagged" if has_tag_column(lines[bool(HEADER.match(lines[0])) :]) else None
-        first = next((record for _, record in iter_records(chunks, source.name)[1] if record), {})
-    return "tagged" if holds_tags(first) else "tokens" if find_tokens(first) and "text" not in first else "records"
-
-
-def _tidy(text: str) -> str:
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    # Files that were joined end to end keep their byte-order marks.
-    text = re.sub("\n\ufeff(?![ \t])", "\n", "\n" + text)[1:]
-    return text if "\t" in text else text.replace(_LABEL_STUDIO_FILLER, _LABEL_STUDIO_FILLER.replace(" ", "\t"))
-
-
-def _blocks(chunks: Iterator[str], name: str) -> Iterator[str]:
-    """Blocks of whole lines that end in LF, without a header line."""
-    for number, text in enumerate(map(_tidy, iter_blocks(chunks, name))):
-        first_line = "" if number else text.partition("\n")[0]
-        if _NUMBERED_HEADER.match(first_line[:200]):
-            raise ValueError(
-                f"{name}, line 1: a column numbers the sentences. Delete it, put a blank line after each "
-                "sentence, and separate tokens from tags by tabs."
-            )
-        header = HEADER.match(first_line)
-        yield text[header.end() :] if header else text
-
-
 def _parse(text: str, name: str, layout: ColumnLayout, line_number: int = 1) -> Iterator[_Sentence]:
     for block in text.split("\n\n"):
         while block.startswith("# ") and METADATA.match((parts := block.partition("\n"))[0]) and parts[1]:
             block, line_number = parts[2], line_number + 1
         n_lines = block.count("\n") + 1
         if cells := _split_regular(block, n_lines, layout):
-            yield (
-                line_number,
-                cells[layout.token_column :: layout.width + 1],
-                cells[layout.tag_column :: layout.width + 1],
-            )
+            step = layout.width + 1
+            yield line_number, cells[layout.token_column :: step], cells[layout.tag_column :: step]
         else:
             yield from _parse_lines(block, line_number, name, layout)
         line_number += n_lines + 1
@@ -236,7 +140,7 @@ def _parse_lines(block: str, first_line: int, name: str, layout: ColumnLayout) -
         cells = split(line, layout.separator)
         if line.startswith("# ") and (METADATA.match(line) or (not tokens and _is_remark(cells, layout))):
             continue
-        if len(cells) != layout.width and layout.separator == " ":
+        if len(cells) != layout.width:
             cells = _repair(line, cells, layout)
         if len(cells) != layout.width or not (
             cells[layout.tag_column].strip(" ") or layout.tag_column == layout.token_column
@@ -253,7 +157,9 @@ def _parse_lines(block: str, first_line: int, name: str, layout: ColumnLayout) -
 
 
 def _repair(line: str, cells: list[str], layout: ColumnLayout) -> list[str]:
-    """Read a row whose spaces do not all separate cells: an empty token, the token " ", or a label with a space."""
+    """Read a row whose separators do not all separate: a blank token, or a label with a space."""
+    if layout.separator == "\t":
+        return ["\t", *cells[2:]] if line.startswith("\t\t") and len(cells) == layout.width + 1 else cells
     if line.startswith(" ") and len(cells) == layout.width - 1:
         return [" " if line.startswith("  ") else "", *cells]
     last = layout.width - 1

@@ -1,10 +1,10 @@
-"""Rows of CSV and its relatives."""
+"""Rows of CSV and its relatives, and of lines that start with their labels: ``__label__a a text``, ``1 a text``."""
 
 import csv
 import re
 import threading
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -17,6 +17,16 @@ _USUAL_DELIMITERS = ",;\t|"
 # Delimiters of one corpus or another, such as "_!_", "|||" and the "@" before a last word. They are never assumed.
 _UNUSUAL_DELIMITER = re.compile(r"(?!!!)[_|:#$+!^~=*&%@]{2,}|@(?=[^\W_]+\s*$)")
 _FIELD_LIMIT_LOCK = threading.Lock()
+
+LABEL_PREFIX = "__label__"
+
+# fastText cuts a line at these characters. Each word with the prefix is a label, wherever it stands.
+_SPACES = " \t\v\f\r\n\0"
+_LABEL = re.compile(rf"(?<![^{_SPACES}]){LABEL_PREFIX}([^{_SPACES}]*)[{_SPACES}]*")
+# A comma with no space after it makes the line a row of CSV.
+_SIGN = re.compile(rf'(^"|^|\s){LABEL_PREFIX}[^\s,;|"]+,?(\s|$)')
+_NUMBER_FIRST = re.compile(r"([+-]?\d{1,3}(?:\.0)?)(?: ([^\r\n]*))?[\r\n]*")
+_LAST_CELL = re.compile(r"[,;|][^\s,;|]{1,30}\s*$")
 
 
 class _Fit(NamedTuple):
@@ -34,22 +44,42 @@ class _Fit(NamedTuple):
         return 1 + (self.width > 1), self.n_rows_of_width
 
 
-def iter_delimited(
-    lines: Iterator[str], head: list[str], name: str, delimiter: str | None, choice: ColumnChoice
-) -> tuple[str, NumberedRows]:
-    """Give the delimiter, and the rows with the line that each starts on. `head` repeats the first lines."""
-    if delimiter is not None and (not isinstance(delimiter, str) or not delimiter or set(delimiter) & set('"\r\n')):
-        raise ValueError(f"delimiter={delimiter!r} must be a string of some length, without quotes or line breaks.")
+class Dialect(NamedTuple):
+    """How lines are cut into cells."""
+
+    delimiter: str
+    # "none"; "strict", as in CSV; or "lenient", as in TSV, where spreadsheets quote cells and scripts do not.
+    quoting: str = "none"
+    is_spaced: bool = False  # whether a space follows each delimiter
+    width: int = 0
+    needs_quotes: str = ""  # with lenient quoting, a pattern for the cells whose quotes go
+
+
+def find_dialect(head: list[str], name: str, delimiter: str | None, choice: ColumnChoice) -> Dialect:
     if delimiter and (len(delimiter) > 1 or delimiter == " "):
-        n_cuts = 1 if delimiter == " " else -1
-        return delimiter, enumerate((line.rstrip("\r\n").split(delimiter, n_cuts) for line in lines), 1)
+        return Dialect(delimiter)
     fit = _try_delimiter(head, delimiter, choice) if delimiter else _detect_delimiter(head, name, choice)
-    has_quoted_header = bool(fit.rows) and all(map(_is_quoted, fit.rows[fit.header or 0]))
-    if fit.delimiter in ",;|" or has_quoted_header:
-        is_spaced = fit.width > 1 and fit.header is not None
-        is_spaced = is_spaced and all(row[1].startswith(" ") for row in fit.rows[fit.header :] if len(row) > 1)
-        return fit.delimiter, _iter_strict(lines, name, fit.delimiter, is_spaced)
-    return fit.delimiter, _iter_lenient(lines, head, fit)
+    if fit.delimiter in ",;|" or (fit.rows and all(map(_is_quoted, fit.rows[fit.header or 0]))):
+        wide_rows = [row for row in fit.rows[fit.header :] if len(row) > 1] if fit.header is not None else []
+        is_spaced = fit.width > 1 and bool(wide_rows) and all(row[1].startswith(" ") for row in wide_rows)
+        return Dialect(fit.delimiter, "strict", is_spaced)
+    # Quotes go if a cell needed them, or if some column has them on every cell. Excel also quotes for a comma.
+    body = [row for row in fit.rows[0 if fit.header is None else fit.header + 1 :] if len(row) == fit.width]
+    always = any(any(column) and all(map(_is_quoted, filter(None, column))) for column in zip(*body, strict=True))
+    comma = "" if any("," in line and '"' not in line for line in head) else ","
+    return Dialect(
+        fit.delimiter, "lenient", False, fit.width, "" if always else f'["\r\n{re.escape(fit.delimiter)}{comma}]|^$'
+    )
+
+
+def iter_delimited(lines: Iterator[str], name: str, dialect: Dialect) -> NumberedRows:
+    """Give the rows, with the line that each starts on."""
+    if dialect.quoting == "none":
+        n_cuts = 1 if dialect.delimiter == " " else -1
+        return enumerate((line.rstrip("\r\n").split(dialect.delimiter, n_cuts) for line in lines), 1)
+    if dialect.quoting == "strict":
+        return _iter_strict(lines, name, dialect.delimiter, dialect.is_spaced)
+    return _iter_lenient(lines, dialect.delimiter, dialect.width, re.compile(dialect.needs_quotes))
 
 
 def has_named_header(head: list[str], choice: ColumnChoice) -> bool:
@@ -102,16 +132,13 @@ def _find_unusual_delimiter(head: list[str]) -> str | None:
     """Give a run of symbols that every line holds equally often."""
     lines = [line.replace("__label__", "") for line in head if not line.isspace()]
     for candidate in dict.fromkeys(_UNUSUAL_DELIMITER.findall("".join(lines[:1])[:1000])):
-        if (
-            len(candidate) < 10
-            and len(lines) > 1
-            and len({_UNUSUAL_DELIMITER.findall(line).count(candidate) for line in lines}) == 1
-        ):
+        counts = {_UNUSUAL_DELIMITER.findall(line).count(candidate) for line in lines}
+        if len(candidate) < 10 and len(lines) > 1 and len(counts) == 1:
             return candidate
     return None
 
 
-def read_quoted(lines: Iterable[str], delimiter: str, is_spaced: bool = False) -> tuple[list[str], int]:
+def _read_quoted(lines: Iterable[str], delimiter: str, is_spaced: bool = False) -> tuple[list[str], int]:
     """Read one row; give its cells and the number of lines that it took."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     # The csv module has one field limit for the whole process, so it is raised for one row at a time.
@@ -131,7 +158,7 @@ def _iter_strict(lines: Iterator[str], name: str, delimiter: str, is_spaced: boo
             cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
         else:
             try:
-                cells, n_lines = read_quoted(chain([line], lines), delimiter, is_spaced)
+                cells, n_lines = _read_quoted(chain([line], lines), delimiter, is_spaced)
             except csv.Error as error:
                 raise ValueError(
                     f"{name}, line {number}: a quote opens a cell but does not close it ({error}). "
@@ -141,19 +168,7 @@ def _iter_strict(lines: Iterator[str], name: str, delimiter: str, is_spaced: boo
         number += n_lines
 
 
-def _iter_lenient(lines: Iterator[str], head: list[str], fit: _Fit) -> NumberedRows:
-    """Read TSV, where spreadsheets quote cells and scripts do not.
-
-    Quotes go if a cell needed them, or if some column has them on every cell.
-    """
-    delimiter, width = fit.delimiter, fit.width
-    body = [row for row in fit.rows[0 if fit.header is None else fit.header + 1 :] if len(row) == width]
-    quotes_always = any(
-        any(column) and all(map(_is_quoted, filter(None, column))) for column in zip(*body, strict=True)
-    )
-    # Excel also quotes every cell that holds a comma.
-    quotes_commas = not any("," in line and '"' not in line for line in head)
-    needs_quotes = re.compile(f'["\r\n{re.escape(delimiter)}{"," * quotes_commas}]')
+def _iter_lenient(lines: Iterator[str], delimiter: str, width: int, needs_quotes: re.Pattern[str]) -> NumberedRows:
     ahead: deque[str] = deque()
 
     def look_ahead() -> Iterator[str]:
@@ -167,15 +182,70 @@ def _iter_lenient(lines: Iterator[str], head: list[str], fit: _Fit) -> NumberedR
         cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
         if '"' in line and any(cell.startswith('"') for cell in cells):
             try:
-                unquoted, n_read = read_quoted(chain([line], look_ahead()), delimiter)
+                unquoted, n_read = _read_quoted(chain([line], look_ahead()), delimiter)
             except csv.Error:
                 unquoted, n_read = [], 1
             taken = [line, *islice(ahead, n_read - 1)]
             swallows_rows = n_read > 1 and all(part.count(delimiter) == width - 1 for part in taken if part.strip())
-            was_needed = quotes_always or any(map(needs_quotes.search, unquoted)) or "" in unquoted
+            was_needed = any(map(needs_quotes.search, unquoted))
             if len(unquoted) == width and was_needed and not (swallows_rows and width > 1):
                 cells, n_lines = unquoted, n_read
                 for _ in range(n_read - 1):
                     ahead.popleft()
         yield number, cells
         number += n_lines
+
+
+def is_fasttext(head: Sequence[str]) -> bool:
+    """Tell whether the first line has a label, or a quarter of the lines do."""
+    signs = [LABEL_PREFIX in line and bool(_SIGN.search(line)) for line in head if not line.isspace()]
+    return any(signs) and (signs[0] or 4 * sum(signs) >= len(signs))
+
+
+def split_labels(line: str) -> tuple[list[str], str]:
+    """Give a line's labels and the rest of it."""
+    parts = _LABEL.split(line)
+    return [label.rstrip(",") for label in parts[1::2]], "".join(parts[::2]).strip(_SPACES)
+
+
+def iter_fasttext(lines: Iterator[str], name: str) -> NumberedRows:
+    """Yield rows of two cells: the labels, with their prefixes, and the text."""
+    number = 1
+    for line in lines:
+        n_lines = 1
+        # doccano writes its lines as one column of CSV, with a space after the labels even if there are none.
+        if line.startswith(f'"{LABEL_PREFIX}') or (line.startswith('" ') and LABEL_PREFIX not in line):
+            try:
+                (line,), n_lines = _read_quoted(chain([line], lines), ",")
+            except (csv.Error, ValueError):
+                raise ValueError(f"{name}, line {number}: a quote opens the line but does not close it.") from None
+        first, _, rest = line.partition(" ")
+        if first.startswith(LABEL_PREFIX) and first.isprintable() and "__" not in rest:
+            yield number, [first, rest.strip(_SPACES)]
+        else:
+            labels, text = split_labels(line.partition(" __comment__")[0])
+            yield number, [" ".join([LABEL_PREFIX + label for label in labels]), text]
+        number += n_lines
+
+
+def is_number_first(head: Sequence[str], name: str) -> bool:
+    lines = [line for line in head if not line.isspace()]
+    matches = ["\t" not in line and bool(_NUMBER_FIRST.fullmatch(line)) for line in lines]
+    if not (matches and matches[0] and sum(matches) > 0.9 * len(matches)):
+        return False
+    if all(map(_LAST_CELL.search, lines)):
+        raise ValueError(
+            f"{name}: {lines[0].rstrip()!r:.60} may be a label and a text, or cells. Pass delimiter=' ' for the first, "
+            "or what separates the cells."
+        )
+    return True
+
+
+def iter_number_first(lines: Iterable[str], name: str) -> NumberedRows:
+    for number, line in enumerate(lines, 1):
+        if match := _NUMBER_FIRST.fullmatch(line):
+            yield number, [match[1], match[2] or ""]
+        elif line.isspace():
+            yield number, []
+        else:
+            raise ValueError(f"{name}, line {number}: expected one label, a space and a text, got {line!r:.60}.")

@@ -1,12 +1,16 @@
 """What the records of each annotation tool say: their fields, their classes and their entities."""
 
+import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sknlp.io.offsets import UNITS, InvalidSpan, Mark
 from sknlp.io.records import Record, SpacyPair
 
-SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
+SPAN_KEYS = ("label", "labels", "entities", "spans", "ents", "annotations")
+EXPECTED_SPANS = 'Expected records such as {"text": "Ana sleeps", "label": [[0, 3, "PER"]]}, or for read_conll, tags.'
 
 _OFFSET = re.compile(r"\s*([0-9]{1,18})(\.0+)?\s*")
 _CODE_POINTS = ("codepoint",)
@@ -32,6 +36,20 @@ def is_declined(record: Record) -> bool:
     return record.get("answer") in ("reject", "ignore") or record.get("was_cancelled") is True
 
 
+def tool_of(records: Sequence[Record]) -> str | None:
+    first = records[0] if records else {}
+    if is_task(first) or "annotation_id" in first:
+        return "Label Studio"
+    return "Prodigy" if first.get("answer") in ("accept", "reject", "ignore") else None
+
+
+def is_one_suggestion(record: Record) -> bool:
+    """Tell whether Prodigy asked only about the entity that a model suggested, as `ner.teach` does."""
+    return record.get("_view_id") == "ner" or any(
+        "score" in span and "source" in span and "_view_id" not in record for span in _objects(record.get("spans"))
+    )
+
+
 def fields_of(record: Record) -> Record:
     """Give the part of a record that holds the text."""
     if not is_task(record):
@@ -51,7 +69,7 @@ def choices_of(record: Record) -> dict[str, list] | None:
     choices: dict[str, list] = {}
     for result in results:
         # With a start, the choice is about one region of the text.
-        if result["value"].keys() & {"choices", "rating"} and "start" not in result["value"]:
+        if result["value"].keys() & {"choices", "rating", "taxonomy"} and "start" not in result["value"]:
             choices.setdefault(str(result.get("from_name")), []).append(result["value"])
     return choices
 
@@ -74,6 +92,29 @@ def _task_results(task: Record) -> list[Record] | None:
 
 def _objects(values: Any) -> list[Record]:
     return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
+
+
+def records_under_a_key(record: Record) -> list[Record]:
+    """Give the records of a document such as ``{"name": ..., "sentences": [...]}``, if it is one."""
+    lists = [value for key, value in record.items() if key not in SPAN_KEYS and _objects(value) == value != []]
+    is_sample = is_task(record) or record.keys() & {"text", "annotation_id"}
+    return lists[0] if len(lists) == 1 and not is_sample else []
+
+
+def as_record(names: Sequence[Any], row: Sequence[Any]) -> Record:
+    """Give a table's row as a record. Its cells may hold lists as JSON."""
+    record = dict(zip(map(str, names), row, strict=False))
+    for key, cell in record.items():
+        if isinstance(cell, str) and cell.startswith(("[{", "[[", "[]")):
+            with suppress(ValueError, RecursionError):
+                record[key] = json.loads(cell)
+    return record
+
+
+def holds_spans(record: Record) -> bool:
+    with suppress(InvalidSpan):
+        return bool((annotation := annotation_of(record, "text")) and annotation.marks)
+    return False
 
 
 def annotation_of(record: Record, text_key: str) -> Annotation | None:
@@ -116,7 +157,7 @@ def _listed_annotation(record: Record) -> Annotation | None:
         is_annotated = True
     if not is_annotated:
         return None
-    if isinstance(record, SpacyPair):
+    if isinstance(record, SpacyPair) or "ents" in record:
         return Annotation(marks, _CODE_POINTS, False)
     # `write_spans` states the unit, and doccano hands back the keys that it does not know.
     stated = record.get("offset_unit")

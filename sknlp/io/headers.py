@@ -3,17 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
-Column = str | int | None
-Columns = Column | Sequence[str | int]
+from sknlp.io.description import Column, Options
+
 Row = Sequence[Any]
 
 # What spreadsheets, pandas and databases write for a missing value.
-GAP = re.compile(r"#?n/a|nan|<na>|null|\\n|#[\w/]+[!?]", re.IGNORECASE)
+GAP = re.compile(r"#?n/a|nan|<na>|null|\\n|#(div/0|value|ref|num|null|spill|calc)!|#name\?", re.IGNORECASE)
 
 # A name in an earlier group wins over one in a later group; two in one group are ambiguous.
 _TEXT_NAMES = (
@@ -38,17 +35,15 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 _NUMBER = re.compile(r"[+-]?\d[\d.]*")
 # A column's name is a few words, without the punctuation of a sentence.
 _NAME = re.compile(r"(?!(na|none|inf|unknown)$)[^\W\d]{1,30}( [^\W\d]{1,30}){0,2}", re.IGNORECASE)
+# A number, a flag, or a date or time.
+_NO_WORDS = re.compile(r"[-+\d.,:/ TZ%年月日]+|true|false|yes|no|[yn]|(\d+[- ])?[a-z]{3}[- ]\d+(, \d+)?", re.IGNORECASE)
+_NO_LETTERS = re.compile(r"[\W_]+")
 _MAX_TITLE_ROWS = 30
 _LONGEST_NAME = 200
 
 
-@lru_cache(maxsize=1024)
-def _fold_short(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
 def _fold(name: Any) -> str:
-    return _fold_short(str(name)[:_LONGEST_NAME])
+    return _NO_LETTERS.sub("", unicodedata.normalize("NFKC", str(name)[:_LONGEST_NAME]).casefold())
 
 
 def _find_named(names: Row, wanted: str) -> list[int]:
@@ -73,8 +68,8 @@ def _find_compound(names: Row, groups: Sequence[str]) -> list[int]:
     ]
 
 
-def _has_bookkeeping(names: Row) -> bool:
-    return any(_BOOKKEEPING.fullmatch(_fold(name)) for name in names)
+def _is_bookkeeping(name: Any) -> bool:
+    return bool(_BOOKKEEPING.fullmatch(_fold(name)))
 
 
 def is_header_line(line: str) -> bool:
@@ -88,21 +83,12 @@ def count_filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-@dataclass(frozen=True)
 class ColumnChoice:
     """The columns that the caller asked for, by name or position. What is left out is inferred."""
 
-    texts: tuple[str | int, ...] = ()
-    label: Column = None
-    has_header: bool | None = None
-
-    @classmethod
-    def of(cls, text_column: Columns, label_column: Column = None, header: bool | None = None) -> Self:
-        texts: Row = text_column if isinstance(text_column, list | tuple) else [text_column] * (text_column is not None)
-        for column in [*texts, *([] if label_column is None else [label_column])]:
-            if not isinstance(column, str | Integral):
-                raise ValueError(f"A column is chosen by its name or position, got {column!r:.60}.")
-        return cls(tuple(texts), label_column, header)
+    def __init__(self, options: Options) -> None:
+        self.texts, self.labels, self.has_header = options.texts, options.labels, options.header
+        self.label = next(iter(self.labels), None)
 
     def find_named_header(self, rows: Sequence[Row]) -> int | None:
         """Give the index of the row that has two usual or chosen names or, above any data, one."""
@@ -128,7 +114,7 @@ class ColumnChoice:
             _find_named(row, wanted) if isinstance(wanted, str) else _find_usual(row, groups)
             for wanted, groups in ((self.texts[0] if self.texts else None, _TEXT_NAMES), (self.label, _LABEL_NAMES))
         ]
-        if all(found) or (any(found) and _has_bookkeeping(row)):
+        if all(found) or (any(found) and any(map(_is_bookkeeping, row))):
             return 2
         # A class may be called "comment", but then it comes again in other rows.
         column = next(iter(found[0] + found[1]), None)
@@ -149,7 +135,7 @@ class ColumnChoice:
             return None
         columns = [_filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
         is_data = any(_starts_with_a_value(column) or column[0].endswith(tuple(".!。！")) for column in columns)
-        is_header = _has_bookkeeping(rows[first]) or (
+        is_header = any(map(_is_bookkeeping, rows[first])) or (
             all(_NAME.fullmatch(column[0]) for column in columns) and any(map(_holds_numbers_below, columns))
         )
         # A column that is chosen by name implies a header, and the error for it lists the names.
@@ -165,26 +151,31 @@ class ColumnChoice:
     def locate_texts(self, names: Row, rows: Sequence[Row], place: str) -> list[int]:
         """Give the positions of the text columns. `names` holds positions where there is no header."""
         if self.texts:
-            return [_only(_locate(names, wanted), names, "text", wanted, place) for wanted in self.texts]
+            return [locate(names, wanted, "text", place) for wanted in self.texts]
         found = _find_usual(names, _TEXT_NAMES)
         if not found:
-            labels = self._label_candidates(names, rows, [])
-            found = [
-                index
-                for index, name in enumerate(names)
-                if index not in labels
-                and _fold(name)
-                and not _BOOKKEEPING.fullmatch(_fold(name))
-                and any(index < len(row) and isinstance(row[index], str) and row[index] for row in rows)
-            ]
+            labels = self.label_candidates(names, rows, [])
+            found = [i for i, name in enumerate(names) if i not in labels and _fold(name) and not _is_bookkeeping(name)]
+            found = [i for i in found if any(i < len(row) and isinstance(row[i], str) and row[i] for row in rows)]
             found = [index for index in _find_compound(names, _TEXT_NAMES[:2]) if index in found] or found
-        return [_only(found, names, "text", None, place)]
+        # A name is not enough, unless it is "text" itself.
+        fits = _find_usual(names, _TEXT_NAMES[:1]) or not any(_holds_no_words(_filled_cells(rows, i)) for i in found)
+        return [_only(found if fits else [], names, "text", None, place)]
 
-    def locate_label(self, names: Row, rows: Sequence[Row], texts: Sequence[int], place: str) -> int:
-        """Give the position of the label column."""
-        return _only(self._label_candidates(names, rows, texts), names, "label", self.label, place)
+    def locate_labels(self, names: Row, rows: Sequence[Row], texts: Sequence[int], place: str) -> list[int]:
+        """Give the position of the label column, or those of the 0/1 columns that were asked for."""
+        if self.labels:
+            chosen = [locate(names, wanted, "label", place) for wanted in self.labels]
+            return [_only([i] * (i not in texts), names, "label", self.label, place) for i in chosen]
+        found = self.label_candidates(names, rows, texts)
+        if "annotation_id" in names:
+            # Label Studio's flat exports do not tell an annotation from a label that was imported with the text.
+            labels = {cell for index in found for cell in _filled_cells(rows, index)}
+            others = [i for i, name in enumerate(names) if i not in (*texts, *found) and not _is_bookkeeping(name)]
+            found += [i for i in others if _may_be_choices(names[i], _filled_cells(rows, i), labels)]
+        return [_only(found, names, "label", None, place)]
 
-    def _label_candidates(self, names: Row, rows: Sequence[Row], texts: Sequence[int]) -> list[int]:
+    def label_candidates(self, names: Row, rows: Sequence[Row], texts: Sequence[int]) -> list[int]:
         if self.label is not None:
             found = _locate(names, self.label)
         elif list(names) == [0, 1]:
@@ -195,6 +186,10 @@ class ColumnChoice:
         return [index for index in found if index not in texts]
 
 
+def locate(names: Row, wanted: Column, role: str, place: str) -> int:
+    return _only(_locate(names, wanted), names, role, wanted, place)
+
+
 def _locate(names: Row, wanted: str | int) -> list[int]:
     if isinstance(wanted, str):
         return _find_named(names, wanted)
@@ -202,7 +197,7 @@ def _locate(names: Row, wanted: str | int) -> list[int]:
 
 
 def _filled_cells(rows: Sequence[Row], index: int) -> list[str]:
-    return [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
+    return [cell for row in rows if index < len(row) and row[index] is not None and (cell := str(row[index]).strip())]
 
 
 def _starts_with_a_value(column: list[str]) -> bool:
@@ -217,17 +212,28 @@ def _holds_numbers_below(column: list[str]) -> bool:
     return len(column) > 1 and all(map(_NUMBER.fullmatch, column[1:]))
 
 
+def _holds_no_words(column: list[str]) -> bool:
+    return bool(column) and all(map(_NO_WORDS.fullmatch, column))
+
+
 def _holds_labels(column: list[str]) -> bool:
     """Tell whether a column has a few short values, which come again."""
     is_short = bool(column) and max(map(len, column)) <= 60
     return is_short and len(set(column)) <= max(2, 0.7 * len(column)) and _starts_with_a_value(column)
 
 
+def _may_be_choices(name: str, column: list[str], labels: set[str]) -> bool:
+    is_marked = any(cell in labels or re.search("choices|taxonomy|rating", cell[:15]) for cell in column)
+    return (
+        is_marked or bool(_find_usual([name], _LABEL_NAMES)) or (_holds_labels(column) and not _holds_no_words(column))
+    )
+
+
 def _list(names: Row) -> str:
     return ", ".join(f"{name!r:.40}" for name in names[:40])
 
 
-def _only(found: list[int], names: Row, role: str, wanted: Column, place: str) -> int:
+def _only(found: list[int], names: Row, role: str, wanted: Column | None, place: str) -> int:
     if len(found) == 1:
         return found[0]
     problem = f"cannot tell which column holds the {role}s"

@@ -2,11 +2,10 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Self
 
 from sknlp.base.labelled import Labelled
-
-Unannotated = Literal["keep", "skip"] | None
+from sknlp.io.description import Description
 
 # A run of samples without labels is taken for unfinished work if it is this long, this share of the file, and this
 # unlikely by chance.
@@ -16,16 +15,13 @@ _SHORTEST_RUN, _SMALLEST_SHARE, _CHANCE = 20, 0.05, 1e-6
 class Collector:
     """Gathers a file's samples, so that none can be left out without being counted."""
 
-    def __init__(self, name: str, unit: str, noun: str, reasons: Sequence[str] = ()) -> None:
-        self.name, self.unit, self.noun = name, unit, noun
+    def __init__(self, description: Description, noun: str, reasons: Sequence[str] = ()) -> None:
+        self.name, self.unit, self.place, self.noun = description.name, description.unit, description.place, noun
         self.X: list = []
         self.y: list = []
         # A line or record number, or a file's name where `unit` is "file".
         self.numbers: list = []
         self._skipped: dict[str, list] = {reason: [] for reason in reasons}
-
-    def place(self, number: int | str) -> str:
-        return f"{self.name}, {self.unit} {number}"
 
     def add(self, number: int | str, sample: object, labels: object) -> None:
         self.X.append(sample)
@@ -36,7 +32,7 @@ class Collector:
         """Count a sample that is left out. `reason` reads well after the noun, as in "row(s) without a text"."""
         self._skipped.setdefault(reason, []).append(number)
 
-    def settle_unannotated(self, unannotated: Unannotated, what: str) -> None:
+    def settle_unannotated(self, unannotated: str | None, what: str) -> None:
         """Deal with a long run of empty label lists at either end, which is how tools export unfinished work."""
         filled = [index for index, labels in enumerate(self.y) if labels]
         if unannotated == "keep" or not filled:
@@ -45,10 +41,8 @@ class Collector:
         # The tail goes first, so that the head's indices stay.
         for run in (slice(filled[-1] + 1, None), slice(filled[0])):
             numbers = self.numbers[run]
-            if (
-                len(numbers) < max(_SHORTEST_RUN, _SMALLEST_SHARE * len(self.y))
-                or empty_share ** len(numbers) > _CHANCE
-            ):
+            is_long = len(numbers) >= max(_SHORTEST_RUN, _SMALLEST_SHARE * len(self.y))
+            if not is_long or empty_share ** len(numbers) > _CHANCE:
                 continue
             if unannotated is None:
                 raise ValueError(
@@ -77,9 +71,3 @@ class Collector:
 
     def with_places(self) -> Labelled:
         return Labelled(self.X, self.y, list(map(self.place, self.numbers)))
-
-
-def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    """Refuse a value that is neither None nor one of `choices`."""
-    if value is not None and value not in choices:
-        raise ValueError(f"{name} must be {', '.join(map(repr, choices))} or None, got {value!r}.")

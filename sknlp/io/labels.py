@@ -8,27 +8,27 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
-from sknlp.io.fasttext import LABEL_PREFIX, split_labels
+from sknlp.io.delimited import LABEL_PREFIX, split_labels
+from sknlp.io.description import Description, Options
 from sknlp.io.headers import GAP
-from sknlp.io.labelled import check_choice
 from sknlp.io.records import as_text
 
-LabelCase = Literal["keep", "merge"] | None
 # The labels of one cell. None means that it was left blank, and () that no label applies.
-Labels = tuple[str, ...] | None
+CellLabels = tuple[str, ...] | None
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][+-]0?[0-9])?")
 # Among words these may be classes, such as North America.
 _GAP_AMONG_NUMBERS = re.compile(r"na|none", re.IGNORECASE)
 _WRITTEN_LIST = re.compile(r"\[.*\]|\{\s*[\"'].*\}", re.DOTALL)
+_NUMPY_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?\d*+""")
+_NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_NUMPY_ITEM.pattern}))++\s*+\]")
 _PADDING = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
 _LIKELY_SEPARATORS = "#,;|、，；/+ "
 
 
-def parse_labels(cell: Any, separator: str | None) -> Labels:
-    """Give the labels of a cell. Raise `TypeError` if it holds something else, such as spans."""
+def parse_labels(cell: Any, description: Description, number: int) -> CellLabels:
     if isinstance(cell, str):
         cell = _PADDING.sub("", cell)
         if cell.startswith(LABEL_PREFIX):
@@ -36,8 +36,14 @@ def parse_labels(cell: Any, separator: str | None) -> Labels:
         elif _WRITTEN_LIST.fullmatch(cell):
             cell = _parse_written_list(cell)
     if isinstance(cell, list | dict):
-        return _tidy(_flatten(cell))
-    text = as_text(cell)
+        try:
+            return _tidy(_flatten(cell))
+        except TypeError:
+            raise ValueError(
+                f"{description.place(number)}: expected a label or a list of labels, got {cell!r:.60}. Choose another "
+                "column with label_column=, or use read_spans for entities."
+            ) from None
+    text, separator = as_text(cell), description.multilabel
     return _tidy(text.split(separator) if separator and not GAP.fullmatch(text) else [text]) if text else None
 
 
@@ -46,7 +52,9 @@ def _tidy(labels: list[Any]) -> tuple[str, ...]:
 
 
 def _parse_written_list(cell: str) -> Any:
-    """In CSV, Label Studio writes lists as JSON, and pandas as Python. Anything else is a label in brackets."""
+    """In CSV, Label Studio writes lists as JSON, and pandas as Python or numpy. Anything else is one label."""
+    if _NUMPY_LIST.fullmatch(cell):
+        cell = f"[{', '.join(_NUMPY_ITEM.findall(cell))}]"
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, Warning):
             return parse(cell)
@@ -59,6 +67,8 @@ def _flatten(value: Any, depth: int = 0) -> list[Any]:
             return [label for item in value for label in _flatten(item, 1)]
         case {"choices": list(choices)} if "start" not in value and depth < 2:
             return [label for choice in choices for label in _flatten(choice, 2)]
+        case {"taxonomy": list(paths)} if "start" not in value and depth < 2:
+            return [" > ".join(map(str, path)) for path in paths]
         case {"rating": rating} if "start" not in value and depth < 2:
             return _flatten(rating, 2)
         case dict() if depth == 0 and all(is_chosen in (0, 1) for is_chosen in value.values()):  # spaCy's "cats"
@@ -83,16 +93,18 @@ def refuse_joined_labels(labels: Collection[str], place_of: Callable[[str], str]
                 )
 
 
-def name_classes(counts: Counter[str], label_case: LabelCase, name: str) -> dict[str, Any]:
+def name_classes(counts: Counter[str], options: Options, name: str) -> dict[str, Any]:
     """Map each spelling of a label to its class, leaving out those that mean "no label"."""
-    labels = {label for label in counts if not GAP.fullmatch(label)}
+    keeps_all = options.missing_labels == "keep"
+    labels = {label for label in counts if keeps_all or not GAP.fullmatch(label)}
     numbers = {label: number for label in labels if (number := _as_whole_number(label)) is not None}
-    if numbers and all(map(_GAP_AMONG_NUMBERS.fullmatch, labels - numbers.keys())):
+    if numbers and all(not keeps_all and _GAP_AMONG_NUMBERS.fullmatch(label) for label in labels - numbers.keys()):
         return numbers
     if all(label.lower() in ("true", "false") for label in labels):
         return {label: label.capitalize() for label in labels}
     words = Counter({label: counts[label] for label in labels - numbers.keys()})
-    return merge_spellings(words, label_case, name) | {label: str(number) for label, number in numbers.items()}
+    spelled = {label: "+" * label.startswith("+") + str(number) for label, number in numbers.items()}
+    return merge_spellings(words, options.label_case, name) | spelled
 
 
 def _as_whole_number(label: str) -> int | None:
@@ -101,9 +113,8 @@ def _as_whole_number(label: str) -> int | None:
     return int(number) if number is not None and number == int(number) else None
 
 
-def merge_spellings(counts: Counter[str], label_case: LabelCase, name: str) -> dict[str, str]:
+def merge_spellings(counts: Counter[str], label_case: str | None, name: str) -> dict[str, str]:
     """Map labels that differ only in width or Unicode form, and on request in case, to one of their spellings."""
-    check_choice("label_case", label_case, ("keep", "merge"))
     plain = {label: unicodedata.normalize("NFKC", label) for label in counts}
     chosen: dict[str, str] = {}
     names = {}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sknlp.entities.spelling import UNKNOWN_TAG, is_outside, looks_like_tags
@@ -19,6 +19,9 @@ _CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
 # Among several columns, one of bare names such as "PER" shows itself by this share of "O".
 _LEAST_SHARE_OUTSIDE = 0.2
 _FEWEST_WIDE_ROWS = 5
+SAMPLE_LINES = 10 * SAMPLE_ROWS
+# Label Studio puts this between each token and its tag, and either may hold spaces.
+_LABEL_STUDIO_FILLER = " -X- _ "
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,18 @@ class ColumnLayout:
     tag_column: int
     tags_seen: set[str]
     is_numbered: bool
+
+
+def tidy_blocks(blocks: Iterable[str]) -> Iterator[str]:
+    """Blocks of whole lines that end in LF, without a header line."""
+    for number, text in enumerate(blocks):
+        if "\r" in text:
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        # Files that were joined end to end keep their byte-order marks.
+        text = re.sub("\n\ufeff(?![ \t])", "\n", "\n" + text)[1:]
+        text = text if "\t" in text else text.replace(_LABEL_STUDIO_FILLER, _LABEL_STUDIO_FILLER.replace(" ", "\t"))
+        header = None if number else HEADER.match(text.partition("\n")[0])
+        yield text[header.end() :] if header else text
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -57,7 +72,7 @@ def _commonest_width(rows: list[list[str]]) -> int:
 
 def has_tag_column(lines: Sequence[str]) -> bool:
     """Tell tokens and tags from lines of text, where a word such as "U-Haul" or "B" may look like a tag."""
-    separator, columns, n_rows = _sample_columns(lines)
+    separator, columns, n_rows = _sample_columns("".join(tidy_blocks(["".join(lines)])).split("\n"))
     if len(columns) < 2 or 2 * len(columns[0]) <= n_rows:
         return False
     tags = next((column for column in reversed(columns) if _holds_tags(column)), None)
@@ -82,7 +97,7 @@ def _has_marked_tag(column: Sequence[str]) -> bool:
 def infer_layout(
     text: str, name: str, token_column: int | str | None, tag_column: int | str | None, tagged: bool = True
 ) -> ColumnLayout:
-    separator, columns, _ = _sample_columns(text.lstrip("\n").split("\n", 10 * SAMPLE_ROWS)[: 10 * SAMPLE_ROWS])
+    separator, columns, _ = _sample_columns(text.lstrip("\n").split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
     width = len(columns)
     if not width:
         raise ValueError(f"{name} holds no sentences.")
@@ -107,6 +122,13 @@ def infer_layout(
     if tags is None:
         others = [index for index in range(is_numbered, width) if index != tokens]
         tags = _find_tag_column(columns, others, name) if tagged and others else tokens
+    if tagged and tokens == tags:
+        raise ValueError(
+            f"{name}: expected a column of tokens and another of tags, separated by tabs or spaces; "
+            f"found {width} column(s). Check the file, or token_column= and tag_column=."
+        )
+    if tagged and '"O"' in columns[tags]:
+        raise ValueError(f"{name}: the cells are in quotes. Save the file without quoting.")
     # In a file of bare tokens, a space is part of its token.
     return ColumnLayout("\t" if width == 1 else separator, width, tokens, tags, set(columns[tags]), is_numbered)
 

@@ -6,11 +6,10 @@ project can also count graphemes, the characters that a reader sees: a red heart
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from itertools import accumulate
-from typing import Any, Literal
 
-Unit = Literal["codepoint", "utf16", "grapheme"]
+import regex
+
 Span = tuple[int, int, str]
 # Start and end as the file counts them, the label, and the entity's text if the file quotes it.
 Mark = tuple[int, int, str, str | None]
@@ -21,6 +20,13 @@ UNITS = ("codepoint", "utf16", "grapheme")
 
 # A unit wins if every rival puts this many times more spans in odd places.
 _MARGIN = 4
+# A character that may join others in a grapheme.
+_JOINING = regex.compile(r"[^\p{GCB=Other}\p{GCB=Control}\p{GCB=LV}\p{GCB=LVT}\r\n]")
+# doccano's splitter has Unicode 10's rules, which join only the emoji of that time. It also cuts at these places.
+_LATER_JOINS = regex.compile(
+    r"(?V1)(?<=[^☝⛹✊-✍🎅🏂-🏄🏇🏊-🏌👂👃👆-👐👦-👩👮👰-👸👼💁-💃💅-💇💪🕴🕵🕺🖐🖕🖖🙅-🙇🙋-🙏🚣🚴-🚶🛀🛌🤘-🤜🤞🤟🤦🤰-🤹🤽🤾🧑-🧝\ufe0f])"
+    r"(?=\p{Emoji_Modifier})|(?<=\u200d)(?=[\p{Extended_Pictographic}--[♀♂⚕⚖✈❤🌈🌾🍳🎓🎤🎨🏫🏭👦-👩💋💻💼🔧🔬🗨🚀🚒]])"
+)
 _TWO_UNITS_WIDE = re.compile("[\U00010000-\U0010ffff]")
 _INSIDE_A_WORD = re.compile("[A-Za-z]{2}|[0-9]{2}")
 # Label Studio escapes the line breaks in what it quotes.
@@ -31,27 +37,11 @@ class InvalidSpan(ValueError):
     """A span that cannot be read. The caller knows its place."""
 
 
-@cache
-def _compiled(pattern: str) -> Any:
-    import regex
-
-    return regex.compile(pattern)
-
-
-def _joins_characters(text: str) -> bool:
-    """Tell whether a text may have a grapheme of several code points, other than CRLF."""
-    return bool(_compiled(r"[^\p{GCB=Other}\p{GCB=Control}\p{GCB=LV}\p{GCB=LVT}\r\n]").search(text))
-
-
-def is_plain(text: str) -> bool:
-    """Tell whether every unit counts a text alike."""
-    return "\r\n" not in text and (text.isascii() or not (_TWO_UNITS_WIDE.search(text) or _joins_characters(text)))
-
-
 def boundaries(text: str, unit: str) -> range | dict[int, int]:
     """Map each offset that falls between two characters to its index in the text."""
     if unit == "grapheme":
-        return dict(enumerate(accumulate(map(len, _compiled(r"\X").findall(text)), initial=0)))
+        graphemes = [part for whole in regex.findall(r"\X", text) for part in _LATER_JOINS.split(whole)]
+        return dict(enumerate(accumulate(map(len, graphemes), initial=0)))
     if unit == "codepoint" or not _TWO_UNITS_WIDE.search(text):
         return range(len(text) + 1)
     offsets = accumulate((1 + (character > "\uffff") for character in text), initial=0)
@@ -75,7 +65,8 @@ def read_marks(text: str, marks: Sequence[Mark], units: Sequence[str]) -> list[S
     """Give a text's spans if it settles them by itself, and otherwise its readings, for `settle_unit`."""
     if not marks:
         return []
-    if len(units) == 1 or is_plain(text):
+    is_counted_alike = text.isascii() or not (_TWO_UNITS_WIDE.search(text) or _JOINING.search(text))
+    if len(units) == 1 or (is_counted_alike and "\r\n" not in text):
         return _locate(text, marks, units[0] if len(units) == 1 else "codepoint")
     readings, problems = {}, []
     for unit in units:
@@ -104,26 +95,17 @@ def settle_unit(examples: Sequence[tuple[str, Readings]]) -> str | None:
         if n_odd[unit] <= _MARGIN * n_odd[best] and any(readings[unit] != readings[best] for _, readings in examples)
     ]
     # Windows line ends alone are no reason to suspect graphemes.
-    if rivals == ["grapheme"] and not any(_joins_characters(text) for text, _ in examples):
+    if rivals == ["grapheme"] and not any(_JOINING.search(text) for text, _ in examples):
         return best
     return None if rivals else best
 
 
 def _count_odd_spans(text: str, spans: list[Span]) -> int:
     """Count the spans that no annotator would draw: with a space at an end, or an end inside a word or grapheme."""
-    edges = boundaries(text, "grapheme") if _joins_characters(text) else None
+    edges = boundaries(text, "grapheme") if _JOINING.search(text) else None
     whole = set(edges.values()) if isinstance(edges, dict) else range(len(text) + 1)
 
     def cuts(index: int) -> bool:
         return index not in whole or (index > 0 and bool(_INSIDE_A_WORD.match(text, index - 1)))
 
     return sum(text[start].isspace() or text[end - 1].isspace() or cuts(start) or cuts(end) for start, end, _ in spans)
-
-
-def find_disputed(examples: Sequence[tuple[str, Readings]]) -> int:
-    """Give the index of the first text whose spans depend on the unit."""
-    return next(
-        index
-        for index, (_, readings) in enumerate(examples)
-        if len(readings) < len(UNITS) or any(spans != readings[UNITS[0]] for spans in readings.values())
-    )

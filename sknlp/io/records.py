@@ -1,6 +1,7 @@
-"""Records of JSON and JSON Lines files."""
+"""Records of JSON, JSON Lines and Parquet files."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -22,7 +23,6 @@ _ONE_RECORD_A_LINE = re.compile(r'\s*(\{(?![ \t\r]*\n)|\[ *")')
 _SPACE = re.compile(r"\s*")
 # As floats, the labels 1.1 and 1.10 would merge, and long fractions would be rounded.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _DECODING_ERRORS = (ValueError, RecursionError, ArithmeticError)
 
 
@@ -48,11 +48,28 @@ def iter_records(chunks: Iterator[str], name: str) -> tuple[str, NumberedRecords
     if _ONE_RECORD_A_LINE.match(start):
         unit, values = "line", _iter_line_values(iter_lines(chunks, name), name)
     else:
-        unit, values = "record", _iter_document_values(_read_document(chunks, name), name)
+        unit, values = "record", _iter_document_values(chunks, name)
     return unit, (
         (number, value if type(value) is dict else _pair_as_record(value, f"{name}, {unit} {number}"))
         for number, value in zip(count(1), values)
     )
+
+
+def iter_parquet(source: OpenFile) -> NumberedRecords:
+    arrow = import_arrow()
+    try:
+        batches = arrow.parquet.ParquetFile(source.stream).iter_batches()
+        yield from enumerate((record for batch in batches for record in batch.to_pylist()), 1)
+    except arrow.ArrowException as error:
+        raise ValueError(f"{source.name} is a damaged Parquet file: {error}") from None
+
+
+def import_arrow() -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ImportError("Parquet files need the pyarrow package. Run: pip install pyarrow") from error
+    return pyarrow
 
 
 def _iter_line_values(lines: Iterable[str], name: str) -> Iterator[Any]:
@@ -64,22 +81,19 @@ def _iter_line_values(lines: Iterable[str], name: str) -> Iterator[Any]:
         yield value
 
 
-def _read_document(chunks: Iterable[str], name: str) -> str:
+def _iter_document_values(chunks: Iterable[str], name: str) -> Iterator[Any]:
+    """Decode the items of an array one by one. Held all at once, they would keep the garbage collector busy."""
     parts, length = [], 0
     for chunk in chunks:
         parts.append(chunk)
-        length += len(chunk)
-        if length > MAX_JSON_CHARACTERS:
+        if (length := length + len(chunk)) > MAX_JSON_CHARACTERS:
             raise ValueError(f"{name}: over the limit of {MAX_JSON_CHARACTERS:,} characters. Use JSON Lines.")
-    return "".join(parts)
-
-
-def _iter_document_values(text: str, name: str) -> Iterator[Any]:
-    """Decode the items of an array one by one. Held all at once, they would keep the garbage collector busy."""
 
     def after_space(position: int) -> int:
         return _SPACE.match(text, position).end()  # type: ignore[union-attr]
 
+    text = "".join(parts)
+    del parts
     position = after_space(0)
     try:
         if not text.startswith("[", position):
@@ -106,6 +120,13 @@ def _explain(error: Exception, name: str, line_number: int) -> ValueError:
     return ValueError(f"{name}, line {line_number}: JSON nested too deeply, or a huge number.")
 
 
+class RecordRow(list):
+    """The cells of a record, and the record itself."""
+
+    __slots__ = ("record",)
+    record: Record
+
+
 class SpacyPair(Record):
     """spaCy's ``[text, {"entities": ...}]``, as one record."""
 
@@ -117,20 +138,7 @@ def _pair_as_record(value: Any, place: str) -> Record:
     raise ValueError(f'{place}: expected a JSON object such as {{"text": ...}}, got {value!r:.60}.')
 
 
-def to_json(value: Any) -> str:
-    """Write a value as one line of JSON that UTF-8 can hold, with each `Decimal` as it was read."""
-    try:
-        return _ENCODER.encode(value).encode("utf-8", "backslashreplace").decode()
-    except TypeError:
-        if isinstance(value, dict):
-            return "{" + ", ".join(f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items()) + "}"
-        if isinstance(value, list | tuple):
-            return "[" + ", ".join(map(to_json, value)) + "]"
-        # A workbook's dates become strings.
-        return str(value) if isinstance(value, Decimal) else to_json(str(value))
-
-
 def as_text(value: object) -> str:
     """Give a single value of JSON or of a workbook as a person would type it, and "" for a missing one."""
     # NaN is how pandas writes a gap.
-    return "" if value is None or (isinstance(value, Decimal) and value.is_nan()) else str(value)
+    return "" if value is None or (isinstance(value, Decimal | float) and math.isnan(value)) else str(value)

@@ -8,12 +8,12 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, cast
 
-from sknlp.base.files import StrPath, decode_chunks, replacing
+from sknlp.base.files import StrPath, decode_chunks, encoding_of
 
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_UNZIPPED_BYTES = 1_000_000_000
@@ -21,6 +21,7 @@ MAX_UNZIPPED_BYTES = 1_000_000_000
 SAMPLE_ROWS = 1000
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
+_PARQUET_SIGNATURE = b"PAR1"
 _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 # zipfile raises RuntimeError for passwords and unknown methods, and OSError for impossible offsets.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
@@ -34,6 +35,7 @@ class OpenFile:
     name: str
     suffix: str = ""
     is_workbook: bool = False
+    is_parquet: bool = False
 
     def chunks(self, encoding: str | None) -> Iterator[str]:
         if self.is_workbook:
@@ -43,12 +45,9 @@ class OpenFile:
             )
         return decode_chunks(self.stream, self.name, encoding)
 
-    def peek_lines(self, encoding: str | None) -> list[str]:
-        """Give the first lines of a seekable source, without using them up."""
-        position = self.stream.tell()
-        block = next(iter_blocks(self.chunks(encoding), self.name), "")
-        self.stream.seek(position)
-        return list(islice(io.StringIO(block, newline=""), SAMPLE_ROWS))
+    def find_encoding(self) -> str | None:
+        """None for a pipe, whose encoding is detected as it arrives."""
+        return encoding_of(self.stream) if self.stream.seekable() else None
 
 
 @contextmanager
@@ -62,21 +61,18 @@ def open_source(source: StrPath | BinaryIO) -> Iterator[OpenFile]:
             opened = OpenFile(source, str(getattr(source, "name", "<stream>")))
         else:
             raise ValueError(f"Expected a path or a buffered binary stream, got {type(source).__name__}.")
-        signature = _read_signature(opened.stream)
+        signature = opened.stream.read(4) if opened.stream.seekable() else b""
+        if signature:
+            opened.stream.seek(-len(signature), io.SEEK_CUR)
         if signature == _OLD_OFFICE_SIGNATURE:
             raise ValueError(f"{opened.name} is an .xls file or has a password. Save it as plain .xlsx or CSV.")
-        if signature != _ZIP_SIGNATURE:
-            yield opened
-            return
-        yield _unzip(opened, stack)
-
-
-def _read_signature(stream: io.BufferedIOBase) -> bytes:
-    if not stream.seekable():
-        return b""
-    signature = stream.read(4)
-    stream.seek(-len(signature), io.SEEK_CUR)
-    return signature
+        if opened.suffix == ".spacy":
+            raise ValueError(
+                f"{opened.name} is spaCy's binary format. Write JSON Lines from it: for doc in DocBin().from_disk(path)"
+                ".get_docs(spacy.blank('xx').vocab): print(json.dumps(doc.to_json()))"
+            )
+        is_zip = signature == _ZIP_SIGNATURE
+        yield _unzip(opened, stack) if is_zip else replace(opened, is_parquet=signature == _PARQUET_SIGNATURE)
 
 
 @contextmanager
@@ -113,16 +109,6 @@ def _unzip(source: OpenFile, stack: ExitStack, nested: bool = False) -> OpenFile
     stream = cast(io.BufferedIOBase, stack.enter_context(archive.open(names[0])))
     member = OpenFile(stream, f"{source.name} ({names[0]})", PurePosixPath(names[0]).suffix.lower())
     return _unzip(member, stack, nested=True) if member.suffix == ".xlsx" else member
-
-
-@contextmanager
-def open_destination(destination: StrPath | TextIO) -> Iterator[TextIO]:
-    """Give a text stream as it is, or one that replaces a file atomically, in UTF-8."""
-    if isinstance(destination, str | os.PathLike):
-        with replacing(destination) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-    else:
-        yield destination
 
 
 def iter_lines(chunks: Iterable[str], name: str) -> Iterator[str]:

@@ -1,180 +1,182 @@
-"""Tables of texts and labels."""
+"""Tables of texts: with their labels, or as they are, to predict on."""
 
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
-from sknlp.base.files import StrPath
+from sknlp.io.description import Description, Examined, Options
 from sknlp.io.exports import is_declined
-from sknlp.io.headers import Column, ColumnChoice, Columns
-from sknlp.io.labelled import Collector, Unannotated, check_choice
-from sknlp.io.labels import LabelCase, Labels, name_classes, parse_labels, refuse_joined_labels
-from sknlp.io.records import as_text
-from sknlp.io.rows import RecordRow, Table, open_table
-from sknlp.io.sources import open_source
+from sknlp.io.headers import Row, count_filled
+from sknlp.io.labelled import Collector
+from sknlp.io.labels import CellLabels, name_classes, parse_labels, refuse_joined_labels
+from sknlp.io.records import RecordRow, as_text
 
 # A row's number, its text and its labels.
-_Entry = tuple[int, str, Labels]
+_Entry = tuple[int, str, CellLabels]
 
+# A spreadsheet would run such a text, so our CSV puts an apostrophe before it.
+FORMULA = re.compile(r"'* *[-=+@\t\r\n＝＋－＠]")
 _NO_TEXT, _NO_LABEL = "without a text", "without a label"
-_TOTAL = re.compile(r"(grand )?total:?|[合总總][计計]", re.IGNORECASE)
+_FLAGS = {"0": False, "0.0": False, "false": False, "": False, "1": True, "1.0": True, "true": True}
 
 
-def read_table(
-    path: StrPath,
-    *,
-    text_column: Columns = None,
-    label_column: Column = None,
-    multilabel: str | None = None,
-    label_case: LabelCase = None,
-    unannotated: Unannotated = None,
-    delimiter: str | None = None,
-    header: bool | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> tuple[list[str], list]:
-    """Read texts and their labels from CSV, TSV, xlsx, JSON Lines, JSON, fastText's format or label-first lines.
+class UserRow(NamedTuple):
+    """One row, and its text or tokens: "" for an empty row or cell.
 
-    Classification exports of doccano, Label Studio and Prodigy are read too. Rows without a text or a label are
-    skipped, with one warning that counts them. Where a file can be read in two ways, an error names the option
-    that decides.
-
-    Parameters
-    ----------
-    path : str or path-like
-        The file, which may be zipped. Its form is told from its contents.
-    text_column : str, int or list of these, optional
-        A name, or a position from 0. Several columns are joined by line breaks. By default usual names such as
-        "review" and "评论" are looked for.
-    label_column : str or int, optional
-        Likewise, with usual names such as "label" and "标签".
-    multilabel : str, optional
-        The string between several labels in one cell, or "" if each cell is one class whatever it holds. Formats
-        that hold lists need none.
-    label_case : {"keep", "merge"}, optional
-        Whether labels that differ only by case are one class.
-    unannotated : {"keep", "skip"}, optional
-        What to do with a long run of empty label lists at the start or the end of a multi-label file.
-    delimiter : str, optional
-        The string between cells, of any length. By default a comma, semicolon, tab or bar is detected.
-    header : bool, optional
-        Whether a row names the columns. By default it is inferred.
-    sheet : str, optional
-        The sheet of a workbook, needed when several hold a table.
-    encoding : str, optional
-        By default it is detected.
-
-    Returns
-    -------
-    X : list of str
-        The texts, as typed.
-    y : list
-        The labels, stripped: integers if all are whole numbers, else strings. With `multilabel`, or if some row
-        has several labels, a list of them for each text.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> _ = Path("reviews.csv").write_text("text,label\\ngreat,1\\nawful,0\\n")
-    >>> read_table("reviews.csv")
-    (['great', 'awful'], [1, 0])
+    `cells` is a record, untouched, or a list, which may be shorter than the table is wide. A workbook's have types.
     """
-    choice = ColumnChoice.of(text_column, label_column, header)
-    found = load_table(path, choice, multilabel, label_case, unannotated, delimiter, sheet, encoding)
-    return found.X, found.y
+
+    cells: Sequence[Any] | dict[str, Any]
+    text: Any
 
 
-def load_table(
-    path: StrPath,
-    choice: ColumnChoice,
-    multilabel: str | None,
-    label_case: LabelCase,
-    unannotated: Unannotated,
-    delimiter: str | None,
-    sheet: str | None,
-    encoding: str | None,
-) -> Collector:
-    """`read_table`, with each row's place."""
-    check_choice("label_case", label_case, ("keep", "merge"))
-    check_choice("unannotated", unannotated, ("keep", "skip"))
-    if multilabel and not isinstance(multilabel, str):
-        raise ValueError(f"multilabel must be the string between labels, such as ',', got {multilabel!r}.")
-    with open_source(path) as source:
-        table = open_table(source, choice, delimiter, sheet, encoding)
-        if not table.sample:
-            raise ValueError(f"{table.name} holds no rows of data.")
-        found = Collector(table.name, table.unit, "row", (_NO_TEXT, _NO_LABEL))
-        text_columns = choice.locate_texts(table.column_names, table.sample, table.name)
-        label_column = _locate_label(table, choice, text_columns)
-        for number in table.find_data_in_titles([text_columns[0], label_column], choice):
-            found.skip(number, "above the header")
-        entries = list(_iter_entries(table, text_columns, label_column, multilabel, found))
-    if entries and _TOTAL.fullmatch(entries[-1][1]) and all(entry[2] != entries[-1][2] for entry in entries[:-1]):
-        found.skip(entries.pop()[0], _NO_LABEL)  # A sum under the label column is no label.
-    classes = _collect(entries, multilabel, label_case, found)
-    if found.y and isinstance(found.y[0], list):
-        found.settle_unannotated(unannotated, "labels")
-    found.finish("no row has both a text and a label.")
-    if table.delimiter:
-        _warn_of_swallowed_rows(table, entries, classes, label_first=label_column < text_columns[0])
+class UserTable(NamedTuple):
+    """The user's file: the rows above the header, the columns' names if they have any, and the other rows."""
+
+    titles: list[Sequence[Any]]
+    names: list[str] | None
+    width: int
+    rows: Iterator[UserRow]
+
+
+def parse_texts(file: Examined, options: Options) -> UserTable:
+    description, names = file.description, list(map(str, file.description.fields))
+    if description.format in ("lines", "brat"):
+        width = len(names)
+        return UserTable([], names, width, (UserRow(row[:width], row[width - 1]) for _, row in file.content))
+    titles = list(islice(file.content, description.n_header_rows))[:-1]
+    if above := _data_in_titles(description, titles, options):
+        warnings.warn(f"{description.name}: the {len(above)} row(s) above the header get no prediction.", stacklevel=3)
+    rows = (
+        UserRow(row.record if isinstance(row, RecordRow) else row, text_of(description, number, row))
+        for number, row in file.content
+    )
+    return UserTable([row for _, row in titles], None if 0 in description.columns else names, len(names), rows)
+
+
+def text_of(description: Description, number: int, row: Row) -> str:
+    """Give a row's cells in the text columns, a line for each that is filled."""
+    width, texts = len(description.columns), []
+    if len(row) > width and description.delimiter and "".join(row[width:]).strip():
+        raise ValueError(
+            f"{description.place(number)}: {len(row)} cells where the table has {width} column(s). A text that holds "
+            f"{description.delimiter!r} must be in quotes. Name another separator with delimiter=."
+        )
+    for column in description.text_columns:
+        cell = row[column] if column < len(row) else None
+        if isinstance(cell, list) and len(cell) < 2:
+            cell = cell[0] if cell else None
+        if isinstance(cell, list | dict):
+            raise ValueError(
+                f"{description.place(number)}: expected one text in {description.columns[column]!r}, got {cell!r:.60}. "
+                "Choose another column with text_column=."
+            )
+        texts.append(_as_written(description, cell if type(cell) is str else as_text(cell)))
+    return texts[0] if len(texts) == 1 else "\n".join(filter(str.strip, texts))
+
+
+def _as_written(description: Description, cell: Any) -> Any:
+    return cell[1:] if description.tool == "sknlp" and cell and cell[0] == "'" and FORMULA.match(cell) else cell
+
+
+def _data_in_titles(description: Description, titles: list[tuple[int, Row]], options: Options) -> list[int]:
+    """Give the rows above the header that fill the columns as data does. Unless it was stated, ask."""
+    columns = [*description.text_columns[:1], *description.label_columns[:1]]
+    rows = {number: row for number, cells in titles if count_filled(row := list(map(as_text, cells))) > 1}
+    found = [number for number, row in rows.items() if all("".join(row[i : i + 1]).strip() for i in columns)]
+    if found and not options.header:
+        raise ValueError(
+            f"{description.place(found[0])}: {len(found)} row(s) above the header look like data. Move the header to "
+            "the top, or pass header=True to leave them out."
+        )
     return found
 
 
-def _locate_label(table: Table, choice: ColumnChoice, text_columns: list[int]) -> int:
-    """An annotator's choices come before the fields that were imported with the text, whatever their names."""
-    if choice.label in table.controls or (choice.label is None and len(table.controls) == 1):
-        return len(table.column_names) + table.controls.index(choice.label or table.controls[0])
-    if choice.label is None and table.controls:
-        raise ValueError(f"{table.name}: the annotations answer {table.controls}. Choose one with label_column=.")
-    return choice.locate_label(table.column_names, table.sample, text_columns, table.name)
+def parse_classes(file: Examined, options: Options) -> Collector:
+    description, found = file.description, Collector(file.description, "row", (_NO_TEXT, _NO_LABEL))
+    for number in _data_in_titles(description, list(islice(file.content, description.n_header_rows))[:-1], options):
+        found.skip(number, "above the header")
+    entries = list(_iter_entries(description, file.content, found))
+    classes = _collect(entries, description, options, found)
+    if found.y and isinstance(found.y[0], list) and description.tool != "Label Studio":
+        found.settle_unannotated(options.unannotated, "labels")
+    found.finish("no row has both a text and a label.")
+    if all(label in (-1, [-1]) for label in found.y):
+        raise ValueError(f"{found.name}: every label is -1, which is how a test set hides its labels.")
+    if description.delimiter:
+        _warn_of_swallowed_rows(description, entries, classes)
+    return found
 
 
-def _iter_entries(
-    table: Table, text_columns: list[int], label_column: int, separator: str | None, found: Collector
-) -> Iterator[_Entry]:
+def _iter_entries(description: Description, rows: Iterator[tuple[int, Row]], found: Collector) -> Iterator[_Entry]:
     """Yield the rows that have a text, and count the others unless they are empty."""
-    label_name = [*table.column_names, *table.controls][label_column]
-    heeds_answers = table.kind == "json" and label_name != "answer"
-    parsed: dict[str, Labels] = {}
+    names, label_column, text_column = description.columns, description.label_columns[0], description.text_columns[0]
+    has_flags, is_record = len(description.label_columns) > 1, description.format in ("json", "parquet")
+    heeds_answers, parsed = is_record and names[label_column] != "answer", {}
     # Most rows are plain: as wide as the header, with a string in their one text column.
-    text_column, plain_width = text_columns[0], len(table.column_names) if len(text_columns) == 1 else -1
-    for number, row in table.rows:
+    plain_width = len(names) if len(description.text_columns) == 1 and description.tool != "sknlp" else -1
+    for number, row in rows:
         if len(row) != plain_width or type(text := row[text_column]) is not str:
-            text = table.text(number, row, text_columns)
+            text = text_of(description, number, row)
+        cell = row[label_column] if label_column < len(row) else None
         if not text or text.isspace():
             if any(as_text(cell).strip() for cell in row):
                 found.skip(number, _NO_TEXT)
         elif heeds_answers and isinstance(row, RecordRow) and is_declined(row.record):
-            found.skip(number, "that the annotator rejected or ignored")
+            if description.is_yes_or_no and row.record["answer"] == "reject":
+                yield number, text, (f"not {cell}",)
+            else:
+                found.skip(number, "that the annotator rejected or ignored")
         # Files that were joined end to end repeat their header.
-        elif row != table.column_names or table.kind == "json":
-            cell = row[label_column] if label_column < len(row) else None
+        elif not is_record and row == names:
+            continue
+        elif has_flags:
+            yield number, text, _flagged(description, number, row)
+        elif description.tool and cell in (None, "") and _is_answered(description, row):
+            yield number, text, ()
+        else:
             key = cell if isinstance(cell, str) else f"\0{cell!r}"
             if key not in parsed:
-                try:
-                    parsed[key] = parse_labels(cell, separator)
-                except TypeError:
-                    raise ValueError(
-                        f"{table.place(number)}: expected a label or a list of labels in {label_name!r}, got "
-                        f"{cell!r:.60}. Choose another with label_column=, or use read_spans for entities."
-                    ) from None
+                parsed[key] = parse_labels(_as_written(description, cell), description, number)
             yield number, text, parsed[key]
 
 
-def _collect(entries: list[_Entry], multilabel: str | None, label_case: LabelCase, found: Collector) -> Collection[str]:
+def _is_answered(description: Description, row: Row) -> bool:
+    """Tell whether a blank label cell says that no label applies."""
+    record = dict(zip(description.columns, row, strict=False))
+    return bool(record.get("annotation_id") or (description.tool == "sknlp" and description.multilabel))
+
+
+def _flagged(description: Description, number: int, row: Row) -> CellLabels:
+    """The names of the columns that hold 1; or None if all are blank."""
+    cells = {
+        str(description.columns[i]): "".join(map(as_text, row[i : i + 1])).strip() for i in description.label_columns
+    }
+    for name, cell in cells.items():
+        if cell.lower() not in _FLAGS:
+            raise ValueError(f"{description.place(number)}: expected 0 or 1 in {name!r}, got {cell!r:.60}.")
+    return tuple(name for name, cell in cells.items() if _FLAGS[cell.lower()]) if any(cells.values()) else None
+
+
+def _collect(entries: list[_Entry], description: Description, options: Options, found: Collector) -> Collection[str]:
     """Add each entry with its class or classes. Give the labels as they are spelled."""
     cells = Counter([labels for _, _, labels in entries if labels is not None])
     counts: Counter[str] = Counter()
     for cell, count in cells.items():
         counts.update(dict.fromkeys(cell, count))
-    classes = name_classes(counts, label_case, found.name)
-    answers: dict[Labels, Any] = {
+    classes = name_classes(counts, options, found.name)
+    answers: dict[CellLabels, Any] = {
         labels: list(dict.fromkeys(classes[label] for label in labels if label in classes)) for labels in cells
     }
-    is_multilabel = bool(multilabel) or any(len(answer) > 1 for answer in answers.values())
-    if not is_multilabel and multilabel is None:
+    # Equally long lists of 0 and 1 are the rows of an indicator matrix.
+    if set(classes.values()) <= {0, 1} and len(widths := set(map(len, cells))) == 1 and widths != {1}:
+        answers = {labels: [classes[label] for label in labels if label in classes] for labels in cells}
+    is_stated = bool(description.multilabel) or len(description.label_columns) > 1
+    is_multilabel = is_stated or any(len(answer) > 1 for answer in answers.values())
+    if not is_multilabel and description.multilabel is None:
         refuse_joined_labels(
             dict.fromkeys(label for label in counts if label in classes),
             lambda label: found.place(next(number for number, _, labels in entries if label in (labels or ()))),
@@ -190,16 +192,17 @@ def _collect(entries: list[_Entry], multilabel: str | None, label_case: LabelCas
     return classes.keys()
 
 
-def _warn_of_swallowed_rows(table: Table, entries: list[_Entry], labels: Collection[str], label_first: bool) -> None:
+def _warn_of_swallowed_rows(description: Description, entries: list[_Entry], labels: Collection[str]) -> None:
     """Two stray quotes make valid CSV, in which the rows between them are one text."""
+    label_first = description.label_columns[0] < description.text_columns[0]
     for number, text, _ in entries:
         if "\n" not in text:
             continue
         lines = text.split("\n")
-        cells = [line.split(table.delimiter) for line in (lines[1:] if label_first else lines[:-1])]
-        if all(len(row) >= len(table.column_names) and any(cell.strip() in labels for cell in row) for row in cells):
+        cells = [line.split(description.delimiter) for line in (lines[1:] if label_first else lines[:-1])]
+        if all(len(row) >= len(description.columns) and any(cell.strip() in labels for cell in row) for row in cells):
             warnings.warn(
-                f"{table.place(number)}: a quoted text runs over {len(lines)} lines that look like rows. "
+                f"{description.place(number)}: a quoted text runs over {len(lines)} lines that look like rows. "
                 "Check for a stray quote.",
                 stacklevel=4,
             )

@@ -13,8 +13,10 @@ from sknlp.io.sources import SAMPLE_ROWS, OpenFile
 MAX_EMPTY_CELLS = 10_000_000
 
 
-def iter_sheet(source: OpenFile, sheet: str | None, choice: ColumnChoice) -> Iterator[tuple[int, list[Any]]]:
-    """Give the numbered rows of the named sheet, or of the only visible one that holds a table."""
+def iter_sheet(
+    source: OpenFile, sheet: str | None, choice: ColumnChoice
+) -> tuple[str, Iterator[tuple[int, list[Any]]]]:
+    """Give the name and the numbered rows of the named sheet, or of the only visible one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     _refuse_sparse_sheets(source)
@@ -38,7 +40,7 @@ def iter_sheet(source: OpenFile, sheet: str | None, choice: ColumnChoice) -> Ite
     ] or filled
     if len(tables) != 1:
         raise ValueError(f"{source.name}: {len(tables)} sheets hold a table. Choose one of {names} with sheet=.")
-    return enumerate(_iter_cells(tables[0]), 1)
+    return tables[0].name, enumerate(_iter_cells(tables[0]), 1)
 
 
 def _iter_cells(sheet: Any) -> Iterator[list[Any]]:

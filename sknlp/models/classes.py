@@ -11,6 +11,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from sknlp.base.inputs import holds_texts
 from sknlp.base.labelled import Labelled
@@ -20,6 +21,7 @@ from sknlp.classify.base import Classifier
 from sknlp.classify.explanation import explain
 from sknlp.classify.labels import Form, Labels, label_lists, read_labels
 from sknlp.models.base import DIGITS, Answers, Judgement, Mistake, Model, Teaching, last_step, new_rows
+from sknlp.nn.recipes import EPOCHS_ON_SOFT_LABELS
 from sknlp.numeric.ragged import bounds_of, split
 from sknlp.pipelines import make_sentiment_pipeline
 from sknlp.scoring import Scores, Tally
@@ -140,6 +142,9 @@ class _Classes(Model):
         if is_soft:
             rng = private_generator(last_step(student).random_state)
             rows = new_rows(rows + phrases(known.X + rows, rng), known.X)
+            if last_step(student).max_epochs == "auto":
+                student = clone(student)
+                last_step(student).set_params(max_epochs=EPOCHS_ON_SOFT_LABELS)
         chances, is_kept = (
             self._targets(teaching, rows, untaught, False),
             np.array([label is not None for label in labels]),

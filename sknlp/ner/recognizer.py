@@ -36,6 +36,8 @@ from sknlp.text.symbols import stand_in_table
 _PART_SIZE, _PART_SIZE_FOR_ENCODERS = 60_000, 300_000
 
 
+# For a good model, an entity that is less likely than this lowers F1 more often than it raises it.
+_USUAL_THRESHOLD = 0.4
 _RULES = {"threshold": Rule("a number from 0 to 1", lambda v: SHARE.accepts(v) or v == 1).or_else("auto")}
 
 
@@ -55,8 +57,8 @@ class EntityRecognizer(Estimator):
         For each label, a list of names and `re.Pattern` objects, whose matches score 1. They need no
         fitting: `set_params` changes them on a fitted recognizer.
     threshold : float or "auto", default="auto"
-        The least score of an entity that is returned. `"auto"` is lower for a weaker model, since an entity raises F1
-        if its chance is above half of that. Like `patterns`, it needs no fitting.
+        The least score of an entity that is returned. `"auto"` is 0.4, or less for a model so weak that its
+        usual entity scores less. Like `patterns`, it needs no fitting.
 
     Attributes
     ----------
@@ -188,7 +190,7 @@ class EntityRecognizer(Estimator):
     def threshold_(self) -> float:
         self._check_fitted()
         if self.threshold == "auto":
-            return self.tagger_.steps[-1][1].reliability_ / 2
+            return min(self.tagger_.steps[-1][1].reliability_, _USUAL_THRESHOLD)
         check_parameters(self, _RULES)
         return float(self.threshold)
 

@@ -14,6 +14,8 @@ _WIDE_VECTORS, _NARROW_EMBEDDING, _WIDE_EMBEDDING = 512, 32, 128
 _STEPS_PER_EPOCH = 100
 # In any ordinary text, at least this share of the features occurs no more than so often.
 _USUAL_RARE_SHARE, _RARE_COUNT = 0.1, 5
+# A teacher's probabilities are not learned by heart as labels are, so `distill` gives a classifier this many passes.
+EPOCHS_ON_SOFT_LABELS = 8
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sknlp.base.inputs import take
-from sknlp.io.inputs import UserRow
+from sknlp.io.table import UserRow
 from sknlp.models.base import Model
 from sknlp.output.streams import Write
 
@@ -17,13 +17,13 @@ _LEAST_SIZE_OF_ROW = 10
 class Answering:
     """Gathers rows, and writes their answers a batch at a time: all, or those with a confidence `below` some level."""
 
-    def __init__(self, model: Model, below: float | None = None) -> None:
-        self._model, self._below = model, below
+    def __init__(self, below: float | None = None) -> None:
+        self._below = below
         self._rows: list[UserRow] = []
         self._size = self.n_read = self.n_written = 0
 
-    def answer(self, rows: Iterable[UserRow], write: Write) -> None:
-        self._write = write
+    def answer(self, model: Model, rows: Iterable[UserRow], write: Write) -> None:
+        self._model, self._write = model, write
         try:
             for row in rows:
                 self._rows.append(row)

@@ -1,9 +1,10 @@
-"""The user's own table with predictions added, as CSV, a workbook or JSON Lines."""
+"""The user's own table with predictions added, as CSV, a workbook, JSON Lines or Parquet."""
 
 import datetime
 import math
 import re
 import warnings
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +13,10 @@ from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
-from sknlp.io.inputs import UserRow, UserTable
-from sknlp.io.records import to_json
+from sknlp.io.records import import_arrow
+from sknlp.io.table import UserRow, UserTable
 from sknlp.models.base import Answers, Model
+from sknlp.output.annotations import to_json
 from sknlp.output.streams import BYTE_ORDER_MARK, Write, csv_writer, kept_as_text, write_json_lines
 
 AddRow = Callable[[Sequence[Any]], object]
@@ -30,6 +32,12 @@ _DATE_FORMATS = {
 }
 # What XlsxWriter's return codes mean.
 _WORKBOOK_LIMITS = {-1: "1,048,576 rows of 16,384 columns", -2: "32,767 characters in a cell"}
+_SIGNS_OF_LOSS = {
+    "errors such as #N/A": rb' t="e"',
+    "number formats such as 00000": rb'formatCode="[^"]*00[^"]*"(?<!\.00")',
+    "formulas": rb"<f[ >]",
+    "links": rb"<hyperlink ",
+}
 
 
 def open_text(path: Path) -> TextIO:
@@ -39,8 +47,7 @@ def open_text(path: Path) -> TextIO:
 @contextmanager
 def open_table_writer(path: Path, output_format: str, table: UserTable, model: Model) -> Iterator[Write]:
     """Yield a function that takes `UserRow`s and their answers."""
-    unnamed = model.columns[:1] if table.kind == "lines" else map(str, range(table.width))
-    names = list(unnamed if table.names is None else table.names)
+    names = list(map(str, range(table.width)) if table.names is None else table.names)
     names += [""] * (table.width - len(names))
     _refuse_existing(names, model)
 
@@ -49,20 +56,22 @@ def open_table_writer(path: Path, output_format: str, table: UserTable, model: M
         return values if model.has_spans or row.text.strip() else (None,) * len(values)
 
     def write_records(rows: list[UserRow], answers: Answers) -> None:
-        lines = []
+        records = []
         for row, values in zip(rows, model.values(answers), strict=True):
             record = row.cells if isinstance(row.cells, dict) else dict(zip(keys, _cells(row, names), strict=True))
             _refuse_existing(record, model)
-            lines.append(to_json(record | dict(zip(model.added_columns, added(row, values), strict=True))))
-        write_json_lines(stream, lines)
+            records.append(record | dict(zip(model.added_columns, added(row, values), strict=True)))
+        add_records(records)
 
     def write_rows(rows: list[UserRow], answers: Answers) -> None:
         for row, cells in zip(rows, model.cells(answers), strict=True):
-            add_row([*_cells(row, names), *added(row, cells)])
+            add_row(
+                [*(map(" ".join, row.cells) if isinstance(row.text, list) else _cells(row, names)), *added(row, cells)]
+            )
 
-    if output_format == "jsonl":
+    if output_format in ("jsonl", "parquet"):
         keys = _as_keys(names, table)
-        with open_text(path) as stream:
+        with (_json_lines if output_format == "jsonl" else _parquet)(path) as add_records:
             yield write_records
         return
     with _workbook(path) if output_format == "xlsx" else _delimited(path, output_format) as add_row:
@@ -97,6 +106,23 @@ def _cells(row: UserRow, names: list[str]) -> list:
     for key in row.cells.keys() - names:
         raise ValueError(f"The key {key!r} first appears too late in the input to get a column. Write .jsonl.")
     return [row.cells.get(name) for name in names]
+
+
+@contextmanager
+def _json_lines(path: Path) -> Iterator[Callable[[list[dict]], None]]:
+    with open_text(path) as stream:
+        yield lambda records: write_json_lines(stream, list(map(to_json, records)))
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[Callable[[list[dict]], None]]:
+    """A column's type may show only in a late row, so the batches wait in Arrow's compact form."""
+    arrow, parts = import_arrow(), []
+    try:
+        yield lambda records: parts.append(arrow.Table.from_struct_array(arrow.array(records))) if records else None
+        arrow.parquet.write_table(arrow.concat_tables(parts or [arrow.table({})], promote_options="permissive"), path)
+    except (arrow.ArrowException, OverflowError) as error:
+        raise ValueError(f"A column does not fit one of Parquet's types: {error}. Write .jsonl or .csv.") from None
 
 
 def _flat(value: Any) -> Any:
@@ -150,3 +176,11 @@ def _fits_a_workbook(number: int | float | Decimal) -> bool:
     if isinstance(number, float):
         return math.isfinite(number)
     return len(Decimal(number).as_tuple().digits) <= _DIGITS_IN_A_WORKBOOK and Decimal(str(float(number))) == number
+
+
+def losses(path: Path) -> list[str]:
+    """What a workbook holds beside one sheet's plain values."""
+    with zipfile.ZipFile(path) as archive:
+        parts = [archive.read(name) for name in archive.namelist() if re.match(r"xl/(worksheets/sheet|styles)", name)]
+    found = [loss for loss, sign in _SIGNS_OF_LOSS.items() if any(re.search(sign, part) for part in parts)]
+    return found + ["other sheets"] * (sum(b"</row>" in part for part in parts) > 1)

@@ -12,7 +12,7 @@ from sknlp.text.scanning import is_negation
 from sknlp.text.strings import Strings
 
 # Saved models hold these numbers.
-PLAIN = 0  # nothing, one space, or a line break in a wrapped paragraph
+PLAIN = 0  # nothing, or one space
 JOINT = 1  # nothing, inside a compound such as `Ana-Maria` or `iPhone15`
 WIDE = 2  # several spaces, or one between Chinese characters: often between fields, but names are padded too
 FULL_LINE = 3  # a line break where the next word would not have fitted, with no other sign of wrapping
@@ -22,7 +22,8 @@ BLANK_LINE = 6
 MARK = 7  # after `。`, `！` or `？`
 PERIOD = 8  # after `.`, `!` or `?` that ends a sentence
 IN_ADDRESS = 9  # nothing, inside a URL or an e-mail address
-N_KINDS = 10
+WRAP = 10  # a line break in a wrapped paragraph
+N_KINDS = 11
 # Spaces that are read as no gap, and as a `WIDE` one.
 NOTHING, WIDE_SPACE = map(ord, "\u2060\u3000")
 
@@ -184,7 +185,7 @@ def _widths(codes: np.ndarray, start: int, end: int) -> tuple[int, int]:
 def _find_wrapping(
     gaps: np.ndarray, ends_sentence: np.ndarray, tokens: Strings, bounds: np.ndarray, table: np.ndarray
 ) -> None:
-    """Turn `LINE` gaps into `PLAIN` or `FULL_LINE` ones, in each block of lines between blank ones."""
+    """Turn `LINE` gaps into `WRAP` or `FULL_LINE` ones, in each block of lines between blank ones."""
     line_starts = np.empty(len(gaps) + 1, np.int64)
     for text in range(len(bounds) - 1):
         n_lines = 0
@@ -224,7 +225,7 @@ def _unwrap_block(
             is_prose = _is_prose(lines[run_start], lines[line + 1], ends_sentence, codes, starts, table)
             for token in lines[run_start + 1 : line + 1]:
                 goes_on = is_wide and table[codes[starts[token]]] >> KIND_SHIFT == LOWER
-                gaps[token] = PLAIN if is_prose or goes_on else FULL_LINE
+                gaps[token] = WRAP if is_prose or goes_on else FULL_LINE
         run_start = line + 1
 
 

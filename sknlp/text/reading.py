@@ -22,7 +22,7 @@ _SEPARATORS = tuple(map(ord, ",;:.!?|，；：。！？、"))
 # What a gap does. A pause is read as a comma, which an entity can cross at a price, and no entity crosses a stop.
 GOES_ON, PAUSES, STOPS = range(3)
 _EFFECTS = np.full(gaps.N_KINDS, STOPS, np.int8)
-_EFFECTS[[gaps.PLAIN, gaps.JOINT, gaps.IN_ADDRESS]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
+_EFFECTS[[gaps.PLAIN, gaps.JOINT, gaps.IN_ADDRESS, gaps.WRAP]], _EFFECTS[gaps.WIDE] = GOES_ON, PAUSES
 # These gaps may mean nothing, so their sentences are read a second time without them.
 _IS_DOUBTFUL = np.isin(np.arange(gaps.N_KINDS), (gaps.WIDE, gaps.FULL_LINE))
 
@@ -114,7 +114,7 @@ class Reading:
     def without_doubtful_gaps(self) -> Documents:
         """Only the sentences that have doubtful gaps, read as if those were plain."""
         doubtful, effects, kinds = self.doubtful_gaps, self.effects.copy(), self.gaps.copy()
-        effects[doubtful], kinds[doubtful] = GOES_ON, gaps.PLAIN
+        effects[doubtful], kinds[doubtful] = GOES_ON, np.where(kinds[doubtful] == gaps.FULL_LINE, gaps.WRAP, gaps.PLAIN)
         sentences = row_numbers(_sentence_bounds(effects, self.bounds))
         is_kept = np.isin(sentences, sentences[doubtful])
         is_kept[self.middle_initials[effects[self.middle_initials] == GOES_ON]] = False

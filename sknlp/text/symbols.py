@@ -9,7 +9,8 @@ from sknlp.text.folding import KIND_SHIFT, SYMBOL, character_table, characters_w
 from sknlp.text.gaps import NOTHING, WIDE_SPACE
 from sknlp.text.strings import Strings
 
-_PICTURES = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]"
+# Emoji and other ornaments. Arrows and the lines of boxes part things instead.
+_PICTURES = r"[[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{So}]--[\p{Block=Arrows}\p{Block=Box_Drawing}]]"
 # For each kind of mark, those that may stand for it. The first that the tagger knows does.
 _KINDS = {
     r"\p{Sc}": "$¥€£",
@@ -21,7 +22,7 @@ _KINDS = {
     "[、…]": ",",
 }
 _SELECTORS = tuple(map(ord, "\ufe0e\ufe0f"))
-_FULL_STOP, _BAR, _FIRST_BEYOND_ASCII = ord("。"), ord("|"), 0x80
+_FULL_STOP, _BAR, _SEMICOLON, _FIRST_BEYOND_ASCII = *map(ord, "。|;"), 0x80
 _N_CODES = 0x20000
 
 
@@ -41,6 +42,8 @@ def stand_in_table(is_known: Callable[[Strings], np.ndarray]) -> np.ndarray:
     for kind, marks in _KINDS.items():
         if mark := next(filter(known_marks.__contains__, marks), None):
             table[characters_with(kind, among=unknown)] = ord(mark)
+    # In a list, a semicolon is a comma, and few taggers have seen enough of them to know that.
+    table[symbols[folded == _SEMICOLON]] = ord(",") if "," in known_marks else _SEMICOLON
     table[characters_with(_PICTURES, among=unknown)] = NOTHING
     return table
 

@@ -193,7 +193,7 @@ def test_conll_output(run, files, tmp_path, ner, tagged):
 )
 def test_a_mistake_is_one_line(run, files, arguments, message):
     printed = run(*arguments.format(files).split(), status=2 if "exist" in message or "such" in message else 1)
-    (error,) = [line for line in printed.err.splitlines() if not line.startswith("Training on")]
+    (error,) = [line for line in printed.err.splitlines() if not line.startswith(("Training on", "Read "))]
     assert error.startswith("Error: ") and message in error and not printed.out
 
 

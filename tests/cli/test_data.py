@@ -7,8 +7,9 @@ import openpyxl
 import pytest
 
 from sknlp.cli.options import as_options
-from sknlp.io.files import Files
-from sknlp.io.records import to_json
+from sknlp.io.description import Options, Wanted
+from sknlp.io.readers import open_rows, read_corpus, read_unlabelled
+from sknlp.output.annotations import to_json
 
 
 @pytest.fixture
@@ -32,15 +33,24 @@ def write(tmp_path, monkeypatch):
     ],
 )
 def test_each_sample_has_its_place(write, content, entities, lines):
-    labelled = Files(tag_names="['O', 'B-X']").labelled(write("data", content), entities)
+    labelled = read_corpus(
+        [write("data", content)],
+        Wanted(spans=True, tags=True) if entities else Wanted(labels=True),
+        Options(tag_names=["O", "B-X"]),
+        print,
+    )[0]
     assert labelled.places == [f"data, line {line}" for line in lines]
 
 
 def test_brat_is_read_for_training_and_for_predicting(write):
     write("a.ann", "T1\tPER 0 3\tAna\n")
     folder = write("a.txt", "Ana\nsleeps").parent
-    assert Files().labelled(folder, True)[:3] == (["Ana\nsleeps"], [[(0, 3, "PER")]], ["., file a.txt"])
-    assert list(Files().unlabelled(folder)) == ["Ana\nsleeps"]
+    assert read_corpus([folder], Wanted(spans=True, tags=True), Options(), print)[0][:3] == (
+        ["Ana\nsleeps"],
+        [[(0, 3, "PER")]],
+        ["., file a.txt"],
+    )
+    assert read_unlabelled(folder, Wanted(texts=True, tokens=True), Options(), print) == ["Ana\nsleeps"]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +66,9 @@ def test_brat_is_read_for_training_and_for_predicting(write):
     ],
 )
 def test_texts_are_not_taken_for_column_files(write, content):
-    assert not Files().holds_tokens(write("in.txt", content))
+    assert isinstance(
+        read_unlabelled(write("in.txt", content), Wanted(texts=True, tokens=True), Options(), print)[0], str
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,19 +85,18 @@ def test_texts_are_not_taken_for_column_files(write, content):
 )
 def test_column_files_have_a_sign(write, content):
     path = write("in.txt", content)
-    assert Files().holds_tokens(path)
-    assert next(Files().unlabelled(path, tokens=True))[0] == "Ana"
+    assert read_unlabelled(path, Wanted(texts=True, tokens=True), Options(), print)[0][0] == "Ana"
 
 
 def test_a_table_keeps_every_row_and_cell(write):
-    with Files().table(write("in.csv", "March\nid;text\n007;good\n\n8;\n")) as table:
-        assert table[:5] == ("delimited", ";", [["March"]], ["id", "text"], 2)
+    with open_rows(write("in.csv", "March\nid;text\n007;good\n\n8;\n"), Wanted(texts=True), Options()) as (_, table):
+        assert table[:3] == ([["March"]], ["id", "text"], 2)
         assert list(table.rows) == [(["007", "good"], "good"), ([""], ""), (["8", ""], "")]
 
 
 def test_json_values_come_back_exactly(write):
     line = '{"id": 123456789012345678901, "text": "好", "more": [{"price": 0.12345678901234567890}, NaN, null]}'
-    with Files().table(write("in.jsonl", line)) as table:
+    with open_rows(write("in.jsonl", line), Wanted(texts=True), Options()) as (_, table):
         assert [(to_json(row.cells), row.text) for row in table.rows] == [(line, "好")]
     assert json.loads(to_json("\ud800")) == "\ud800"
 
@@ -95,7 +106,7 @@ def test_workbook_cells_keep_their_types(tmp_path):
     workbook.active.append(["a", "b", "c", "d", "e", "text"])
     workbook.active.append(cells)
     workbook.save(tmp_path / "in.xlsx")
-    with Files().table(tmp_path / "in.xlsx") as table:
+    with open_rows(tmp_path / "in.xlsx", Wanted(texts=True), Options()) as (_, table):
         [row] = table.rows
     assert (list(map(repr, row.cells)), row.text) == (list(map(repr, cells)), "42")
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 import sknlp
-from sknlp.io import read_spans
+from sknlp.io import read_spans, read_table
 
 ORDERS = [
     ["order", "text", "refund", "note"],
@@ -168,3 +168,45 @@ def test_a_pipeline_with_a_threshold_gives_its_own_answers(run, reviews):
 def test_a_line_that_ends_like_a_tag_is_a_text(run, files):
     Path("line.txt").write_text("Ana hired a U-Haul\n", encoding="utf-8")
     assert json.loads(run("predict", files / "ner", "line.txt").out)["text"] == "Ana hired a U-Haul"
+
+
+@pytest.mark.parametrize("tool", ["doccano", "label-studio"])
+@pytest.mark.parametrize("model", ["sentiment", "ner"])
+def test_other_columns_go_along_to_a_tool(run, files, model, tool):
+    write_csv("in.csv", [["ticket", "text", "label"], ["007", "Ana left", "old"], ["8", "很好吃", ""]])
+    printed = run("predict", files / model, "in.csv", "--format", tool)
+    records = json.loads(printed.out) if tool == "label-studio" else map(json.loads, printed.out.splitlines())
+    kept = [(fields["ticket"], fields["source_label"]) for fields in (each.get("data", each) for each in records)]
+    assert kept == [("007", "old"), ("8", "")]
+    assert printed.err == "Read in.csv: delimited, 2 rows, utf-8, delimiter ',', texts in 'text'\n"
+
+
+@pytest.mark.parametrize("labels", [["+1", "=x"], [["+1", "b"], ["c"]], [["a"], []]])
+@pytest.mark.parametrize("arguments", [["--format", "csv"], ["--output", "out.csv"]])
+def test_our_own_csv_is_read_as_it_was_written(run, labels, arguments):
+    texts = ["@ana is kind", "-cold rice"]
+    sknlp.save(sknlp.make_sentiment_pipeline(random_state=0).fit(texts * 30, labels * 30), "model")
+    write_csv("in.csv", [["text"], *([text] for text in texts)])
+    if printed := run("predict", "model", "in.csv", *arguments).out:
+        Path("out.csv").write_text(printed, encoding="utf-8")
+    assert read_table("out.csv") == (texts, labels)
+
+
+@pytest.mark.filterwarnings("always:.*plain values")
+def test_what_a_workbook_loses_is_said(run, files):
+    workbook = openpyxl.Workbook()
+    for row in ["text", "zip", "price"], ["good", 2134, "#N/A"]:
+        workbook.active.append(row)
+    workbook.active["B2"].number_format, workbook.active["A2"].hyperlink = "00000", "http://localhost/"
+    workbook.create_sheet("notes").append(["a note"])
+    workbook.save("in.xlsx")
+    said = run("predict", files / "sentiment", "in.xlsx", "--output", "out.xlsx").err
+    assert all(loss in said for loss in ("#N/A", "00000", "links", "other sheets"))
+
+
+def test_parquet_comes_back_with_its_types(run, files):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(arrow.table({"id": [7, None], "text": ["很好吃", "terrible"]}), "in.parquet")
+    run("predict", files / "sentiment", "in.parquet", "--output", "out.parquet")
+    table = parquet.read_table("out.parquet").to_pydict()
+    assert (table["id"], table["predicted"]) == ([7, None], ["positive", "negative"])

@@ -7,7 +7,19 @@ import joblib
 import sknlp
 
 # With what these require themselves. The last two are for the command alone.
-NEEDED = ["scikit-learn", "numba", "opencc", "rjieba", "jieba", "cachetools", "rich", "skops", "typer", "chardet"]
+NEEDED = [
+    "scikit-learn",
+    "numba",
+    "opencc",
+    "rjieba",
+    "jieba",
+    "cachetools",
+    "regex",
+    "rich",
+    "skops",
+    "typer",
+    "chardet",
+]
 
 PROGRAM = """
 import json, re, sys

@@ -5,7 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sknlp.io import read_conll, read_spans, write_conll
-from sknlp.io.conll import iter_tokens
+from sknlp.io.description import Options, Wanted
+from sknlp.io.readers import open_rows
 
 CLEAN = "Ada\tB-PER\nwrote\tO\n\n北京\tB-LOC\n"
 EXPECTED = [["Ada", "wrote"], ["北京"]], [["B-PER", "O"], ["B-LOC"]]
@@ -29,6 +30,11 @@ FORMS = {
     "JSON Lines": [{"id": "7", "tokens": tokens, "ner_tags": tags} for tokens, tags in zip(*EXPECTED, strict=True)],
     "zipped": {"__MACOSX/._ner.txt": "junk", "corpus/ner.txt": CLEAN},
 }
+
+
+def iter_tokens(path, **options):
+    with open_rows(path, Wanted(tokens=True), Options(**options)) as (_, table):
+        yield from (row.text for row in table.rows)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -60,10 +66,16 @@ def test_a_bad_row_names_file_and_line(write, row):
         read_conll(write(f"{CLEAN}\n{row}\n", "ner.txt"))
 
 
-@pytest.mark.parametrize("header", ["sentence_id\tword\ttag", "Sentence #,Word,POS,Tag", '"sent";"token";"ner"'])
-def test_numbered_sentences_are_not_read_as_one(write, header):
-    with pytest.raises(ValueError, match="line 1: a column numbers the sentences"):
-        read_conll(write(f"{header}\n1\tAda\tB-PER\n2\tRome\tB-LOC\n"))
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sentence_id\tword\ttag\n1\tAda\tB-PER\n1\t,\tO\n2\tRome\tB-LOC\n",
+        'Sentence #,Word,POS,Tag\nSentence: 1,Ada,NNP,B-PER\n,",",",",O\nSentence: 2,Rome,NNP,B-LOC\n',
+        '"sent";"token";"ner"\r\n1;"Ada";"B-PER"\r\n1;",";"O"\r\n2;"Rome";"B-LOC"\r\n',
+    ],
+)
+def test_a_column_may_number_the_sentences(write, content):
+    assert read_conll(write(content)) == ([["Ada", ","], ["Rome"]], [["B-PER", "O"], ["B-LOC"]])
 
 
 def test_columns_can_be_chosen(write):

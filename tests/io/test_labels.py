@@ -98,11 +98,13 @@ def test_several_controls_ask(write):
     assert read_table(path, label_column="mood")[1] == ["pos", "neg"]
 
 
-def test_rejected_prodigy_labels_are_not_gold(write):
-    path = write([{"text": answer, "label": "SPAM", "answer": answer} for answer in ("accept", "reject", "ignore")])
+def test_prodigys_rejection_is_a_class_only_where_one_label_was_asked_about(write):
+    records = [{"text": answer, "label": "SPAM", "answer": answer} for answer in ("accept", "reject", "ignore")]
+    with pytest.warns(UserWarning, match="1 that the annotator rejected or ignored"):
+        assert read_table(write(records)) == (["accept", "reject"], ["SPAM", "not SPAM"])
+    assert read_table(write(records), label_column="answer")[1] == ["accept", "reject", "ignore"]
     with pytest.warns(UserWarning, match="2 that the annotator rejected or ignored"):
-        assert read_table(path) == (["accept"], ["SPAM"])
-    assert read_table(path, label_column="answer")[1] == ["accept", "reject", "ignore"]
+        assert read_table(write([*records, {"text": "a", "label": "HAM", "answer": "accept"}]))[1] == ["SPAM", "HAM"]
 
 
 def test_gaps_among_words_are_no_labels(write):

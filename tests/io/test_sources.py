@@ -1,9 +1,15 @@
 import pytest
 
 from sknlp.io import read_conll, read_spans, read_table, records, sources
-from sknlp.io.inputs import iter_texts
+from sknlp.io.description import Options, Wanted
+from sknlp.io.readers import open_rows
 
 READERS = [read_conll, read_table, read_spans]
+
+
+def iter_texts(path, **options):
+    with open_rows(path, Wanted(texts=True), Options(**options)) as (_, table):
+        yield from (row.text for row in table.rows)
 
 
 @pytest.mark.parametrize("read", [*READERS, lambda path: list(iter_texts(path))])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sknlp.entities.spans import Entity
 from sknlp.io import read_spans, write_spans
-from sknlp.io.span_writer import ToolWriter
+from sknlp.output.annotations import ToolWriter
 
 TEXT = "😀我在北京"
 EXPECTED = [TEXT], [[(3, 5, "LOC")]]
@@ -192,7 +192,7 @@ def test_unannotated_tasks_are_counted_and_texts_without_entities_kept(write):
         ('[{"text": "a", "label": []}\n{"text": "b"}]', "line 2: not valid JSON"),
         ({"a.ann": ""}, "a.ann has no a.txt"),
         ({"a.txt": "abc", "a.ann": "T1\tX 0 2\tab\nT2\tX\n"}, "file a.txt: line 2 of its .ann"),
-        ("Ada\tPER\n", "read_conll"),
+        ("Ada\tB-PER\n", "read_conll"),
     ],
 )
 def test_mistakes_are_named(write, content, message):

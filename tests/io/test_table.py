@@ -9,12 +9,18 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from sknlp.io import read_table
-from sknlp.io.inputs import iter_texts
+from sknlp.io.description import Options, Wanted
+from sknlp.io.readers import open_rows
 
 TEXTS = ["很好吃，下次再來", 'a "good", cheap;\nmeal', "NA", "null", "007", "=1+1", "<script>", " padded "]
 LABELS = [1, 0, 1, 0, 1, 0, 1, 0]
 ROWS = [["text", "label"], *map(list, zip(TEXTS, LABELS, strict=True))]
 RECORDS = [{"id": 7, "text": text, "label": label} for text, label in ROWS[1:]]
+
+
+def iter_texts(path, **options):
+    with open_rows(path, Wanted(texts=True), Options(**options)) as (_, table):
+        yield from (row.text for row in table.rows)
 
 
 def delimited(rows, delimiter=",", **options):
@@ -117,10 +123,10 @@ def test_json_numbers_are_labels_as_typed(write):
 
 
 def test_incomplete_rows_are_counted_in_one_warning(write):
-    with pytest.warns(UserWarning, match=r"1 row.* text and 5 without a label, the first at line 4") as caught:
-        assert read_table(write('text,label\n"a\nb",1\n ,0\nc,\nd\ne,NaN\nf,#DIV/0!\nTotal,9\n')) == (
-            ["a\nb"],
-            [1],
+    with pytest.warns(UserWarning, match=r"1 row.* text and 4 without a label, the first at line 4") as caught:
+        assert read_table(write('text,label\n"a\nb",1\n ,0\nc,\nd\ne,NaN\nf,#DIV/0!\ntotal,0\n')) == (
+            ["a\nb", "total"],
+            [1, 0],
         )
     assert len(caught) == 1
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import sknlp
 from sknlp import EntityRecognizer, make_ner_pipeline
-from sknlp.io.patterns import read_patterns
+from sknlp.ner.pattern_files import read_patterns
 from sknlp.ner.patterns import Patterns
 
 

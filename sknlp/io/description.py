@@ -1,0 +1,146 @@
+"""What the user says of a file, and the record of how it is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
+
+Column = str | int
+# What a file holds: texts with labels or spans, tokens with tags, or either without any.
+Holds = Literal["labels", "spans", "tags", "texts", "tokens"]
+
+_CHOICES = {
+    "label_case": ("keep", "merge"),
+    "unannotated": ("keep", "skip"),
+    "missing_labels": ("keep", "skip"),
+    "offset_unit": ("codepoint", "utf16", "grapheme"),
+}
+
+
+class Wanted(NamedTuple):
+    """What a reader can take."""
+
+    labels: bool = False
+    spans: bool = False
+    tags: bool = False
+    texts: bool = False
+    tokens: bool = False
+
+    @property
+    def any_texts(self) -> bool:
+        return self.labels or self.spans or self.texts
+
+    @property
+    def any_tokens(self) -> bool:
+        return self.tags or self.tokens
+
+
+@dataclass(frozen=True)
+class Options:
+    """The readers' parameters."""
+
+    text_column: Column | Sequence[Column] | None = None
+    label_column: Column | Sequence[Column] | None = None
+    multilabel: str | None = None
+    label_case: str | None = None
+    missing_labels: str | None = None
+    unannotated: str | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    token_column: Column | None = None
+    tag_column: Column | None = None
+    tag_names: Sequence[str] | Mapping[Any, Any] | None = None
+    offset_unit: str | None = None
+    skip_invalid: bool = False
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise ValueError(f"{name} must be {', '.join(map(repr, choices))} or None, got {value!r}.")
+        for column in self.texts + self.labels:
+            if not isinstance(column, str | Integral):
+                raise ValueError(f"A column is chosen by its name or position, got {column!r:.60}.")
+        if self.multilabel and not isinstance(self.multilabel, str):
+            raise ValueError(f"multilabel must be the string between labels, such as ',', got {self.multilabel!r}.")
+        delimiter = self.delimiter
+        if delimiter is not None and (not isinstance(delimiter, str) or not delimiter or set(delimiter) & set('"\r\n')):
+            raise ValueError(f"delimiter={delimiter!r} must be a string of some length, without quotes or line breaks.")
+
+    @property
+    def names_cells(self) -> bool:
+        return bool(self.texts) or self.delimiter is not None
+
+    @property
+    def names_tokens(self) -> bool:
+        return self.token_column is not None or self.tag_column is not None
+
+    @property
+    def texts(self) -> list:
+        return _listed(self.text_column)
+
+    @property
+    def labels(self) -> list:
+        return _listed(self.label_column)
+
+
+def _listed(columns: Any) -> list:
+    return list(columns) if isinstance(columns, list | tuple) else [] if columns is None else [columns]
+
+
+@dataclass(frozen=True, repr=False)
+class Description:
+    """How a file is read. It prints as one line."""
+
+    name: str
+    # "delimited", "workbook", "parquet", "json", "fasttext", "label first", "columns", "brat" or "lines".
+    format: str
+    holds: Holds = "texts"
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    # The number of rows above the data, of which the last is the header.
+    n_header_rows: int = 0
+    # Their names, or without a header their positions. An annotation tool's controls come last.
+    columns: Sequence[Column] = ()
+    n_controls: int = 0
+    # Positions among those: of the texts or tokens, and of what is said of them.
+    text_columns: Sequence[int] = ()
+    label_columns: Sequence[int] = ()
+    multilabel: str | None = None
+    # "Label Studio", "Prodigy", or "sknlp" for our own output.
+    tool: str | None = None
+    # Whether Prodigy asked about a single label, so that a rejected text is of the other class.
+    is_yes_or_no: bool = False
+    # What a row's number counts.
+    unit: str = "line"
+
+    @property
+    def fields(self) -> Sequence[Column]:
+        return self.columns[: len(self.columns) - self.n_controls]
+
+    def place(self, number: int | str) -> str:
+        return f"{self.name}, {self.unit} {number}"
+
+    def summary(self, n_rows: int | None = None) -> str:
+        unit, rows = ("tokens", "sentences") if self.holds in ("tags", "tokens") else ("texts", "rows")
+        facts = [self.format + (f" from {self.tool}" if self.tool else "")]
+        facts += ["" if n_rows is None else f"{n_rows:,} {rows}", self.encoding or ""]
+        facts += [
+            f"{name} {getattr(self, name)!r}" for name in ("delimiter", "sheet", "multilabel") if getattr(self, name)
+        ]
+        for role, own in ((unit, self.text_columns), (self.holds, self.label_columns)):
+            facts += [f"{role} in {' + '.join(repr(self.columns[i]) for i in own)}"] if own else []
+        return f"{self.name}: {', '.join(filter(None, facts))}"
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+class Examined(NamedTuple):
+    """A description, and the content: numbered rows, or a column file's blocks of text and its `ColumnLayout`."""
+
+    description: Description
+    content: Any
+    layout: Any = None

@@ -1,0 +1,186 @@
+"""Reading a file: it is examined, and its description goes to the parser for what it holds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from sknlp.base.files import StrPath
+from sknlp.base.inputs import holds_texts
+from sknlp.base.labelled import Labelled
+from sknlp.io.conll import iter_sentences, parse_tags
+from sknlp.io.description import Description, Options, Wanted
+from sknlp.io.examining import examined
+from sknlp.io.labelled import Collector
+from sknlp.io.labels import merge_spellings
+from sknlp.io.spans import parse_spans
+from sknlp.io.table import UserRow, UserTable, parse_classes, parse_texts
+
+_PARSERS = {"labels": parse_classes, "spans": parse_spans, "tags": parse_tags}
+
+
+def describe(path: StrPath, **options: Any) -> Description:
+    """Work out how a file will be read. Where it can be read in two ways, an error names the option that decides.
+
+    The readers take the same options.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, which may be zipped, or brat's folder. Its form is told from its contents.
+    text_column, label_column : str, int or list of these, optional
+        A name, or a position from 0. By default, a column with a usual name, such as "review" or "标签". Several
+        texts are joined by line breaks; several label columns hold 0 or 1, each for the label that names it.
+    token_column, tag_column : int or str, optional
+        Positions from 0, or from the end if negative; in records, keys.
+    tag_names : list of str or dict, optional
+        The tags that numbers stand for: a list in their order, or a dict such as ``id2label`` or ``label2id``.
+    multilabel : str, optional
+        The string between several labels in one cell, or "" if each cell is one class whatever it holds.
+    label_case : {"keep", "merge"}, optional
+        Whether labels that differ only by case are one.
+    missing_labels : {"skip", "keep"}, default="skip"
+        Whether labels such as "null" and "#N/A" mean no label, or are classes.
+    unannotated : {"keep", "skip"}, optional
+        What to do with a long run of texts without labels or entities at the start or the end.
+    offset_unit : {"codepoint", "utf16", "grapheme"}, optional
+        What the offsets of spans count. These differ after an emoji or a rare Chinese character.
+    skip_invalid : bool, default=False
+        Skip and count the texts with a span that does not fit, which are otherwise an error.
+    delimiter, sheet, encoding : str, optional
+    header : bool, optional
+        By default these four are detected.
+
+    Returns
+    -------
+    Description
+        It prints as one line, and has `format`, `holds`, `encoding`, `delimiter`, `columns`, and the positions
+        `text_columns` and `label_columns`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("reviews.csv").write_text("id;review;stars\\n7;great;5\\n")
+    >>> describe("reviews.csv")
+    reviews.csv: delimited, utf-8, delimiter ';', texts in 'review', labels in 'stars'
+    """
+    try:
+        return _describe(path, Wanted(labels=True, spans=True, tags=True, texts=True), Options(**options))
+    except ValueError:
+        # Running text fails as a table, whatever its commas suggest.
+        if not options and (plain := _describe(path, Wanted(texts=True), Options())).format == "lines":
+            return plain
+        raise
+
+
+def _describe(path: StrPath, wanted: Wanted, options: Options) -> Description:
+    with examined(path, wanted, options) as file:
+        return file.description
+
+
+def read_table(path: StrPath, **options: Any) -> tuple[list[str], list]:
+    """Read texts and their labels from a table, fastText's lines or a tool's export. See `describe` for the options.
+
+    Labels are integers if all are whole numbers, else strings. If some row has several, each row has a list. Rows
+    without a text or a label are skipped, with one warning that counts them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("reviews.csv").write_text("text,label\\ngreat,1\\nawful,0\\n")
+    >>> read_table("reviews.csv")
+    (['great', 'awful'], [1, 0])
+    """
+    found = _read(path, Wanted(labels=True), Options(**options))[1]
+    return found.X, found.y
+
+
+def read_conll(path: StrPath, **options: Any) -> tuple[list[list[str]], list[list[Any]]]:
+    """Read token lists and their tags from a column file or from records. See `describe` for the options.
+
+    Tags come as written. An unknown one, ``?`` or null, is None.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("news.conll").write_text("Ana B-PER\\nleft O\\n")
+    >>> read_conll("news.conll")
+    ([['Ana', 'left']], [['B-PER', 'O']])
+    """
+    found = _read(path, Wanted(tags=True), Options(**options))[1]
+    return found.X, found.y
+
+
+def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
+    """Read texts and their entities from an annotation tool's export. See `describe` for the options.
+
+    Each entity is ``(start, end, label)`` such that ``text[start:end]`` is the entity. They may nest or overlap.
+    Records without a text or a finished annotation are skipped, with one warning that counts them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("all.jsonl").write_text('{"text": "Ana left", "label": [[0, 3, "PER"]]}')
+    >>> read_spans("all.jsonl")
+    (['Ana left'], [[(0, 3, 'PER')]])
+    """
+    found = _read(path, Wanted(spans=True), Options(**options))[1]
+    return found.X, found.y
+
+
+def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[Description, Collector]:
+    with examined(path, wanted, options) as file:
+        return file.description, _PARSERS[file.description.holds](file, options)
+
+
+def read_corpus(
+    paths: Sequence[Path], wanted: Wanted, options: Options, say: Callable[[str], object]
+) -> list[Labelled]:
+    """The samples of each file, with their places, and with labels of one form. `say` is told how each was read."""
+    parts = []
+    for path in paths:
+        description, found = _read(path, wanted, options)
+        say(description.summary(len(found.X)))
+        parts.append(found.with_places())
+        if holds_texts(found.X) != holds_texts(parts[0].X):
+            raise ValueError(f"{paths[0]} and {path} must be of one kind: both tokens with tags, or both span exports.")
+    is_joined = len(parts) > 1 and wanted.labels
+    return _with_alike_labels(parts, options.label_case, ", ".join(map(str, paths))) if is_joined else parts
+
+
+def _with_alike_labels(parts: list[Labelled], label_case: str | None, name: str) -> list[Labelled]:
+    """Each file was read alone: they may differ in a label's spelling, or in giving numbers, strings or lists."""
+    lists = [[row if isinstance(row, list) else [row] for row in part.y] for part in parts]
+    labels = [label for rows in lists for row in rows for label in row]
+    if any(isinstance(label, str) for label in labels):
+        spelled = merge_spellings(Counter(map(str, labels)), label_case, name)
+        lists = [[[spelled[str(label)] for label in row] for row in rows] for rows in lists]
+    several = any(isinstance(row, list) for part in parts for row in part.y)
+    return [
+        part._replace(y=rows if several else [row[0] for row in rows]) for part, rows in zip(parts, lists, strict=True)
+    ]
+
+
+@contextmanager
+def open_rows(source: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iterator[tuple[Description, UserTable]]:
+    """The rows to predict on, as they arrive, each with a text or with tokens."""
+    with examined(source, wanted, options) as file:
+        if file.description.holds == "tokens":
+            rows = (UserRow([tokens], tokens) for _, tokens, _ in iter_sentences(file))
+            yield file.description, UserTable([], ["tokens"], 1, rows)
+        else:
+            yield file.description, parse_texts(file, options)
+
+
+def read_unlabelled(path: Path, wanted: Wanted, options: Options, say: Callable[[str], object]) -> list:
+    """The rows that have text. The options for tables need not fit a plain file beside the labelled data."""
+    plain = Options(token_column=options.token_column, encoding=options.encoding)
+    with suppress(ValueError):
+        options = plain if _describe(path, wanted, plain).format in ("lines", "columns") else options
+    with open_rows(path, wanted, options) as (description, table):
+        rows = [row.text for row in table.rows if "".join(row.text).strip()]
+    if not rows:
+        raise ValueError(f"{path} holds no text.")
+    say(description.summary(len(rows)))
+    return rows
