@@ -169,10 +169,14 @@ class ColumnChoice:
             return [_only([i] * (i not in texts), names, "label", self.label, place) for i in chosen]
         found = self.label_candidates(names, rows, texts)
         if "annotation_id" in names:
-            # Label Studio's flat exports do not tell an annotation from a label that was imported with the text.
             labels = {cell for index in found for cell in _filled_cells(rows, index)}
             others = [i for i, name in enumerate(names) if i not in (*texts, *found) and not _is_bookkeeping(name)]
             found += [i for i in others if _may_be_choices(names[i], _filled_cells(rows, i), labels)]
+            if len(found) > 1:
+                raise ValueError(
+                    f"{place}: the export does not say which of {_list([names[i] for i in found])} is the annotation "
+                    "and which came with the text. Pass the control's name as label_column=, or export as JSON."
+                )
         return [_only(found, names, "label", None, place)]
 
     def label_candidates(self, names: Row, rows: Sequence[Row], texts: Sequence[int]) -> list[int]:

@@ -66,7 +66,7 @@ class Collector:
         if not self.X:
             raise ValueError(f"{self.name}: {if_empty}" + (summary and f" Skipped {summary}"))
         if skipped:
-            warnings.warn(f"{self.name}: skipped {summary}", stacklevel=4)
+            warnings.warn(f"{self.name}: skipped {summary}", stacklevel=5)
         return self
 
     def with_places(self) -> Labelled:

@@ -204,6 +204,6 @@ def _warn_of_swallowed_rows(description: Description, entries: list[_Entry], lab
             warnings.warn(
                 f"{description.place(number)}: a quoted text runs over {len(lines)} lines that look like rows. "
                 "Check for a stray quote.",
-                stacklevel=4,
+                stacklevel=5,
             )
             return
