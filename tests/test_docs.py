@@ -1,4 +1,7 @@
-"""Every `python` and `console` block in the manual runs: a page's blocks in order, in one empty folder."""
+"""Every `python` and `console` block in the manual runs: a page's blocks in order, in one empty folder.
+
+Each `output` block must appear in what the page prints.
+"""
 
 import doctest
 import inspect
@@ -28,6 +31,16 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
+def loosely(text):
+    """Scores differ from one machine to another, and so may the padding around them."""
+    return " ".join(re.sub(r"\d+\.\d*", "0.0", text).split())
+
+
+def anchors(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.+)", prose)}
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "(?:python|console)")], ids=lambda page: page.name
 )
@@ -40,6 +53,7 @@ def test_code_runs(page, tmp_path):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "MPLBACKEND": "agg",
     }
+    printed = ""
     for command in [sys.executable, "-c", code], *commands:
         done = subprocess.run(
             command,
@@ -50,12 +64,16 @@ def test_code_runs(page, tmp_path):
             encoding="utf-8",
         )
         assert done.returncode == 0, done.stderr
+        printed += done.stderr + done.stdout
+    for shown in blocks(page, "output"):
+        assert re.search(".*".join(map(re.escape, map(loosely, shown.split("...")))), loosely(printed)), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
