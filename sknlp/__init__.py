@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sknlp.features.window import WindowFeaturizer
     from sknlp.ner.recognizer import EntityRecognizer
     from sknlp.ner.tagger import NERTagger
+    from sknlp.opinions.miner import OpinionMiner
     from sknlp.persistence import load, save
     from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
     from sknlp.text.tokenizer import JiebaTokenizer
@@ -25,6 +26,7 @@ __all__ = [
     "EntityRecognizer",
     "JiebaTokenizer",
     "NERTagger",
+    "OpinionMiner",
     "SentimentClassifier",
     "W2VSentenceVectorizer",
     "WindowClassifier",
@@ -45,6 +47,7 @@ _MODULES = {
     "EntityRecognizer": "ner.recognizer",
     "JiebaTokenizer": "text.tokenizer",
     "NERTagger": "ner.tagger",
+    "OpinionMiner": "opinions.miner",
     "SentimentClassifier": "classify.dense",
     "W2VSentenceVectorizer": "features.mean_vectors",
     "WindowClassifier": "classify.window",

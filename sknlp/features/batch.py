@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sknlp.base.inputs import as_rows
 from sknlp.base.kernel import kernel
 from sknlp.features.vocabulary import PADDING, Layout, Vocabulary
 from sknlp.numeric.hashing import factorize
-from sknlp.numeric.ragged import bounds_of, expand, lengths
+from sknlp.numeric.ragged import bounds_of, expand, lengths, row_numbers
 from sknlp.text.keys import AS_WRITTEN
 from sknlp.text.strings import Strings
 
@@ -20,6 +20,22 @@ from sknlp.text.strings import Strings
 _FIRST_WORD = 2
 # Each part of a large input lists the common words again. They are merged whenever so many have piled up.
 _MOST_REPEATED_WORDS = 100_000
+
+
+class Questions(NamedTuple):
+    """Aspects whose polarity is asked, in the order of their sentences. Ranges count tokens within a sentence."""
+
+    sentences: np.ndarray
+    categories: np.ndarray  # 0 for a term
+    starts: np.ndarray  # of the tokens to read
+    ends: np.ndarray
+    term_starts: np.ndarray  # among those tokens; 0 for a category, which the network locates itself
+    term_ends: np.ndarray
+
+    def of_sentences(self, sentences: np.ndarray) -> tuple["Questions", np.ndarray]:
+        """The questions on some sentences, which are numbered anew; and which of all the questions they are."""
+        chosen, bounds = expand(self.sentences.searchsorted(sentences), self.sentences.searchsorted(sentences + 1))
+        return Questions(row_numbers(bounds).astype(np.int64), *(column[chosen] for column in self[1:])), chosen
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +51,7 @@ class Windows:
     word_features: np.ndarray
     word_vectors: np.ndarray | None
     bounds: np.ndarray
+    questions: "Questions | None" = None
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

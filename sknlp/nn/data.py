@@ -40,9 +40,13 @@ class Dataset(torch.utils.data.Dataset):
         else:
             inputs = examples.noise.windows(rows, rng)
         labelled = expand(source.bounds[rows], source.bounds[rows + 1])[0] if examples.labels_tokens else rows
+        weights = examples.weights[rows]
+        if examples.questions:
+            inputs.questions, labelled = examples.questions.of_sentences(rows)
+            weights = weights[inputs.questions.sentences]
         labels = examples.labels[labelled]
         batch = Batch((inputs, torch.from_numpy(labels.astype(np.float32 if labels.ndim > 1 else np.int64))))
-        batch.weights = examples.weights[rows]
+        batch.weights = weights
         if len(inputs) != len(rows):
             # Noise has cut the sentences into pieces.
             batch.weights = np.repeat(batch.weights, examples.sizes(rows))[inputs.bounds[:-1]]

@@ -1,4 +1,4 @@
-"""Descriptions of the three networks. An estimator saves one as `architecture_`, beside the weights.
+"""Descriptions of the networks. An estimator saves one as `architecture_`, beside the weights.
 
 A design's fields are its torch module's arguments. It also knows the shapes of that module's weights, so that
 they can be checked, merged and run without torch.
@@ -150,6 +150,29 @@ class PooledDesign(WindowDesign):
 
     def _rows_read_by(self, name: str) -> int:
         return 2 if name == "output.weight" else super()._rows_read_by(name)
+
+
+# An aspect network says three things of each token: how little nearness it lets pass to the right, and to the left;
+# and how much it has to say.
+N_GUIDES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class AspectDesign(WindowDesign):
+    """A token's outputs: a score for each category, the guides, and a vote for each polarity in two roles."""
+
+    n_categories: int  # 0 for terms
+    n_polarities: int
+
+    def module(self, random_state: int) -> "Module":
+        from sknlp.nn.aspects import AspectModule
+
+        return AspectModule(**vars(self), random_state=random_state)
+
+    def shapes(self) -> dict[str, Array]:
+        n_outputs = self.n_categories + N_GUIDES + 2 * self.n_polarities
+        biases = {"aspect_biases": Array((max(self.n_categories, 1), self.n_polarities), np.float32)}
+        return super().shapes() | _layer("output", self.hidden_sizes[-1], n_outputs) | biases
 
 
 def encoder_inputs(batch: FeatureBatch) -> dict[str, Any]:

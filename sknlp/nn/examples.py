@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.features.batch import FeatureBatch, Windows
+from sknlp.features.batch import FeatureBatch, Questions, Windows
 from sknlp.features.vocabulary import PADDING
 from sknlp.numeric.hashing import EMPTY_STRING, mix
 from sknlp.numeric.ragged import expand
@@ -21,7 +21,7 @@ _COMMON = 300
 
 @dataclass(eq=False)
 class Examples:
-    """Some `rows` of a matrix or of a `FeatureBatch`, with a label for each row or for each token.
+    """Some `rows` of a matrix or of a `FeatureBatch`, with a label for each row, token or question.
 
     With several labels a row, `labels` is a matrix of 0 and 1.
     """
@@ -32,6 +32,7 @@ class Examples:
     weights: np.ndarray
     labels_tokens: bool = False
     noise: "TrainingNoise | None" = None
+    questions: Questions | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,7 +63,7 @@ class Examples:
         return replace(self, rows=self.rows[~held]), replace(self, rows=self.rows[held]) if held.any() else None
 
     def _strata(self) -> np.ndarray:
-        if self.labels_tokens:
+        if self.labels_tokens or self.questions:
             return np.zeros(len(self), np.int64)
         labels = self.labels[self.rows]
         if labels.ndim == 1:

@@ -98,3 +98,13 @@ def classifying_rows(train: Examples) -> Recipe:
     batch_size = _clip(train.size // 20, 16, 128)
     steps_per_epoch = -(-train.size // batch_size)
     return Recipe(batch_size, max(_clip(2000 * batch_size // train.size, 5, 40), 120 // steps_per_epoch))
+
+
+def judging_aspects(train: Examples) -> Recipe:
+    return Recipe(
+        batch_size=_clip(train.size // _STEPS_PER_EPOCH, 200, 700),
+        max_epochs=_clip(5 * (_USUAL_TOKENS / train.size) ** 0.3, 3, 30),
+        weight_decay=0.3,
+        # As for a tagger, an encoder's time hides that of more networks.
+        n_networks=4 if _has_encoder(train.inputs) else 1,
+    )
