@@ -26,8 +26,12 @@ class FileOptions:
     ] = None
     label_column: Annotated[
         list[str] | None,
-        _option("The labels' column, likewise. Repeat it for a 0/1 column for each label.", metavar="<str>"),
+        _option("The labels' column, likewise. Repeat it for a column for each label or aspect.", metavar="<str>"),
     ] = None
+    aspect_column: Annotated[str | None, _option("The aspects' column, in a table with a row for each opinion.")] = None
+    kind: Annotated[Literal["terms", "categories"] | None, _option("Which opinions to read, if a file has both.")] = (
+        None
+    )
     missing_labels: Annotated[
         Literal["skip", "keep"] | None, _option("Whether labels such as null mean none, or are classes.")
     ] = None

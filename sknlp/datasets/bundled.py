@@ -12,7 +12,8 @@ from sknlp.numeric.ragged import bounds_of, lengths, split
 from sknlp.text.scanning import scan
 
 _TYPES = ("LOC", "ORG", "PER")
-_ENTITY = re.compile(r"\[([^]]+)\]\((\w+)\)")
+_POLARITIES = {"+": "positive", "-": "negative", "=": "neutral"}
+_MARK = re.compile(r"\[([^]]*)\]\(([^)]+)\)")
 
 
 def _path(pattern: str, language: str) -> Path:
@@ -42,12 +43,39 @@ def load_spans(language: str = "en") -> tuple[list[str], list[list[Span]]]:
     >>> len(X), len(y)
     (300, 300)
     """
+    return _read_marked(_path("entities_{}.txt", language))
+
+
+def _read_marked(path: Path) -> tuple[list[str], list[list[Span]]]:
+    """Read lines in which spans are marked as ``[words](label)``."""
     texts, spans = [], []
-    for line in _path("entities_{}.txt", language).read_text(encoding="utf-8").splitlines():
-        starts = {match: len(_ENTITY.sub(r"\1", line[: match.start()])) for match in _ENTITY.finditer(line)}
-        texts.append(_ENTITY.sub(r"\1", line))
+    for line in path.read_text(encoding="utf-8").splitlines():
+        starts = {match: len(_MARK.sub(r"\1", line[: match.start()])) for match in _MARK.finditer(line)}
+        texts.append(_MARK.sub(r"\1", line))
         spans.append([(start, start + len(match[1]), match[2]) for match, start in starts.items()])
     return texts, spans
+
+
+def load_opinions(language: str = "en", kind: str = "categories") -> tuple[list[str], list]:
+    """200 restaurant sentences in `"en"` or `"zh"` with their opinions. Model-labelled; no benchmark.
+
+    For `kind="categories"`, each has a dict from "food", "service", "price" or "place" to "positive", "negative" or
+    "neutral". For `kind="terms"`, it has a list of ``(start, end, polarity)``.
+
+    Examples
+    --------
+    >>> X, y = load_opinions("en")
+    >>> X[0], y[0]
+    ('The food was great but the service was terrible.', {'food': 'positive', 'service': 'negative'})
+    >>> load_opinions("en", kind="terms")[1][0]
+    [(4, 8, 'positive'), (27, 34, 'negative')]
+    """
+    if kind not in ("categories", "terms"):
+        raise ValueError(f"kind must be 'categories' or 'terms', got {kind!r}.")
+    texts, rows = _read_marked(_path("opinions_{}.txt", language))
+    if kind == "categories":
+        return texts, [{label[:-1]: _POLARITIES[label[-1]] for _, _, label in row} for row in rows]
+    return texts, [[(start, end, _POLARITIES[label[-1]]) for start, end, label in row if start < end] for row in rows]
 
 
 def load_entities(language: str = "en") -> tuple[list[list[str]], list[list[str]]]:

@@ -1,14 +1,11 @@
 """Readers for tables, column files and annotation exports, which return ``X, y`` as plain lists; and two writers."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sknlp.io.readers import describe, read_conll, read_spans, read_table
+from sknlp.io.readers import describe, read_conll, read_opinions, read_spans, read_table
 
-if TYPE_CHECKING:
-    from sknlp.output.annotations import write_conll, write_spans
-
-__all__ = ["describe", "read_conll", "read_spans", "read_table", "write_conll", "write_spans"]
+__all__ = ["describe", "read_conll", "read_opinions", "read_spans", "read_table", "write_conll", "write_spans"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,14 @@
 """Working out what a table or a series of records holds, and in which columns."""
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from sknlp.io import exports
+from sknlp.io.aspects import listed_kind, with_opinions
 from sknlp.io.description import Description, Examined, Options, Wanted
 from sknlp.io.headers import ColumnChoice, Row, locate
 from sknlp.io.records import NumberedRecords, Record, RecordRow
@@ -18,23 +20,28 @@ _UPLOADED_FILE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://
 
 
 def examine_table(table: Description, rows: Iterator[tuple[int, Row]], wanted: Wanted, options: Options) -> Examined:
-    head = list(islice(rows, SAMPLE_ROWS))
+    head = list(islice(rows, _n_to_sample(wanted)))
     rows, sample = chain(head, rows), [list(map(str, row)) for _, row in head]
     if table.holds != "texts":  # A column numbers the sentences.
         tokens = locate(sample[0], 1 if options.token_column is None else options.token_column, "token", table.name)
         tags = locate(sample[0], -1 if options.tag_column is None else options.tag_column, "tag", table.name)
         table = replace(table, columns=sample[0], n_header_rows=1, text_columns=[tokens])
         return Examined(replace(table, label_columns=[tags] * (table.holds == "tags")), rows)
-    header = None if table.columns else ColumnChoice(options).find_header(sample, table.name)
+    header = None if table.columns else ColumnChoice(options).find_header(sample[:SAMPLE_ROWS], table.name)
     if header is not None:
         names, sample = sample[header], sample[header + 1 :]
-        is_ours = table.delimiter and (names[-1] == "entities" or names[-2:] in _OUR_LAST_COLUMNS)
+        is_ours = table.delimiter and (names[-1] in ("entities", "opinions") or names[-2:] in _OUR_LAST_COLUMNS)
         tool = "Label Studio" if "annotation_id" in names else "sknlp" if is_ours else None
         table = replace(table, columns=names, n_header_rows=header + 1, tool=tool)
     elif not table.columns:
         table = replace(table, columns=list(range(_usual_width(sample))))
     records = (exports.as_record(table.columns, row) for row in sample)
     return Examined(_with_columns(table, sample, records, wanted, options), rows)
+
+
+def _n_to_sample(wanted: Wanted) -> int:
+    """Tokens are answered as they arrive, and a rare aspect's column may be empty until the last row."""
+    return {Wanted(tokens=True): 1, Wanted(opinions=True): sys.maxsize}.get(wanted, SAMPLE_ROWS)
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -48,8 +55,7 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 def examine_records(file: Description, records: NumberedRecords, wanted: Wanted, options: Options) -> Examined:
     """The records become rows, with a column for each key, and for each of an annotation tool's controls."""
-    # Tokens are answered as they arrive.
-    head, controls = _sample(records, 1 if wanted == Wanted(tokens=True) else SAMPLE_ROWS, file.unit == "record")
+    head, controls = _sample(records, _n_to_sample(wanted), file.unit == "record")
     filled = [record for _, record in head if record]
     if len(filled) == 1 and (inner := exports.records_under_a_key(filled[0])):
         return examine_records(replace(file, unit="record"), enumerate(inner, 1), wanted, options)
@@ -112,14 +118,15 @@ def _with_token_lists(file: Description, first: Record, wanted: Wanted, options:
 
 
 def _with_columns(
-    file: Description, sample: list, records: Iterator[Record], wanted: Wanted, options: Options
+    file: Description, sample: list, records: Iterable[Record], wanted: Wanted, options: Options
 ) -> Description:
     """With the columns of texts, and those of labels or spans."""
     names, choice = file.fields, ColumnChoice(options)
     if not any(map(any, sample)):
-        if wanted.labels or wanted.spans:
+        if wanted.labels or wanted.spans or wanted.opinions:
             raise ValueError(f"{file.name} holds no rows of data, and no records.")
         return replace(file, text_columns=[0] * bool(names))
+    records = list(records) if wanted.spans or wanted.opinions else []
     has_spans = wanted.spans and (not wanted.labels or any(map(exports.holds_spans, records)))
     try:
         file = replace(file, text_columns=choice.locate_texts(names, sample, file.name))
@@ -130,6 +137,9 @@ def _with_columns(
             f"{file.name}: the texts are paths of uploaded files, such as {text!r:.60}. Put each file's content in "
             "their place, or import the texts themselves into the annotation tool."
         )
+    asks_for_opinions = not wanted.labels or options.kind or options.aspect_column is not None
+    if wanted.opinions and (asks_for_opinions or listed_kind(records)):
+        return with_opinions(file, sample, records, options)
     if has_spans:
         if len(file.text_columns) > 1:
             raise ValueError(f"{file.name}: spans belong to one text, so text_column= must name one key.")

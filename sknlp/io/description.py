@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 Column = str | int
-# What a file holds: texts with labels or spans, tokens with tags, or either without any.
-Holds = Literal["labels", "spans", "tags", "texts", "tokens"]
 
 _CHOICES = {
+    "kind": ("terms", "categories"),
     "label_case": ("keep", "merge"),
     "unannotated": ("keep", "skip"),
     "missing_labels": ("keep", "skip"),
@@ -25,10 +24,11 @@ class Wanted(NamedTuple):
     tags: bool = False
     texts: bool = False
     tokens: bool = False
+    opinions: bool = False
 
     @property
     def any_texts(self) -> bool:
-        return self.labels or self.spans or self.texts
+        return self.labels or self.spans or self.opinions or self.texts
 
     @property
     def any_tokens(self) -> bool:
@@ -41,6 +41,8 @@ class Options:
 
     text_column: Column | Sequence[Column] | None = None
     label_column: Column | Sequence[Column] | None = None
+    aspect_column: Column | None = None
+    kind: str | None = None
     multilabel: str | None = None
     label_case: str | None = None
     missing_labels: str | None = None
@@ -59,7 +61,7 @@ class Options:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise ValueError(f"{name} must be {', '.join(map(repr, choices))} or None, got {value!r}.")
-        for column in self.texts + self.labels:
+        for column in self.texts + self.labels + _listed(self.aspect_column):
             if not isinstance(column, str | Integral):
                 raise ValueError(f"A column is chosen by its name or position, got {column!r:.60}.")
         if self.multilabel and not isinstance(self.multilabel, str):
@@ -94,9 +96,10 @@ class Description:
     """How a file is read. It prints as one line."""
 
     name: str
-    # "delimited", "workbook", "parquet", "json", "fasttext", "label first", "columns", "brat" or "lines".
+    # "delimited", "workbook", "parquet", "json", "xml", "fasttext", "label first", "columns", "brat" or "lines".
     format: str
-    holds: Holds = "texts"
+    # Texts with "labels", "spans", or opinions on "terms" or "categories"; tokens with "tags"; "texts" or "tokens".
+    holds: str = "texts"
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
@@ -108,6 +111,10 @@ class Description:
     # Positions among those: of the texts or tokens, and of what is said of them.
     text_columns: Sequence[int] = ()
     label_columns: Sequence[int] = ()
+    # In a table with a row for each opinion: its aspect, and then any start and end.
+    aspect_columns: Sequence[int] = ()
+    # Whether one cell holds all of a text's opinions.
+    lists_opinions: bool = False
     multilabel: str | None = None
     # "Label Studio", "Prodigy", or "sknlp" for our own output.
     tool: str | None = None
@@ -130,7 +137,8 @@ class Description:
         facts += [
             f"{name} {getattr(self, name)!r}" for name in ("delimiter", "sheet", "multilabel") if getattr(self, name)
         ]
-        for role, own in ((unit, self.text_columns), (self.holds, self.label_columns)):
+        roles = [(unit, self.text_columns), (self.holds, self.aspect_columns or self.label_columns)]
+        for role, own in roles + [("polarities", self.label_columns)] * bool(self.aspect_columns):
             facts += [f"{role} in {' + '.join(repr(self.columns[i]) for i in own)}"] if own else []
         return f"{self.name}: {', '.join(filter(None, facts))}"
 

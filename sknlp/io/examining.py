@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sknlp.base.files import StrPath
-from sknlp.io import brat, delimited, layout
+from sknlp.io import brat, delimited, layout, semeval
+from sknlp.io.aspects import settle_kind
 from sknlp.io.contents import examine_records, examine_table
 from sknlp.io.description import Description, Examined, Options, Wanted
 from sknlp.io.headers import ColumnChoice, is_header_line
@@ -26,10 +27,13 @@ _NUMBERED_HEADER = re.compile(r"\W{0,2}sent[\w #]{0,20}\W?[\t,;]\W?(token|word)s
 @contextmanager
 def examined(path: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iterator[Examined]:
     is_text_file = isinstance(path, str | os.PathLike) and Path(path).suffix == ".txt"
-    if (wanted.spans or (wanted.texts and not is_text_file)) and brat.is_brat(path):
+    if (wanted.spans or wanted.opinions or (wanted.texts and not is_text_file)) and brat.is_brat(path):
         description = Description(str(path), "brat", columns=["file", "text"], text_columns=[1], unit="file")
         documents = ((each.name, each) for each in brat.iter_documents(str(path), options.encoding))
-        yield Examined(replace(description, holds="spans" if wanted.spans else "texts"), documents)
+        holds = "spans" if wanted.spans else "texts"
+        if wanted.opinions and (options.kind or not wanted.spans):
+            holds = settle_kind(str(path), ["terms"], options.kind)
+        yield Examined(replace(description, holds=holds), documents)
         return
     with open_source(path) as source:
         if source.is_parquet:
@@ -57,6 +61,10 @@ def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:
     blocks = iter_blocks(chunks, source.name)
     first = next(blocks, "")
     blocks, head = chain([first], blocks), list(islice(io.StringIO(first, newline=""), SAMPLE_ROWS))
+    if semeval.XML_START.match(first) and (wanted.opinions or (wanted.texts and "<sentence" in first)):
+        sentences = semeval.read_sentences("".join(blocks), source.name, wanted, options)
+        description = replace(description, format="xml", unit="sentence")
+        return examine_records(description, enumerate(sentences, 1), wanted, options)
     has_header = bool(head) and is_header_line(head[0])
     if _holds_tokens(head, has_header, wanted, options, source.name):
         description = replace(description, holds="tokens" if wanted.tokens else "tags")
@@ -70,7 +78,7 @@ def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:
 def _holds_tokens(head: list[str], has_header: bool, wanted: Wanted, options: Options, name: str) -> bool:
     if not wanted.any_texts or (wanted.any_tokens and options.names_tokens):
         return True
-    if options.names_cells or (wanted.labels and options.labels) or wanted == Wanted(texts=True):
+    if options.names_cells or ((wanted.labels or wanted.opinions) and options.labels) or wanted == Wanted(texts=True):
         return False
     has_tags = bool(head and _NUMBERED_HEADER.match(head[0])) or layout.has_tag_column(head)
     if has_tags and not wanted.any_tokens:

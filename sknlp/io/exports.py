@@ -13,7 +13,7 @@ SPAN_KEYS = ("label", "labels", "entities", "spans", "ents", "annotations")
 EXPECTED_SPANS = 'Expected records such as {"text": "Ana sleeps", "label": [[0, 3, "PER"]]}, or for read_conll, tags.'
 
 _OFFSET = re.compile(r"\s*([0-9]{1,18})(\.0+)?\s*")
-_CODE_POINTS = ("codepoint",)
+CODE_POINTS = ("codepoint",)
 
 
 class Annotation(NamedTuple):
@@ -105,7 +105,7 @@ def as_record(names: Sequence[Any], row: Sequence[Any]) -> Record:
     """Give a table's row as a record. Its cells may hold lists as JSON."""
     record = dict(zip(map(str, names), row, strict=False))
     for key, cell in record.items():
-        if isinstance(cell, str) and cell.startswith(("[{", "[[", "[]")):
+        if isinstance(cell, str) and cell.startswith(("[{", "[[", "[]", '{"', "{}")):
             with suppress(ValueError, RecursionError):
                 record[key] = json.loads(cell)
     return record
@@ -135,9 +135,9 @@ def annotation_of(record: Record, text_key: str) -> Annotation | None:
         if not isinstance(spans, list):
             raise _malformed(spans)
         spans = [span for span in spans if not (isinstance(span, dict) and is_declined(span))]
-        return Annotation(list(map(_span, spans)), _CODE_POINTS, True)
+        return Annotation(list(map(mark_of, spans)), CODE_POINTS, True)
     if isinstance(record.get("label"), dict):
-        return Annotation(_cluener_marks(record["label"]), _CODE_POINTS, True)
+        return Annotation(_cluener_marks(record["label"]), CODE_POINTS, True)
     return _listed_annotation(record)
 
 
@@ -151,14 +151,14 @@ def _listed_annotation(record: Record) -> Annotation | None:
         if values and isinstance(values[0], dict) and values[0].keys() >= {"start", "labels"}:
             marks += _regions(_objects(values))
         elif key.lower() in SPAN_KEYS:
-            marks += map(_span, values)
+            marks += map(mark_of, values)
         else:
             continue
         is_annotated = True
     if not is_annotated:
         return None
     if isinstance(record, SpacyPair) or "ents" in record:
-        return Annotation(marks, _CODE_POINTS, False)
+        return Annotation(marks, CODE_POINTS, False)
     # `write_spans` states the unit, and doccano hands back the keys that it does not know.
     stated = record.get("offset_unit")
     return Annotation(marks, (stated,) if stated in UNITS else UNITS, False)
@@ -174,7 +174,7 @@ def _regions(values: list[Record]) -> list[Mark]:
     return marks
 
 
-def _span(span: Any) -> Mark:
+def mark_of(span: Any) -> Mark:
     if isinstance(span, list) and len(span) == 3:
         return _mark(span[0], span[1], span[2], None, span)
     if not isinstance(span, dict):

@@ -19,14 +19,14 @@ _TEXT_NAMES = (
     "评论 評論 评论内容 評論內容 评价内容 評價內容 内容 內容 句子 正文",
     "data body feedback document 评价 評價 留言",
 )
-_LABEL_NAMES = (
+LABEL_NAMES = (
     "label labels 标签 標籤 標簽",
     "sentiment polarity class category target intent emotion topic "
     "情感 情绪 情緒 极性 極性 类别 類別 分类 分類 情感倾向 情感傾向",
     "rating stars star score cats tag 评分 評分 星级 星級",
 )
 # Far down a table, only a row with one of these is examined as a header.
-_LIKELIEST_NAMES = {form(name) for name in f"{_TEXT_NAMES[0]} {_LABEL_NAMES[0]}".split() for form in (str, str.title)}
+_LIKELIEST_NAMES = {form(name) for name in f"{_TEXT_NAMES[0]} {LABEL_NAMES[0]}".split() for form in (str, str.title)}
 _BOOKKEEPING = re.compile(
     r"id|idx|index|unnamed\d+|序号|序號|编号|編號|annotator|annotationid|(cre|upd)atedat|leadtime"
 )
@@ -51,7 +51,7 @@ def _find_named(names: Row, wanted: str) -> list[int]:
     return exact or [index for index, name in enumerate(names) if _fold(wanted) and _fold(name) == _fold(wanted)]
 
 
-def _find_usual(names: Row, groups: Sequence[str]) -> list[int]:
+def find_usual(names: Row, groups: Sequence[str]) -> list[int]:
     folded = [_fold(name) for name in names]
     matches = ([index for index, name in enumerate(folded) if name in group.split()] for group in groups)
     return next(filter(None, matches), [])
@@ -68,15 +68,20 @@ def _find_compound(names: Row, groups: Sequence[str]) -> list[int]:
     ]
 
 
-def _is_bookkeeping(name: Any) -> bool:
+def names_labels(name: Any) -> bool:
+    """Tell whether any word of a column's name is a usual one for labels."""
+    return bool(_find_compound(_WORD.findall(str(name)[:_LONGEST_NAME]), LABEL_NAMES))
+
+
+def is_bookkeeping(name: Any) -> bool:
     return bool(_BOOKKEEPING.fullmatch(_fold(name)))
 
 
 def is_header_line(line: str) -> bool:
     """Tell a table's header from running text: it names the text column, among tabs or beside other usual names."""
     cells = re.split(r"[\t,;|]", line, maxsplit=1000)
-    has_others = "\t" in line.strip() or _find_usual(cells, _LABEL_NAMES) or any(_fold(cell) == "id" for cell in cells)
-    return bool(_find_usual(cells, _TEXT_NAMES) and has_others)
+    has_others = "\t" in line.strip() or find_usual(cells, LABEL_NAMES) or any(_fold(cell) == "id" for cell in cells)
+    return bool(find_usual(cells, _TEXT_NAMES) and has_others)
 
 
 def count_filled(row: Row) -> int:
@@ -111,17 +116,17 @@ class ColumnChoice:
     def _count_names(self, rows: Sequence[Row], index: int) -> int:
         row = rows[index]
         found = [
-            _find_named(row, wanted) if isinstance(wanted, str) else _find_usual(row, groups)
-            for wanted, groups in ((self.texts[0] if self.texts else None, _TEXT_NAMES), (self.label, _LABEL_NAMES))
+            _find_named(row, wanted) if isinstance(wanted, str) else find_usual(row, groups)
+            for wanted, groups in ((self.texts[0] if self.texts else None, _TEXT_NAMES), (self.label, LABEL_NAMES))
         ]
-        if all(found) or (any(found) and any(map(_is_bookkeeping, row))):
+        if all(found) or (any(found) and any(map(is_bookkeeping, row))):
             return 2
         # A class may be called "comment", but then it comes again in other rows.
         column = next(iter(found[0] + found[1]), None)
         if column is not None and len(row) > 1:
             return int(not any(other[column : column + 1] == [row[column]] and other != row for other in rows))
         one_word = [name if name.isascii() and " " not in name else "" for name in row]
-        return int(any(found) or all(_find_compound(one_word, groups) for groups in (_TEXT_NAMES, _LABEL_NAMES)))
+        return int(any(found) or all(_find_compound(one_word, groups) for groups in (_TEXT_NAMES, LABEL_NAMES)))
 
     def find_header(self, rows: Sequence[Row], name: str) -> int | None:
         """Give the index of the header row, or None if the table starts with data. Ask if neither has a sign."""
@@ -133,9 +138,9 @@ class ColumnChoice:
             return (first or 0) if self.has_header and rows else None
         if first is None:
             return None
-        columns = [_filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
+        columns = [filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
         is_data = any(_starts_with_a_value(column) or column[0].endswith(tuple(".!。！")) for column in columns)
-        is_header = any(map(_is_bookkeeping, rows[first])) or (
+        is_header = any(map(is_bookkeeping, rows[first])) or (
             all(_NAME.fullmatch(column[0]) for column in columns) and any(map(_holds_numbers_below, columns))
         )
         # A column that is chosen by name implies a header, and the error for it lists the names.
@@ -152,46 +157,46 @@ class ColumnChoice:
         """Give the positions of the text columns. `names` holds positions where there is no header."""
         if self.texts:
             return [locate(names, wanted, "text", place) for wanted in self.texts]
-        found = _find_usual(names, _TEXT_NAMES)
+        found = find_usual(names, _TEXT_NAMES)
         if not found:
             labels = self.label_candidates(names, rows, [])
-            found = [i for i, name in enumerate(names) if i not in labels and _fold(name) and not _is_bookkeeping(name)]
+            found = [i for i, name in enumerate(names) if i not in labels and _fold(name) and not is_bookkeeping(name)]
             found = [i for i in found if any(i < len(row) and isinstance(row[i], str) and row[i] for row in rows)]
             found = [index for index in _find_compound(names, _TEXT_NAMES[:2]) if index in found] or found
         # A name is not enough, unless it is "text" itself.
-        fits = _find_usual(names, _TEXT_NAMES[:1]) or not any(_holds_no_words(_filled_cells(rows, i)) for i in found)
-        return [_only(found if fits else [], names, "text", None, place)]
+        fits = find_usual(names, _TEXT_NAMES[:1]) or not any(_holds_no_words(filled_cells(rows, i)) for i in found)
+        return [only_column(found if fits else [], names, "text", None, place)]
 
     def locate_labels(self, names: Row, rows: Sequence[Row], texts: Sequence[int], place: str) -> list[int]:
         """Give the position of the label column, or those of the 0/1 columns that were asked for."""
         if self.labels:
             chosen = [locate(names, wanted, "label", place) for wanted in self.labels]
-            return [_only([i] * (i not in texts), names, "label", self.label, place) for i in chosen]
+            return [only_column([i] * (i not in texts), names, "label", self.label, place) for i in chosen]
         found = self.label_candidates(names, rows, texts)
         if "annotation_id" in names:
-            labels = {cell for index in found for cell in _filled_cells(rows, index)}
-            others = [i for i, name in enumerate(names) if i not in (*texts, *found) and not _is_bookkeeping(name)]
-            found += [i for i in others if _may_be_choices(names[i], _filled_cells(rows, i), labels)]
+            labels = {cell for index in found for cell in filled_cells(rows, index)}
+            others = [i for i, name in enumerate(names) if i not in (*texts, *found) and not is_bookkeeping(name)]
+            found += [i for i in others if _may_be_choices(names[i], filled_cells(rows, i), labels)]
             if len(found) > 1:
                 raise ValueError(
                     f"{place}: the export does not say which of {_list([names[i] for i in found])} is the annotation "
                     "and which came with the text. Pass the control's name as label_column=, or export as JSON."
                 )
-        return [_only(found, names, "label", None, place)]
+        return [only_column(found, names, "label", None, place)]
 
     def label_candidates(self, names: Row, rows: Sequence[Row], texts: Sequence[int]) -> list[int]:
         if self.label is not None:
             found = _locate(names, self.label)
         elif list(names) == [0, 1]:
-            found = [index for index in names if _holds_labels(_filled_cells(rows, index))]
+            found = [index for index in names if _holds_labels(filled_cells(rows, index))]
         else:
             others = ["" if index in texts else name for index, name in enumerate(names)]
-            found = _find_usual(others, _LABEL_NAMES) or _find_compound(others, _LABEL_NAMES)
+            found = find_usual(others, LABEL_NAMES) or _find_compound(others, LABEL_NAMES)
         return [index for index in found if index not in texts]
 
 
 def locate(names: Row, wanted: Column, role: str, place: str) -> int:
-    return _only(_locate(names, wanted), names, role, wanted, place)
+    return only_column(_locate(names, wanted), names, role, wanted, place)
 
 
 def _locate(names: Row, wanted: str | int) -> list[int]:
@@ -200,7 +205,7 @@ def _locate(names: Row, wanted: str | int) -> list[int]:
     return [wanted % len(names)] if -len(names) <= wanted < len(names) else []
 
 
-def _filled_cells(rows: Sequence[Row], index: int) -> list[str]:
+def filled_cells(rows: Sequence[Row], index: int) -> list[str]:
     return [cell for row in rows if index < len(row) and row[index] is not None and (cell := str(row[index]).strip())]
 
 
@@ -228,16 +233,14 @@ def _holds_labels(column: list[str]) -> bool:
 
 def _may_be_choices(name: str, column: list[str], labels: set[str]) -> bool:
     is_marked = any(cell in labels or re.search("choices|taxonomy|rating", cell[:15]) for cell in column)
-    return (
-        is_marked or bool(_find_usual([name], _LABEL_NAMES)) or (_holds_labels(column) and not _holds_no_words(column))
-    )
+    return is_marked or bool(find_usual([name], LABEL_NAMES)) or (_holds_labels(column) and not _holds_no_words(column))
 
 
 def _list(names: Row) -> str:
     return ", ".join(f"{name!r:.40}" for name in names[:40])
 
 
-def _only(found: list[int], names: Row, role: str, wanted: Column | None, place: str) -> int:
+def only_column(found: list[int], names: Row, role: str, wanted: Column | None, place: str) -> int:
     if len(found) == 1:
         return found[0]
     problem = f"cannot tell which column holds the {role}s"

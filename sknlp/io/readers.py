@@ -14,10 +14,12 @@ from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.examining import examined
 from sknlp.io.labelled import Collector
 from sknlp.io.labels import merge_spellings
+from sknlp.io.opinions import parse_opinions, with_alike_polarities
 from sknlp.io.spans import parse_spans
 from sknlp.io.table import UserRow, UserTable, parse_classes, parse_texts
 
 _PARSERS = {"labels": parse_classes, "spans": parse_spans, "tags": parse_tags}
+_PARSERS |= {"terms": parse_opinions, "categories": parse_opinions}
 
 
 def describe(path: StrPath, **options: Any) -> Description:
@@ -32,6 +34,10 @@ def describe(path: StrPath, **options: Any) -> Description:
     text_column, label_column : str, int or list of these, optional
         A name, or a position from 0. By default, a column with a usual name, such as "review" or "标签". Several
         texts are joined by line breaks; several label columns hold 0 or 1, each for the label that names it.
+    aspect_column : str or int, optional
+        In a table with a row for each opinion, the column of the aspects.
+    kind : {"terms", "categories"}, optional
+        Read opinions, of this kind.
     token_column, tag_column : int or str, optional
         Positions from 0, or from the end if negative; in records, keys.
     tag_names : list of str or dict, optional
@@ -66,7 +72,9 @@ def describe(path: StrPath, **options: Any) -> Description:
     reviews.csv: delimited, utf-8, delimiter ';', texts in 'review', labels in 'stars'
     """
     try:
-        return _describe(path, Wanted(labels=True, spans=True, tags=True, texts=True), Options(**options))
+        return _describe(
+            path, Wanted(labels=True, spans=True, tags=True, texts=True, opinions=True), Options(**options)
+        )
     except ValueError:
         # Running text fails as a table, whatever its commas suggest.
         if not options and (plain := _describe(path, Wanted(texts=True), Options())).format == "lines":
@@ -129,6 +137,25 @@ def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tupl
     return found.X, found.y
 
 
+def read_opinions(path: StrPath, kind: str | None = None, **options: Any) -> tuple[list[str], list]:
+    """Read texts and their opinions from SemEval's XML, a table, JSON Lines or a span file. See `describe` for options.
+
+    For categories, a row of `y` is a dict from aspect to polarity; for terms, a list of ``(start, end, polarity)``.
+    `kind` chooses "terms" or "categories" if a file has both. A table has a row for each text and aspect, or a column
+    for each aspect, in which an empty cell means no opinion. Polarities are integers if all are whole numbers. Texts
+    that give one aspect two polarities are skipped, with one warning that counts them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("reviews.csv").write_text("text,food,service\\nTasty but slow,positive,negative\\nRude,,negative\\n")
+    >>> read_opinions("reviews.csv")
+    (['Tasty but slow', 'Rude'], [{'food': 'positive', 'service': 'negative'}, {'service': 'negative'}])
+    """
+    found = _read(path, Wanted(opinions=True), Options(kind=kind, **options))[1]
+    return found.X, found.y
+
+
 def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[Description, Collector]:
     with examined(path, wanted, options) as file:
         return file.description, _PARSERS[file.description.holds](file, options)
@@ -145,8 +172,12 @@ def read_corpus(
         parts.append(found.with_places())
         if holds_texts(found.X) != holds_texts(parts[0].X):
             raise ValueError(f"{paths[0]} and {path} must be of one kind: both tokens with tags, or both span exports.")
-    is_joined = len(parts) > 1 and wanted.labels
-    return _with_alike_labels(parts, options.label_case, ", ".join(map(str, paths))) if is_joined else parts
+        if wanted.opinions and type(found.y[0]) is not type(parts[0].y[0]):
+            raise ValueError(f"{paths[0]} and {path} must hold one kind of opinions: both terms, or both categories.")
+    if len(parts) < 2 or not (wanted.labels or wanted.opinions):
+        return parts
+    make_alike = _with_alike_labels if wanted.labels else with_alike_polarities
+    return make_alike(parts, options.label_case, ", ".join(map(str, paths)))
 
 
 def _with_alike_labels(parts: list[Labelled], label_case: str | None, name: str) -> list[Labelled]:

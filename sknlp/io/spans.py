@@ -27,17 +27,16 @@ _Entry = tuple[int | str, str, Callable[[], Annotation | None]]
 
 
 def parse_spans(file: Examined, options: Options) -> Collector:
-    is_brat = file.description.format == "brat"
-    found = Collector(file.description, "" if is_brat else "record")
-    entries = _iter_brat(file, found) if is_brat else _iter_records(file, options, found)
-    all_confirmed = _collect(entries, found, options.offset_unit, options.skip_invalid)
-    _choose_readings(found)
-    if not all_confirmed:
-        found.settle_unannotated(options.unannotated, "entities")
+    found = Collector(file.description, "" if file.description.format == "brat" else "record")
+    collect_spans(iter_annotated(file, options, found), found, options)
     names = merge_spellings(Counter(span[2] for spans in found.y for span in spans), options.label_case, found.name)
     if any(label != name for label, name in names.items()):
         found.y = [sorted({(start, end, names[label]) for start, end, label in spans}) for spans in found.y]
     return found.finish(f"found no annotated text; entities belong under one of {SPAN_KEYS}. {EXPECTED_SPANS}")
+
+
+def iter_annotated(file: Examined, options: Options, found: Collector) -> Iterator[_Entry]:
+    return _iter_brat(file, found) if file.description.format == "brat" else _iter_records(file, options, found)
 
 
 def _iter_brat(file: Examined, found: Collector) -> Iterator[_Entry]:
@@ -69,8 +68,8 @@ def _iter_records(file: Examined, options: Options, found: Collector) -> Iterato
             yield number, text_of(description, number, row), partial(annotation_of, record, text_key)
 
 
-def _collect(entries: Iterator[_Entry], found: Collector, offset_unit: str | None, skip_invalid: bool) -> bool:
-    """Add each text with its spans, or its readings. Tell whether the tool confirms that all were annotated."""
+def collect_spans(entries: Iterator[_Entry], found: Collector, options: Options) -> None:
+    """Add each text with its spans, as indices of the string."""
     all_confirmed = True
     for number, text, find_annotation in entries:
         try:
@@ -78,17 +77,18 @@ def _collect(entries: Iterator[_Entry], found: Collector, offset_unit: str | Non
             if annotation is None:
                 found.skip(number, "without a text or an annotation")
                 continue
-            found.add(
-                number, text, read_marks(text, annotation.marks, [offset_unit] if offset_unit else annotation.units)
-            )
+            units = [options.offset_unit] if options.offset_unit else annotation.units
+            found.add(number, text, read_marks(text, annotation.marks, units))
             all_confirmed &= annotation.is_confirmed
         except InvalidSpan as problem:
-            if not skip_invalid:
+            if not options.skip_invalid:
                 raise ValueError(
                     f"{found.place(number)}: {problem}. Correct it, or pass skip_invalid=True to leave such texts out."
                 ) from None
             found.skip(number, "with an invalid span")
-    return all_confirmed
+    _choose_readings(found)
+    if not all_confirmed:
+        found.settle_unannotated(options.unannotated, "entities")
 
 
 def _choose_readings(found: Collector) -> None:

@@ -74,12 +74,13 @@ def text_of(description: Description, number: int, row: Row) -> str:
                 f"{description.place(number)}: expected one text in {description.columns[column]!r}, got {cell!r:.60}. "
                 "Choose another column with text_column=."
             )
-        texts.append(_as_written(description, cell if type(cell) is str else as_text(cell)))
+        texts.append(as_written(description, cell if type(cell) is str else as_text(cell)))
     return texts[0] if len(texts) == 1 else "\n".join(filter(str.strip, texts))
 
 
-def _as_written(description: Description, cell: Any) -> Any:
-    return cell[1:] if description.tool == "sknlp" and cell and cell[0] == "'" and FORMULA.match(cell) else cell
+def as_written(description: Description, cell: Any) -> Any:
+    is_guarded = description.tool == "sknlp" and isinstance(cell, str) and cell[:1] == "'" and FORMULA.match(cell)
+    return cell[1:] if is_guarded else cell
 
 
 def _data_in_titles(description: Description, titles: list[tuple[int, Row]], options: Options) -> list[int]:
@@ -95,11 +96,16 @@ def _data_in_titles(description: Description, titles: list[tuple[int, Row]], opt
     return found
 
 
+def rows_below_header(file: Examined, options: Options, found: Collector) -> Iterator[tuple[int, Row]]:
+    titles = list(islice(file.content, file.description.n_header_rows))[:-1]
+    for number in _data_in_titles(file.description, titles, options):
+        found.skip(number, "above the header")
+    return file.content
+
+
 def parse_classes(file: Examined, options: Options) -> Collector:
     description, found = file.description, Collector(file.description, "row", (_NO_TEXT, _NO_LABEL))
-    for number in _data_in_titles(description, list(islice(file.content, description.n_header_rows))[:-1], options):
-        found.skip(number, "above the header")
-    entries = list(_iter_entries(description, file.content, found))
+    entries = list(_iter_entries(description, rows_below_header(file, options, found), found))
     classes = _collect(entries, description, options, found)
     if found.y and isinstance(found.y[0], list) and description.tool != "Label Studio":
         found.settle_unannotated(options.unannotated, "labels")
@@ -140,7 +146,7 @@ def _iter_entries(description: Description, rows: Iterator[tuple[int, Row]], fou
         else:
             key = cell if isinstance(cell, str) else f"\0{cell!r}"
             if key not in parsed:
-                parsed[key] = parse_labels(_as_written(description, cell), description, number)
+                parsed[key] = parse_labels(as_written(description, cell), description, number)
             yield number, text, parsed[key]
 
 

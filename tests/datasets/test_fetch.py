@@ -83,6 +83,16 @@ def test_a_changed_file_is_reported_and_kept(server, home):
     assert server.requests == []
 
 
+def test_each_kind_of_mams_comes_from_its_own_folder(server, home):
+    for kind in "terms", "categories":
+        with pytest.raises(OSError, match="checksum"):
+            fetch.fetch_mams("dev", kind=kind, data_home=home)
+    assert [path.rpartition("/data/")[2] for path in server.requests] == [
+        "MAMS-ATSA/raw/val.xml",
+        "MAMS-ACSA/raw/val.xml",
+    ]
+
+
 def test_unknown_options_are_refused():
     with pytest.raises(ValueError, match=r"\('train', 'test'\), got 'dev'"):
         fetch.fetch_banking77("dev")
@@ -107,6 +117,9 @@ def test_unknown_options_are_refused():
         ("goemotions", {}, 43410),
         ("goemotions", {"subset": "dev"}, 5426),
         ("goemotions", {"subset": "test"}, 5427),
+        ("mams", {}, 3149),
+        ("mams", {"subset": "dev"}, 400),
+        ("mams", {"subset": "test", "kind": "terms"}, 500),
         ("resume", {}, 3821),
         ("resume", {"subset": "dev"}, 463),
         ("resume", {"subset": "test"}, 477),

@@ -1,0 +1,118 @@
+"""Working out how a file holds opinions: under one key, as spans, in a row for each aspect, or in a column for each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sknlp.io import exports
+from sknlp.io.description import Description, Options
+from sknlp.io.headers import (
+    GAP,
+    LABEL_NAMES,
+    Row,
+    filled_cells,
+    find_usual,
+    is_bookkeeping,
+    locate,
+    names_labels,
+    only_column,
+)
+from sknlp.io.records import Record
+
+# What people write where a text does not speak of an aspect.
+UNMENTIONED = re.compile(r"[-–—/]|na|none|not mentioned|未提及|无|無", re.IGNORECASE)
+
+_ASPECT_NAMES = {
+    "categories": ("aspectcategory aspect 方面", "category subject topic attribute 主题 主題 属性 屬性 维度 維度"),
+    "terms": ("aspectterm term 方面词 方面詞", "target 评价对象 評價對象"),
+}
+_OFFSET_NAMES = ("from start begin startoffset", "to end endoffset")
+_POLARITY = re.compile(
+    r"(very )?(pos(itive)?|neg(ative)?|neu(tral)?|good|bad)|mixed|conflict|[正负負][面向]|中[性立]|[好中差][评評]?"
+    r"|[积積消][极極]|一般|不?[满滿]意",
+    re.IGNORECASE,
+)
+_RATING = re.compile(r"'?[+-]?(\d|10)([.,][05])?")
+
+
+def listed_kind(records: Sequence[Record]) -> str | None:
+    """The kind of opinions that the records hold under the key "opinions", if they do."""
+    forms = (type(record["opinions"]) for record in records if record.get("opinions"))
+    return next(("terms" if form is list else "categories" for form in forms if form in (list, dict)), None)
+
+
+def settle_kind(name: str, kinds: Sequence[str], kind: str | None) -> str:
+    """Choose among the kinds of opinions that a file holds."""
+    if kind is None and len(kinds) > 1:
+        raise ValueError(f"{name} holds both terms and categories. Pass kind='terms' or kind='categories'.")
+    if kind not in (None, *kinds):
+        raise ValueError(f"{name} holds {kinds[0]}, not {kind}. Pass kind={kinds[0]!r}.")
+    return kind or kinds[0]
+
+
+def with_opinions(file: Description, rows: Sequence[Row], records: Sequence[Record], options: Options) -> Description:
+    """With the kind of opinions, and the columns of their aspects and polarities."""
+    names = file.fields
+    if not options.labels and options.aspect_column is None:
+        if kind := listed_kind(records):
+            kind = settle_kind(file.name, [kind], options.kind)
+            return replace(file, holds=kind, label_columns=[names.index("opinions")], lists_opinions=True)
+        if any(map(exports.holds_spans, records)):
+            return replace(file, holds=settle_kind(file.name, ["terms"], options.kind))
+    chosen = [locate(names, wanted, "label", file.name) for wanted in options.labels]
+    offsets = [index for group in _OFFSET_NAMES for index in find_usual(names, [group])[:1]]
+    offsets = offsets if len(offsets) == 2 else []
+    taken = {*file.text_columns, *offsets}
+    others = [i for i, name in enumerate(names) if i not in taken and name != "" and not is_bookkeeping(name)]
+    cells = {i: [cell for cell in filled_cells(rows, i) if not _is_gap(cell)] for i in others}
+    worded = _worded(cells)
+    rated = [i for i in others if cells[i] and all(map(_RATING.fullmatch, cells[i]))]
+    fitting = chosen or worded or rated
+
+    is_wide = len(chosen or [i for i in fitting if not names_labels(names[i])]) > 1 and options.aspect_column is None
+    if not is_wide and (long := _with_aspect_column(file, offsets, options)):
+        named = [i for i in others if names_labels(names[i]) and i not in long.aspect_columns]
+        found = chosen or [i for i in named if i in fitting] or named
+        return replace(long, label_columns=[only_column(found, names, "label", None, file.name)])
+    # A column such as "stars" or "sentiment" is about the whole text.
+    aspects = chosen or [i for i in fitting if not find_usual([names[i]], LABEL_NAMES)]
+    # Small numbers may as well count guests or votes, so they are trusted only where the table holds nothing else.
+    is_sure = chosen or worded or all(i in rated or not cells[i] for i in others)
+    if not (aspects and is_sure and isinstance(names[0], str)):
+        raise ValueError(
+            f"{file.name}: cannot tell which of {list(names[:40])} hold opinions. If each aspect has a column, name "
+            "them all with label_column=. If each has a row, name the aspects' column with aspect_column= and the "
+            "polarities' with label_column=."
+        )
+    return replace(file, holds=settle_kind(file.name, ["categories"], options.kind), label_columns=aspects)
+
+
+def _worded(cells: dict[int, list[str]]) -> list[int]:
+    """The columns of which half is usual words for polarities, or words that stand beside those in another column."""
+
+    def mostly(words: set[str]) -> list[int]:
+        return [i for i, column in cells.items() if 2 * sum(cell in words for cell in column) >= len(column) > 0]
+
+    usual = {cell for column in cells.values() for cell in column if _POLARITY.fullmatch(cell)}
+    return mostly(usual.union(*(cells[i] for i in mostly(usual))))
+
+
+def _is_gap(cell: str) -> bool:
+    return bool(GAP.fullmatch(cell) or UNMENTIONED.fullmatch(cell))
+
+
+def _with_aspect_column(file: Description, offsets: list[int], options: Options) -> Description | None:
+    """None unless some column names each row's aspect."""
+    names = file.fields
+    found = {kind: own for kind, groups in _ASPECT_NAMES.items() if (own := find_usual(names, groups))}
+    if options.aspect_column is not None:
+        column = [locate(names, options.aspect_column, "aspect", file.name)]
+        found = {kind: own for kind, own in found.items() if own == column} or {"categories": column}
+    if not found:
+        return None
+    # A lone column, such as "aspect", holds terms if offsets stand beside it.
+    if len(found) == 1 and (options.kind or (offsets and not find_usual(names, _ASPECT_NAMES["terms"]))):
+        found = {options.kind or "terms": found.popitem()[1]}
+    kind = settle_kind(file.name, list(found), options.kind)
+    aspect = only_column(found[kind], names, "aspect", None, file.name)
+    return replace(file, holds=kind, aspect_columns=[aspect, *offsets] if kind == "terms" else [aspect])
