@@ -1,7 +1,7 @@
 """Working out how a file holds opinions: under one key, as spans, in a row for each aspect, or in a column for each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sknlp.io import exports
@@ -33,6 +33,7 @@ _POLARITY = re.compile(
     re.IGNORECASE,
 )
 _RATING = re.compile(r"'?[+-]?(\d|10)([.,][05])?")
+_MOST_POLARITIES = 5
 
 
 def listed_kind(records: Sequence[Record]) -> str | None:
@@ -66,7 +67,7 @@ def with_opinions(file: Description, rows: Sequence[Row], records: Sequence[Reco
     others = [i for i, name in enumerate(names) if i not in taken and name != "" and not is_bookkeeping(name)]
     cells = {i: [cell for cell in filled_cells(rows, i) if not _is_gap(cell)] for i in others}
     worded = _worded(cells)
-    rated = [i for i in others if cells[i] and all(map(_RATING.fullmatch, cells[i]))]
+    rated = [i for i in others if _is_half(cells[i], _RATING.fullmatch)]
     fitting = chosen or worded or rated
 
     is_wide = len(chosen or [i for i in fitting if not names_labels(names[i])]) > 1 and options.aspect_column is None
@@ -76,9 +77,7 @@ def with_opinions(file: Description, rows: Sequence[Row], records: Sequence[Reco
         return replace(long, label_columns=[only_column(found, names, "label", None, file.name)])
     # A column such as "stars" or "sentiment" is about the whole text.
     aspects = chosen or [i for i in fitting if not find_usual([names[i]], LABEL_NAMES)]
-    # Small numbers may as well count guests or votes, so they are trusted only where the table holds nothing else.
-    is_sure = chosen or worded or all(i in rated or not cells[i] for i in others)
-    if not (aspects and is_sure and isinstance(names[0], str)):
+    if not (chosen or (aspects and isinstance(names[0], str) and _are_all_aspects(aspects, cells, fitting, len(rows)))):
         raise ValueError(
             f"{file.name}: cannot tell which of {list(names[:40])} hold opinions. If each aspect has a column, name "
             "them all with label_column=. If each has a row, name the aspects' column with aspect_column= and the "
@@ -87,14 +86,25 @@ def with_opinions(file: Description, rows: Sequence[Row], records: Sequence[Reco
     return replace(file, holds=settle_kind(file.name, ["categories"], options.kind), label_columns=aspects)
 
 
+def _is_half(column: list[str], fits: Callable[[str], object]) -> bool:
+    """A slip of the pen must not cost a whole column."""
+    return 2 * sum(map(bool, map(fits, column))) >= len(column) > 0
+
+
 def _worded(cells: dict[int, list[str]]) -> list[int]:
-    """The columns of which half is usual words for polarities, or words that stand beside those in another column."""
+    """The columns of usual words for polarities, or of words that stand beside those in another column."""
+    words = {cell for column in cells.values() if _is_half(column, _POLARITY.fullmatch) for cell in column}
+    return [i for i, column in cells.items() if _is_half(column, words.__contains__)]
 
-    def mostly(words: set[str]) -> list[int]:
-        return [i for i, column in cells.items() if 2 * sum(cell in words for cell in column) >= len(column) > 0]
 
-    usual = {cell for column in cells.values() for cell in column if _POLARITY.fullmatch(cell)}
-    return mostly(usual.union(*(cells[i] for i in mostly(usual))))
+def _are_all_aspects(aspects: list[int], cells: dict[int, list[str]], fitting: list[int], n_rows: int) -> bool:
+    """Tell whether these columns are beyond doubt, and no other could be an aspect's too."""
+    others = [set(column) for i, column in cells.items() if column and i not in fitting]
+    if not any(_RATING.fullmatch(cell) for i in aspects for cell in cells[i][:1]):
+        return not any(len(values) <= _MOST_POLARITIES and any(map(_POLARITY.fullmatch, values)) for values in others)
+    # Small numbers may as well count guests or votes. Among other columns, an aspect shows itself by its empty cells.
+    is_clean = all(_RATING.fullmatch(cell) for i in aspects for cell in cells[i])
+    return is_clean and (not others or all(len(cells[i]) < n_rows for i in aspects))
 
 
 def _is_gap(cell: str) -> bool:

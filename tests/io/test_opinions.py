@@ -49,6 +49,7 @@ def test_a_file_with_both_kinds_asks(write, content):
             CATEGORIES,
         ),
         ("text;food;service\n{0};5.0;1\n{1}\n", [{"food": 5, "service": 1}, {}]),
+        ("text;shop;stars;food\n{0};Soho;3;5\n{1};Soho;4;\n", [{"food": 5}, {}]),
         ("text;food;service\n{0};good;awful\n{1};awful;\n", [{"food": "good", "service": "awful"}, {"food": "awful"}]),
         ("评论;口味;服务\n{0};好评;差评\n{1};未提及;\n", [{"口味": "好评", "服务": "差评"}, {}]),
         ("text;term;polarity\n{0};staff;negative\n{0};soup;positive\n{1};;\n", TERMS),
@@ -116,6 +117,11 @@ def test_an_ambiguous_table_asks(write, content, question, options, y):
 def test_errors_name_the_cause(write, content, kind, problem):
     with pytest.raises(ValueError, match=problem):
         read_opinions(write(content), kind)
+
+
+def test_a_column_of_mostly_other_words_is_not_dropped_silently(write):
+    with pytest.raises(ValueError, match="name them all with label_column="):
+        read_opinions(write("text,food,price\nA,tasty,bad\nB,tasty,\nC,good,\n"))
 
 
 def test_texts_that_are_left_out_are_counted(write):
