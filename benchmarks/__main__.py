@@ -5,7 +5,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import classes, compare, cost, distillation, interfaces, labels, presets, raw, speed, vectors
+from benchmarks import classes, compare, cost, distillation, interfaces, labels, own, presets, raw, speed, vectors
 from benchmarks.keeping import keep_encodings
 
 SECTIONS = {
@@ -15,6 +15,7 @@ SECTIONS = {
     "raw": raw.run,
     "classes": classes.run,
     "labels": labels.run,
+    "own": own.run,
     "presets": presets.run,
     "cost": cost.run,
     "interfaces": interfaces.run,

@@ -60,6 +60,11 @@ def load(name):
     )
 
 
+def tagged_news(file):
+    """A CoNLL-2003 file whose tokens are tuples of a word, its part of speech and its chunk tag."""
+    return _iob2(*read_conll(local(f"conll2003/eng.{file}"), feature_columns=[1, 2]))
+
+
 def sample(X, y, size, seed=0):
     """`size` random rows with their labels, and the other rows."""
     order = random.Random(seed).sample(range(len(X)), len(X))

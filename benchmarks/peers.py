@@ -19,7 +19,13 @@ def shape(token):
 
 
 def crf_features(tokens):
-    """Words and shapes two tokens each way, both bigrams, and affixes."""
+    """Words and shapes two tokens each way, both bigrams, and affixes. A tuple's own features count two each way."""
+    if tokens and not isinstance(tokens[0], str):
+        sentence = crf_features([token[0] for token in tokens])
+        for centre, features in enumerate(sentence):
+            for place in range(max(centre - 2, 0), min(centre + 3, len(tokens))):
+                features += [f"o{column},{place - centre}={value}" for column, value in enumerate(tokens[place][1:])]
+        return sentence
     words = ["<s>"] * 2 + [token.lower() for token in tokens] + ["</s>"] * 2
     shapes = [""] * 2 + [shape(token) for token in tokens] + [""] * 2
     sentence = []

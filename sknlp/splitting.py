@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sknlp.base.inputs import words_of
 from sknlp.text.folding import fold
 from sknlp.text.plain import respelled
 
@@ -21,7 +22,7 @@ _TELLING_LENGTH = 12
 
 def text_key(row: str | Sequence[str]) -> str:
     """What equal texts share, whatever their case, width, script, spaces or cutting into tokens."""
-    return "".join(fold(respelled(row if isinstance(row, str) else "".join(row))).split())
+    return "".join(fold(respelled(row if isinstance(row, str) else "".join(words_of([row])[0]))).split())
 
 
 class Lineup(NamedTuple):
@@ -68,18 +69,18 @@ def splits(X: list, y: list, n_folds: int, seed: int | None, spare_lone_texts: b
 def without_sentences_of(held_out: list, rows: list) -> list:
     """`rows` less what they share with the held-out ones: whole rows, and the sentences of longer texts."""
 
-    def words_of(row: str | Sequence[str]) -> str:
+    def letters_of(row: str | Sequence[str]) -> str:
         return "".join(filter(str.isalnum, text_key(row)))
 
-    wholes = set(map(words_of, held_out))
-    sentences = {words_of(sentence) for row in held_out for sentence in _sentences(row)}
+    wholes = set(map(letters_of, held_out))
+    sentences = {letters_of(sentence) for row in held_out for sentence in _sentences(row)}
     telling = defaultdict(list)
     for key in sentences:
         if len(key) >= _TELLING_LENGTH:
             telling[key[:_TELLING_LENGTH]].append(key)
 
     def is_held_out(sentence: str) -> bool:
-        key = words_of(sentence)
+        key = letters_of(sentence)
         found = (telling.get(key[start : start + _TELLING_LENGTH], ()) for start in range(len(key)))
         return (bool(key) and key in wholes) or any(other in key for others in found for other in others)
 
@@ -87,7 +88,7 @@ def without_sentences_of(held_out: list, rows: list) -> list:
         kept = "".join(filterfalse(is_held_out, _sentences(row)))
         return kept if isinstance(row, str) else row if kept == " ".join(row) else []
 
-    rests = (rest(row) for row in rows if words_of(row) not in wholes)
+    rests = (rest(row) for row in rows if letters_of(row) not in wholes)
     return [row for row in rests if "".join(row).strip()]
 
 

@@ -59,6 +59,49 @@ def refuse(rows: list, name: str = "X") -> NoReturn:
     raise ValueError(f"{name} must hold strings or lists of strings.")
 
 
+def _is_tuple(token: Any) -> bool:
+    return isinstance(token, tuple | list) and len(token) > 0
+
+
+def has_own_features(rows: Iterable) -> bool:
+    """Whether the tokens are tuples of a word and the user's own features of it. The first token tells."""
+    return _is_tuple(next((row[0] for row in rows if len(row)), None))
+
+
+def words_of(rows: Sequence) -> Any:
+    """The rows with each tuple replaced by its word. Other rows come back as they are."""
+    if not has_own_features(rows):
+        return rows
+    width = next(len(row[0]) for row in rows if len(row))
+    for number, row in enumerate(rows):
+        for position, token in enumerate(row):
+            if not (_is_tuple(token) and len(token) == width and isinstance(token[0], str)):
+                raise ValueError(
+                    f"Token {position} in row {number} of X is {token!r:.60}, but a word and {width - 1} feature(s) "
+                    "are expected, as the first token has."
+                )
+    return [[token[0] for token in row] for row in rows]
+
+
+def column_of(X: Any, column: str | Sequence[str] | None) -> Any:
+    """A data frame's column, or its columns with a line for each. An empty cell is no text. Other `X` stays as is."""
+    if column is None or not hasattr(X, "columns"):
+        return X
+    names = list(column) if isinstance(column, list | tuple) else [column]
+    if not names or any(list(X.columns).count(name) != 1 for name in names):
+        raise ValueError(f"column={column!r} must name one or several columns of X, which has {list(X.columns)}.")
+    if len(names) == 1:
+        return _cells(X[names[0]])
+    columns = [as_texts(_cells(X[name]), f"the column {name!r}") for name in names]
+    return ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+
+
+def _cells(series: Any) -> list:
+    """Of pandas or of polars."""
+    gaps = series.isna() if hasattr(series, "isna") else series.is_null()
+    return ["" if is_gap else cell for cell, is_gap in zip(series.to_list(), gaps.to_list(), strict=True)]
+
+
 def refuse_columns(columns: object, name: str = "X") -> NoReturn:
     raise ValueError(f"{name} has the columns {columns}, but one is expected: select it. Give tokens as lists.")
 

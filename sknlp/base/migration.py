@@ -143,7 +143,13 @@ def _tagger_from_2(state: State) -> None:
         state["habits_"] = {"edge_symbols": None, "in_addresses": types if state.pop("tags_addresses_") else []}
 
 
+def _featurizer_from_2(state: State) -> None:
+    if state["_fitted"]:
+        state["n_own_features_"] = 0
+
+
 def _transformer_from_2(state: State) -> None:
+    state["column"] = None
     if state["_fitted"]:
         state["cuts_finely_"] = False
 
@@ -176,7 +182,7 @@ _STEPS: dict[int, dict[str, list[Callable[[State], None]]]] = {
         "WordVectors": [_word_vectors_from_1],
     },
     2: {
-        "WindowFeaturizer": [_transformer_from_2],
+        "WindowFeaturizer": [_transformer_from_2, _featurizer_from_2],
         "W2VSentenceVectorizer": [_transformer_from_2],
         "ContextualVectors": [_contextual_vectors_from_2],
         "NERTagger": [_network_from_2, _tagger_from_2],

@@ -72,7 +72,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _examples(self, inputs: Any, y: Any, sample_weight: Any) -> Examples:
         """The training data. Sets the attributes that follow from the labels alone."""
-        self.multilabel_, self.classes_, targets = read_labels(y, len(inputs))
+        self.multilabel_, self.classes_, targets = read_labels(y, _count_rows(inputs))
         weights = check_sample_weight(sample_weight, len(targets))
         examples = self._weighted(inputs, targets, weights)
         totals = _class_totals(examples.labels[examples.rows], examples.weights[examples.rows], len(self.classes_))
@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, Estimator):
         self.gains_ = np.ones_like(self.prior_)
         if self.multilabel_:
             self.threshold_, self.rivalry_ = np.full(len(self.classes_), 0.5), 0.0
-        self.n_samples_ = len(inputs)
+        self.n_samples_ = _count_rows(inputs)
         return examples
 
     def _outputs(self) -> np.ndarray:
@@ -99,9 +99,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _held_out(self, inputs: Any, y_val: Any) -> Examples:
         """The validation data, without the classes that training lacks."""
-        if not len(inputs):
+        if not _count_rows(inputs):
             raise ValueError("X_val is empty.")
-        targets = self._targets(y_val, len(inputs), "y_val")[0]
+        targets = self._targets(y_val, _count_rows(inputs), "y_val")[0]
         is_known = np.ones(len(targets)) if self.multilabel_ else (targets >= 0).astype(float)
         if not (targets.any() if self.multilabel_ else is_known.any()):
             raise ValueError(f"y_val has none of the classes in y, which are {self.classes_.tolist()}.")
@@ -273,6 +273,11 @@ class Classifier(ClassifierMixin, Estimator):
         # The labels that training never saw are wanted too.
         tally = tally._replace(wanted=np.array(given.nonzero()))
         return tally.f1(weights=check_sample_weight(sample_weight, len(chosen)))
+
+
+def _count_rows(inputs: Any) -> int:
+    """A sparse matrix has no length."""
+    return inputs.shape[0] if hasattr(inputs, "shape") else len(inputs)
 
 
 def _class_totals(targets: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:

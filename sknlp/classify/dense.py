@@ -1,10 +1,12 @@
-"""The classifier for dense features."""
+"""The classifier for matrices of features."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from sknlp.base.parameters import FLAG, private_generator
@@ -29,7 +31,7 @@ _LEAST_SPREAD = 1e-7
 @public
 @with_shared_parameters
 class SentimentClassifier(Classifier):
-    """A feed-forward classifier on any dense matrix, such as `W2VSentenceVectorizer`'s.
+    """A feed-forward classifier on any matrix, dense or sparse, such as `W2VSentenceVectorizer`'s.
 
     With several labels a row, or with `class_weight`, it calibrates itself on `X_val` or on `validation_fraction`
     of the data.
@@ -38,7 +40,8 @@ class SentimentClassifier(Classifier):
     ----------
     hidden_sizes : tuple of int, default=(128,)
     standardize : bool, default=True
-        Give each column mean 0 and variance 1 first, so that columns of any scale can be mixed.
+        Give each column mean 0 and variance 1 first, so that columns of any scale can be mixed. The columns of a
+        sparse matrix are only scaled down to at most 1.
     {shared parameters}
     multilabel_, threshold_
         As in `WindowClassifier`.
@@ -95,6 +98,11 @@ class SentimentClassifier(Classifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     @whole_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Train on `(n_samples, n_features)` numbers and their labels."""
@@ -104,9 +112,7 @@ class SentimentClassifier(Classifier):
         dev = None if X_val is None else self._held_out(self._matrix(X_val), y_val)
         design = DenseDesign(**trainer.layers(), n_inputs=self.n_features_in_, n_outputs=len(self.prior_))
         if self.standardize:
-            seen = examples.inputs[examples.rows]
-            center, spread = seen.mean(axis=0, dtype=np.float64), seen.std(axis=0, dtype=np.float64)
-            scale = np.where(spread > _LEAST_SPREAD, spread, 1)
+            center, scale = _center_and_scale(examples.inputs[examples.rows])
             design = replace(design, center=center.astype(np.float32), scale=scale.astype(np.float32))
         # A threshold needs held-out scores, and so does a class weight: a network that fits every row ignores it.
         calibrates = bool(self.multilabel_) or self.class_weight is not None
@@ -126,6 +132,8 @@ class SentimentClassifier(Classifier):
 
     def _blank_logits(self, train: Examples) -> np.ndarray | None:
         """The answer for a row of zeros, if that stands for a text with no known word, and is no ordinary point."""
+        if issparse(train.inputs):
+            return None
         rows = train.inputs[train.rows]
         filled = rows.any(axis=1)
         are_vectors = rows.shape[1] >= _NARROWEST_VECTORS and rows[filled].all(axis=1).sum() > len(rows) / 2
@@ -137,19 +145,20 @@ class SentimentClassifier(Classifier):
         own = weight / (weight + _PRIOR_ROWS)
         return blanks.logits_of((1 - own) * shares + own * blanks.shares())
 
-    def _matrix(self, X: Any, reset: bool = False) -> np.ndarray:
+    def _matrix(self, X: Any, reset: bool = False) -> Any:
         if isinstance(X, FeatureBatch):
-            raise ValueError("SentimentClassifier needs a dense matrix. Behind WindowFeaturizer, use WindowClassifier.")
-        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+            raise ValueError("SentimentClassifier needs a matrix. Behind WindowFeaturizer, use WindowClassifier.")
+        matrix = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+        return matrix.sorted_indices() if issparse(matrix) else matrix
 
     def _network_scores(self, matrix: np.ndarray) -> np.ndarray:
         return self._derive("network", lambda: dense_network(DenseDesign(**self.architecture_), self.weights_))(matrix)
 
     def _logits(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         matrix = self._matrix(X)
-        logits, trust = self._network_scores(matrix) * self.gains_ + self.offsets_, np.ones(len(matrix))
+        logits, trust = self._network_scores(matrix) * self.gains_ + self.offsets_, np.ones(matrix.shape[0])
         if self.blank_logits_ is not None:
-            is_blank = ~matrix.any(axis=1)
+            is_blank = np.ravel((matrix != 0).sum(axis=1)) == 0
             logits[is_blank], trust[is_blank] = self.blank_logits_, 0
         return logits, trust
 
@@ -157,3 +166,11 @@ class SentimentClassifier(Classifier):
         n_inputs = self.architecture_["n_inputs"]
         blank = {} if self.blank_logits_ is None else {"blank_logits_": Array(self.prior_.shape)}
         return {**super()._shapes(), **blank, "n_features_in_": Array((), np.integer, n_inputs, n_inputs)}
+
+
+def _center_and_scale(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+    if issparse(matrix):
+        # By its spread, a rare word's column would be blown up until it drowned the others.
+        return np.zeros(matrix.shape[1]), np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1)
+    spread = matrix.std(axis=0, dtype=np.float64)
+    return matrix.mean(axis=0, dtype=np.float64), np.where(spread > _LEAST_SPREAD, spread, 1)

@@ -11,6 +11,7 @@ from sknlp.vectors import WordVectors, is_keyed_vectors, source_stamp
 
 class TextTransformer(TransformerMixin, Estimator):
     vectors: Any
+    column: str | list[str] | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sknlp.base.inputs import as_texts
+from sknlp.base.inputs import as_texts, column_of
 from sknlp.base.parameters import COUNT, SEED, check_parameters, private_generator
 from sknlp.base.state import public, whole_fit
 from sknlp.features.base import TextTransformer
@@ -43,6 +43,8 @@ class W2VSentenceVectorizer(TextTransformer):
     epochs : int or "auto", default="auto"
         `"auto"` gives small corpora more passes.
     random_state : int, RandomState or None, default=None
+    column : str or list of str, default=None
+        Where `X` is a pandas or polars DataFrame, the name of the column to read, or of several to join.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ class W2VSentenceVectorizer(TextTransformer):
         min_count: int = 1,
         epochs: int | str = "auto",
         random_state: Any = None,
+        column: str | list[str] | None = None,
     ) -> None:
         self.vectors = vectors
         self.vector_size = vector_size
@@ -76,12 +79,13 @@ class W2VSentenceVectorizer(TextTransformer):
         self.min_count = min_count
         self.epochs = epochs
         self.random_state = random_state
+        self.column = column
 
     @whole_fit
     def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
         """Train word2vec on the texts `X` and on any `unlabelled` ones, unless `vectors` is given."""
         check_parameters(self, _RULES)
-        texts = as_texts(X) + ([] if unlabelled is None else as_texts(unlabelled, "unlabelled"))
+        texts = self._texts(X) + ([] if unlabelled is None else self._texts(unlabelled, "unlabelled"))
         if unlabelled is not None and self.vectors is not None:
             raise ValueError("unlabelled texts are for training word2vec, but vectors are given: drop one.")
         self.needs_a_word_ = self.cuts_finely_ = True
@@ -91,8 +95,11 @@ class W2VSentenceVectorizer(TextTransformer):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, unlabelled: Any = None) -> np.ndarray:
-        texts = as_texts(X)
+        texts = self._texts(X)
         return self.fit(texts, unlabelled=unlabelled)._means(texts)
+
+    def _texts(self, X: Any, name: str = "X") -> list[str]:
+        return as_texts(column_of(X, self.column), name)
 
     def _documents(self, texts: list[str]) -> Documents:
         return Documents.of_texts(texts, self.cuts_finely_, self.tokenizer_.cut_words)
@@ -126,7 +133,7 @@ class W2VSentenceVectorizer(TextTransformer):
     def transform(self, X: Any) -> np.ndarray:
         """A float32 array of shape `(n_texts, vector_size)`."""
         self._check_fitted()
-        return self._means(as_texts(X))
+        return self._means(self._texts(X))
 
     def _means(self, texts: list[str]) -> np.ndarray:
         means = np.empty((len(texts), self.vectors_.vector_size), np.float32)

@@ -24,6 +24,7 @@ _SEGMENT_TAG_SEED = 20
 _SEGMENT_SEED = 21  # plus the place in the segment
 _ENTRY_END_SEED, _ENTRY_START_SEED, _ENTRY_INSIDE_SEED = 30, 31, 32
 _PROFILE_SEED = 40  # plus the profile
+_OWN_SEED = 100  # plus the feature's place in the tuple
 
 # The columns of a word's keys. Name profiles come last.
 _WORD, _SHAPE, _LONG_SHAPE, _TAG, _FIRST_AFFIX = range(5)
@@ -141,6 +142,16 @@ def context_keys(
     if lexicon is not None:
         _fill_segments(keys, documents.tokens, joins, lexicon, table)
         _fill_entries(keys, documents.tokens, bounds, lexicon, table)
+    return keys if documents.own_features is None else np.hstack([keys, own_keys(documents.own_features)])
+
+
+@kernel
+def own_keys(values: np.ndarray) -> np.ndarray:
+    """The keys of the user's own features, from those of their values. They come after a token's other keys."""
+    keys = np.empty_like(values)
+    for token in range(len(values)):
+        for column in range(values.shape[1]):
+            keys[token, column] = mix(_seed(_OWN_SEED + column), values[token, column])
     return keys
 
 

@@ -44,6 +44,7 @@ class Vocabulary:
     context_keys: np.ndarray
     window_size: int
     vectors: Embedder | None
+    n_own_features: int = 0
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,12 +1,13 @@
 """Token features for the window networks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sknlp.base.inputs import as_rows, holds_texts, is_table, refuse
+from sknlp.base.inputs import as_rows, column_of, holds_texts, is_table, refuse, words_of
 from sknlp.base.parameters import COUNT, Rule, check_parameters
 from sknlp.base.state import Array, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
@@ -51,7 +52,8 @@ class _Analysis(NamedTuple):
 class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn token lists or raw texts into windows of word features.
 
-    Raw text is read less its markup: by word, or by character in Chinese and other scripts without spaces.
+    Raw text is read less its markup: by word, or by character in Chinese and other scripts without spaces. A token
+    may be a tuple, such as `("Oslo", "PROPN", "bold")`: the word, and then your own features of it.
 
     Parameters
     ----------
@@ -68,11 +70,15 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         tokens, in an `EntityRecognizer`), `"lexicon"`, `"sentence"` (the mean of the sentence's tokens),
         `"ngrams"` and `"embedding"` (a contextual encoder's own embedding of the text). `"auto"` takes the last two
         when fitted on raw texts, and all but the last on tokens. Only `WindowClassifier` reads those two.
+    column : str or list of str, default=None
+        Where `X` is a pandas or polars DataFrame, the name of the column to read, or of several texts to join.
 
     Attributes
     ----------
     features_ : tuple of str
         The features in use.
+    n_own_features_ : int
+        How many features follow the word in each token.
     tokenizer_ : JiebaTokenizer
         A copy that holds the contents of its dictionaries.
     vectors_ : WordVectors, ContextualVectors or None
@@ -89,19 +95,22 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         vectors: Any = None,
         tokenizer: JiebaTokenizer | None = None,
         features: str | tuple[str, ...] = "auto",
+        *,
+        column: str | list[str] | None = None,
     ) -> None:
         self.window_size = window_size
         self.vectors = vectors
         self.tokenizer = tokenizer
         self.features = features
+        self.column = column
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary of `X`, a list of token lists or of texts."""
-        self._fit(*_as_input(X))
+        self._fit(*_as_input(X, self.column))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> FeatureBatch:
-        X, form = _as_input(X)
+        X, form = _as_input(X, self.column)
         analyses = self._fit(X, form)
         parts = (self._look_up(analysis, form, len(analyses) == 1) for analysis in analyses)
         return self._assemble(X, form, parts, len(analyses), merge_words=True)
@@ -109,7 +118,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
     def transform(self, X: Any) -> FeatureBatch:
         """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
         self._check_fitted()
-        X, form = _as_input(X)
+        X, form = _as_input(X, self.column)
         ranges = _ranges(X)
         join = self._join_into_words if self.unit_ == "word" else None
 
@@ -142,6 +151,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         from_text = form == "texts"
         self.cuts_finely_ = True
         parts = [self._part(X, range_, form) for range_ in _ranges(X)]
+        self.n_own_features_ = max(part.n_own_features for part in parts)
         self.tokenizer_ = loaded_copy(self.tokenizer)
         self.vectors_ = resolve(self.vectors)
         self.unit_ = cutting.unit_of(parts)
@@ -174,7 +184,9 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         self.layout_ = vocabulary.layout._asdict()
 
     def _new_vocabulary(self, window_size: int) -> Vocabulary:
-        return Vocabulary(self.features_, self.word_keys_, self.context_keys_, window_size, self.vectors_)
+        return Vocabulary(
+            self.features_, self.word_keys_, self.context_keys_, window_size, self.vectors_, self.n_own_features_
+        )
 
     @property
     def _vocabulary(self) -> Vocabulary:
@@ -206,13 +218,23 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
                 Documents.of_texts(rows, self.cuts_finely_, join) if form == "texts" else Documents.of_token_lists(rows)
             )
         except TypeError:
-            refuse(X)
+            refuse(words_of(X))
+        except ValueError:
+            words_of(X)  # Its error counts the rows of all parts.
+            raise
 
     def _join_into_words(self, pieces: Strings, bounds: np.ndarray) -> tuple[Strings, np.ndarray]:
         return merge(pieces, bounds, self.corpus_joins(pieces))
 
     def _analyse(self, documents: Documents) -> _Analysis:
         tokens, features = documents.tokens, self.features_
+        if documents.n_own_features != self.n_own_features_:
+            if len(tokens.starts):
+                raise ValueError(
+                    f"This featurizer takes tokens of a word and {self.n_own_features_} feature(s) of your own, but "
+                    f"X has {documents.n_own_features}. Give every token as in training; raw text has no such features."
+                )
+            documents = replace(documents, own_features=np.zeros((0, self.n_own_features_), np.int64))
         words, token_words = documents.distinct
         chinese, is_lexical = has_han(tokens.codes, character_table()), "lexicon" in features
         # Tokens that are whole words need no segmenting.
@@ -265,11 +287,11 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         return batch
 
 
-def _as_input(X: Any) -> tuple[list | Documents, str]:
+def _as_input(X: Any, column: str | list[str] | None) -> tuple[list | Documents, str]:
     """The rows, and their form."""
     if isinstance(X, Documents):
         return X, "tokens"
-    rows = as_rows(X)
+    rows = as_rows(column_of(X, column))
     return rows, "texts" if rows and holds_texts(rows) else "table" if is_table(X) else "tokens"
 
 

@@ -9,8 +9,8 @@ from sknlp.io.description import Description, Examined, Options
 from sknlp.io.labelled import Collector
 from sknlp.io.layout import BOUNDARY, METADATA, ColumnLayout, split
 
-# The line or record that a sentence starts at, its tokens and its tags.
-_Sentence = tuple[int, list[str], list[Any]]
+# The line or record that a sentence starts at, and its columns: the words, any features, and the tags.
+_Sentence = tuple[int, list[list]]
 
 _CONLLU_WIDTH = 10
 
@@ -28,48 +28,56 @@ def parse_tags(file: Examined, options: Options) -> Collector:
     return found.finish("found no sentences.")
 
 
-def iter_sentences(file: Examined) -> Iterator[_Sentence]:
-    """Yield the sentences as they arrive. Where no tags are wanted, the tokens stand in for them."""
+def iter_sentences(file: Examined) -> Iterator[tuple[int, list, list]]:
+    """Yield each sentence's place, tokens and tags as they arrive. Where no tags are wanted, words stand for them."""
     description, content, layout = file
+    columns = [*description.text_columns, *description.feature_columns]
+    columns += description.label_columns or description.text_columns
     if layout is None:
-        yield from (_from_numbered_rows if description.delimiter else _from_lists)(description, content)
-        return
-    unfinished, line_number = "", 1
-    for block in chain(content, ["\n\n"]):
-        text, gap, unfinished = (unfinished + block).rpartition("\n\n")
-        yield from _parse(text, description.name, layout, line_number)
-        line_number += text.count("\n") + len(gap)
+        sentences = (_from_numbered_rows if description.delimiter else _from_lists)(description, content, columns)
+    else:
+        sentences = _from_blocks(content, description.name, layout, columns)
+    for number, cells in sentences:
+        yield number, list(zip(*cells[:-1], strict=True)) if description.feature_columns else cells[0], cells[-1]
 
 
-def _from_lists(description: Description, rows: Iterator) -> Iterator[_Sentence]:
+def _from_lists(description: Description, rows: Iterator, columns: list[int]) -> Iterator[_Sentence]:
     for number, row in rows:
         if not row.record:
             continue
-        columns = [*description.text_columns, *description.label_columns]
-        tokens, tags = row[columns[0]], row[columns[-1]]
-        if not (type(tokens) is type(tags) is list and set(map(type, tokens)) <= {str}):
-            keys = [description.columns[column] for column in columns]
+        cells, keys = [row[column] for column in columns], [description.columns[column] for column in columns]
+        if set(map(type, cells)) != {list} or not set(map(type, cells[0])) <= {str}:
             raise ValueError(f"{description.place(number)}: expected lists of strings under {keys}, got {row!r:.80}.")
-        if len(tokens) != len(tags):
-            raise ValueError(f"{description.place(number)}: {len(tokens)} tokens but {len(tags)} tags.")
-        yield number, tokens, tags
+        for key, values in zip(keys, cells, strict=True):
+            if len(values) != len(cells[0]):
+                raise ValueError(
+                    f"{description.place(number)}: {len(cells[0])} tokens but {len(values)} tags in {key!r}."
+                )
+        yield number, cells
 
 
-def _from_numbered_rows(description: Description, rows: Iterator) -> Iterator[_Sentence]:
+def _from_numbered_rows(description: Description, rows: Iterator, columns: list[int]) -> Iterator[_Sentence]:
     """A sentence's number may stand in each of its rows, or only in the first."""
-    sentence: _Sentence | None = None
-    columns, name = [*description.text_columns, *description.label_columns], None
+    sentence: list[list[str]] = []
+    start, name = 0, None
     for number, row in islice(rows, description.n_header_rows, None):
         if not any(row):
             continue
         if len(row) <= max(columns):
             raise ValueError(f"{description.place(number)}: too few cells in {row!r:.80}.")
-        if sentence is None or row[0] not in ("", name):
-            yield from [sentence] if sentence else []
-            sentence, name = (number, [], []), row[0]
-        sentence[1].append(row[columns[0]])
-        sentence[2].append(row[columns[-1]] or UNKNOWN_TAG)
-    yield from [sentence] if sentence else []
+        if not sentence or row[0] not in ("", name):
+            yield from _in_columns(start, sentence, columns)
+            sentence, start, name = [], number, row[0]
+        for column in description.label_columns:
+            row[column] = row[column] or UNKNOWN_TAG
+        sentence.append(row)
+    yield from _in_columns(start, sentence, columns)
+
+
+def _in_columns(start: int, rows: list[list[str]], columns: list[int]) -> Iterator[_Sentence]:
+    """Yield the sentence that the rows make, if there are any."""
+    if rows:
+        yield start, [[row[column] for row in rows] for column in columns]
 
 
 def _number_tags(tag_names: Sequence[str] | Mapping[Any, Any]) -> dict[str, str]:
@@ -98,17 +106,19 @@ def _name_tags(tags: list[Any], names: dict[str, str] | None, place: str) -> lis
     return named
 
 
-def _parse(text: str, name: str, layout: ColumnLayout, line_number: int = 1) -> Iterator[_Sentence]:
-    for block in text.split("\n\n"):
-        while block.startswith("# ") and METADATA.match((parts := block.partition("\n"))[0]) and parts[1]:
-            block, line_number = parts[2], line_number + 1
-        n_lines = block.count("\n") + 1
-        if cells := _split_regular(block, n_lines, layout):
-            step = layout.width + 1
-            yield line_number, cells[layout.token_column :: step], cells[layout.tag_column :: step]
-        else:
-            yield from _parse_lines(block, line_number, name, layout)
-        line_number += n_lines + 1
+def _from_blocks(blocks: Iterator[str], name: str, layout: ColumnLayout, columns: list[int]) -> Iterator[_Sentence]:
+    unfinished, line_number = "", 1
+    for block in chain(blocks, ["\n\n"]):
+        text, gap, unfinished = (unfinished + block).rpartition("\n\n")
+        for lines in text.split("\n\n") if gap else ():
+            while lines.startswith("# ") and METADATA.match((parts := lines.partition("\n"))[0]) and parts[1]:
+                lines, line_number = parts[2], line_number + 1
+            n_lines = lines.count("\n") + 1
+            if cells := _split_regular(lines, n_lines, layout):
+                yield line_number, [cells[column :: layout.width + 1] for column in columns]
+            else:
+                yield from _parse_lines(lines, line_number, name, layout, columns)
+            line_number += n_lines + 1
 
 
 def _split_regular(block: str, n_lines: int, layout: ColumnLayout) -> list[str]:
@@ -127,18 +137,18 @@ def _is_no_word(number: str, layout: ColumnLayout) -> bool:
     return layout.is_numbered and layout.width >= _CONLLU_WIDTH and not number.isdigit()
 
 
-def _parse_lines(block: str, first_line: int, name: str, layout: ColumnLayout) -> Iterator[_Sentence]:
-    tokens: list[str] = []
-    tags: list[str] = []
+def _parse_lines(
+    block: str, first_line: int, name: str, layout: ColumnLayout, columns: list[int]
+) -> Iterator[_Sentence]:
+    rows: list[list[str]] = []
     start = first_line
     for line_number, line in enumerate([*block.split("\n"), ""], first_line):
         if BOUNDARY.match(line):
-            if tokens:
-                yield start, tokens, tags
-                tokens, tags = [], []
+            yield from _in_columns(start, rows, columns)
+            rows = []
             continue
         cells = split(line, layout.separator)
-        if line.startswith("# ") and (METADATA.match(line) or (not tokens and _is_remark(cells, layout))):
+        if line.startswith("# ") and (METADATA.match(line) or (not rows and _is_remark(cells, layout))):
             continue
         if len(cells) != layout.width:
             cells = _repair(line, cells, layout)
@@ -151,9 +161,8 @@ def _parse_lines(block: str, first_line: int, name: str, layout: ColumnLayout) -
                 f"got {line[:80]!r}."
             )
         if not _is_no_word(cells[0], layout):
-            start = start if tokens else line_number
-            tokens.append(cells[layout.token_column])
-            tags.append(cells[layout.tag_column])
+            start = start if rows else line_number
+            rows.append(cells)
 
 
 def _repair(line: str, cells: list[str], layout: ColumnLayout) -> list[str]:

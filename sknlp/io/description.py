@@ -52,6 +52,7 @@ class Options:
     sheet: str | None = None
     token_column: Column | None = None
     tag_column: Column | None = None
+    feature_columns: Sequence[Column] | None = None
     tag_names: Sequence[str] | Mapping[Any, Any] | None = None
     offset_unit: str | None = None
     skip_invalid: bool = False
@@ -61,7 +62,7 @@ class Options:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise ValueError(f"{name} must be {', '.join(map(repr, choices))} or None, got {value!r}.")
-        for column in self.texts + self.labels + _listed(self.aspect_column):
+        for column in self.texts + self.labels + self.features + _listed(self.aspect_column):
             if not isinstance(column, str | Integral):
                 raise ValueError(f"A column is chosen by its name or position, got {column!r:.60}.")
         if self.multilabel and not isinstance(self.multilabel, str):
@@ -85,6 +86,10 @@ class Options:
     @property
     def labels(self) -> list:
         return _listed(self.label_column)
+
+    @property
+    def features(self) -> list:
+        return _listed(self.feature_columns)
 
 
 def _listed(columns: Any) -> list:
@@ -111,6 +116,8 @@ class Description:
     # Positions among those: of the texts or tokens, and of what is said of them.
     text_columns: Sequence[int] = ()
     label_columns: Sequence[int] = ()
+    # Of the user's own features of each token.
+    feature_columns: Sequence[int] = ()
     # In a table with a row for each opinion: its aspect, and then any start and end.
     aspect_columns: Sequence[int] = ()
     # Whether one cell holds all of a text's opinions.
@@ -137,7 +144,8 @@ class Description:
         facts += [
             f"{name} {getattr(self, name)!r}" for name in ("delimiter", "sheet", "multilabel") if getattr(self, name)
         ]
-        roles = [(unit, self.text_columns), (self.holds, self.aspect_columns or self.label_columns)]
+        roles = [(unit, self.text_columns), ("features", self.feature_columns)]
+        roles += [(self.holds, self.aspect_columns or self.label_columns)]
         for role, own in roles + [("polarities", self.label_columns)] * bool(self.aspect_columns):
             facts += [f"{role} in {' + '.join(repr(self.columns[i]) for i in own)}"] if own else []
         return f"{self.name}: {', '.join(filter(None, facts))}"

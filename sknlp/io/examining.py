@@ -15,7 +15,7 @@ from sknlp.io import brat, delimited, layout, semeval
 from sknlp.io.aspects import settle_kind
 from sknlp.io.contents import examine_records, examine_table
 from sknlp.io.description import Description, Examined, Options, Wanted
-from sknlp.io.headers import ColumnChoice, is_header_line
+from sknlp.io.headers import ColumnChoice, is_header_line, locate
 from sknlp.io.records import JSON_SUFFIXES, iter_parquet, iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, OpenFile, iter_blocks, iter_lines, open_source
 from sknlp.io.workbook import iter_sheet
@@ -38,12 +38,20 @@ def examined(path: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iter
     with open_source(path) as source:
         if source.is_parquet:
             description = Description(source.name, "parquet", unit="row")
-            yield examine_records(description, iter_parquet(source), wanted, options)
+            file = examine_records(description, iter_parquet(source), wanted, options)
         elif source.is_workbook and wanted.any_texts:
             sheet, rows = iter_sheet(source, options.sheet, ColumnChoice(options))
-            yield examine_table(Description(source.name, "workbook", sheet=sheet, unit="row"), rows, wanted, options)
+            file = examine_table(Description(source.name, "workbook", sheet=sheet, unit="row"), rows, wanted, options)
         else:
-            yield _of_text(source, wanted, options)
+            file = _of_text(source, wanted, options)
+        yield file._replace(description=_with_features(file.description, options)) if options.features else file
+
+
+def _with_features(file: Description, options: Options) -> Description:
+    features = [locate(file.columns, column, "feature", file.name) for column in options.features]
+    if file.holds not in ("tags", "tokens") or set(features) & set(file.label_columns):
+        raise ValueError(f"{file.name}: feature_columns= takes columns beside the tokens, and not that of their tags.")
+    return replace(file, feature_columns=features)
 
 
 def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:

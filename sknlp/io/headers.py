@@ -243,8 +243,8 @@ def _list(names: Row) -> str:
 def only_column(found: list[int], names: Row, role: str, wanted: Column | None, place: str) -> int:
     if len(found) == 1:
         return found[0]
-    problem = f"cannot tell which column holds the {role}s"
+    problem, option = f"cannot tell which column holds the {role}s", f"{role}_column{'s' * (role == 'feature')}"
     if wanted is not None:
-        problem = f"{role}_column={wanted!r} does not pick one column of its own"
+        problem = f"{option}={wanted!r} does not pick one column of its own"
     advice = " If something unusual separates the cells, name it with delimiter=." * (len(names) == 1 or 0 in names)
-    raise ValueError(f"{place}: {problem}. Found {_list(names)}; pass a name or position as {role}_column=.{advice}")
+    raise ValueError(f"{place}: {problem}. Found {_list(names)}; pass a name or position as {option}=.{advice}")

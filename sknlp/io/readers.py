@@ -40,6 +40,8 @@ def describe(path: StrPath, **options: Any) -> Description:
         Read opinions, of this kind.
     token_column, tag_column : int or str, optional
         Positions from 0, or from the end if negative; in records, keys.
+    feature_columns : list of int or str, optional
+        Likewise, further columns. Each token then comes as a tuple of the word and these.
     tag_names : list of str or dict, optional
         The tags that numbers stand for: a list in their order, or a dict such as ``id2label`` or ``label2id``.
     multilabel : str, optional
@@ -104,7 +106,7 @@ def read_table(path: StrPath, **options: Any) -> tuple[list[str], list]:
     return found.X, found.y
 
 
-def read_conll(path: StrPath, **options: Any) -> tuple[list[list[str]], list[list[Any]]]:
+def read_conll(path: StrPath, **options: Any) -> tuple[list[list[Any]], list[list[Any]]]:
     """Read token lists and their tags from a column file or from records. See `describe` for the options.
 
     Tags come as written. An unknown one, ``?`` or null, is None.
@@ -115,6 +117,9 @@ def read_conll(path: StrPath, **options: Any) -> tuple[list[list[str]], list[lis
     >>> _ = Path("news.conll").write_text("Ana B-PER\\nleft O\\n")
     >>> read_conll("news.conll")
     ([['Ana', 'left']], [['B-PER', 'O']])
+    >>> _ = Path("news.conll").write_text("Ana NNP B-PER\\nleft VBD O\\n")
+    >>> read_conll("news.conll", feature_columns=[1])[0]
+    [[('Ana', 'NNP'), ('left', 'VBD')]]
     """
     found = _read(path, Wanted(tags=True), Options(**options))[1]
     return found.X, found.y

@@ -22,6 +22,7 @@ from sknlp.entities.tags import spans_of
 from sknlp.models.base import LabelMap, Model, last_step
 from sknlp.models.classes import OneLabel, SeveralLabels
 from sknlp.models.entities import EntitiesInTexts, EntitiesInTokens
+from sknlp.models.frames import as_input
 from sknlp.models.hub_tagger import HubTagger
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.ner.tagger import NERTagger
@@ -94,11 +95,12 @@ def _form_of(estimator: Any, last: Any, sample: list) -> Form:
     tags = get_tags(last).classifier_tags if hasattr(last, "__sklearn_tags__") else None
     if not np.isscalar(estimator.classes_[0]):
         return "matrix"
-    return "matrix" if tags and tags.multi_label and len(estimator.predict(sample).shape) == 2 else False
+    return "matrix" if tags and tags.multi_label and len(estimator.predict(as_input(sample)).shape) == 2 else False
 
 
 def _classified_by(estimator: Any, classes: list, inputs: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """A pipeline's transformers run only once."""
+    inputs = as_input(inputs)
     while isinstance(estimator, Pipeline):
         inputs = estimator[:-1].transform(inputs) if len(estimator) > 1 else inputs
         estimator = unwrapped(estimator[-1])

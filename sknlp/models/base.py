@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from sknlp.base.inputs import holds_texts, take
 from sknlp.base.labelled import Labelled
 from sknlp.base.state import unwrapped
+from sknlp.models.frames import as_input
 from sknlp.scoring import Scores, Tally
 from sknlp.text.strings import as_sentences
 
@@ -157,6 +158,7 @@ class Model(ABC):
     def fit(cls, estimator: Any, X: list, y: Any, weights: Any = None, dev: Labelled | None = None) -> Any:
         """A fitted copy of `estimator`. One that takes no weights gets none."""
         estimator = last = cls.learner(clone(estimator))
+        X = as_input(X)
         prefix, options = "", {} if dev is None else {"X_val": dev.X, "y_val": dev.y}
         if isinstance(estimator, Pipeline):
             prefix, last = f"{estimator.steps[-1][0]}__", estimator[-1]

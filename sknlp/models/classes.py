@@ -21,6 +21,7 @@ from sknlp.classify.base import Classifier
 from sknlp.classify.explanation import explain
 from sknlp.classify.labels import Form, Labels, label_lists, read_labels
 from sknlp.models.base import DIGITS, Answers, Judgement, Mistake, Model, Teaching, last_step, new_rows
+from sknlp.models.frames import FrameRow
 from sknlp.nn.recipes import EPOCHS_ON_SOFT_LABELS
 from sknlp.numeric.ragged import bounds_of, split
 from sknlp.pipelines import make_sentiment_pipeline
@@ -293,6 +294,8 @@ class _ClassJudgement(Judgement):
         estimator, text = self.model.estimator, mistake.text[:_LONGEST_EXPLAINED]
         label = self.model.labels[self._worst(mistake.row)[0]]
         has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        # A model of several columns cannot be asked about a text alone.
+        has_scores = has_scores and not isinstance(self.answers.rows[mistake.row], FrameRow)
         effects = explain(estimator, text, label=label) if has_scores and np.isscalar(estimator.classes_[0]) else []
         return [(str(label), effects_html(text + "…" * (text != mistake.text), effects))]
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sknlp.base.inputs import as_rows, as_texts, check_sample_weight, holds_texts, refuse
+from sknlp.base.inputs import as_rows, as_texts, check_sample_weight, holds_texts, refuse, words_of
 from sknlp.base.parameters import SHARE, Rule, check_parameters
 from sknlp.base.state import Estimator, Shapes, public, unwrapped, whole_fit
 from sknlp.base.threads import map_parts
@@ -215,6 +215,11 @@ class EntityRecognizer(Estimator):
 
     def _check_reads_text(self) -> None:
         self._check_fitted()
+        if self._transformers[-1].n_own_features_:
+            raise ValueError(
+                "This model learned from tokens with features of your own, which raw text does not have. "
+                "Give it such tokens, or train on the bare words to read raw text."
+            )
         if self.from_tokens_ and (example := self._transformers[-1].unnatural_token_):
             raise ValueError(
                 f"Most training tokens are like {example!r}, and no text can be cut into such tokens. "
@@ -278,10 +283,10 @@ class EntityRecognizer(Estimator):
         try:
             documents = Documents.of_token_lists(sentences)
         except TypeError:
-            refuse(sentences)
+            refuse(words_of(sentences))
         found, patterns = self._likely(self._finder.find(documents)), self._patterns()
         found = patterns.in_tokens(found, documents, bool(self.inner_taggers_)) if patterns else found
-        return as_token_entities(found, sentences, documents.sentence_bounds)
+        return as_token_entities(found, words_of(sentences), documents.sentence_bounds)
 
     def tokenize(self, X: Any) -> list[list[tuple[str, int, int]]]:
         """For each text, the tokens that the recognizer reads, as `(token, start, end)`."""

@@ -1,6 +1,7 @@
 """The tagging head."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from sknlp.entities.spelling import Spelling
 from sknlp.entities.tags import END, INSIDE, IOB2, Notation, Tagged, as_tag_lists, check_lengths
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.rewriting import in_scraps, recased_batches
+from sknlp.features.templates import own_keys
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.decoding import Decoder, fit_temperature
 from sknlp.ner.habits import Habits
@@ -24,7 +26,9 @@ from sknlp.nn.designs import TaggerDesign, encoder_inputs
 from sknlp.nn.examples import Examples, TrainingNoise, Version
 from sknlp.nn.forward import WindowNetwork
 from sknlp.nn.training import WINDOW_RULES, Trainer, with_shared_parameters
+from sknlp.numeric.hashing import look_up
 from sknlp.numeric.ragged import even_blocks, split
+from sknlp.text.documents import feature_keys
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -278,8 +282,20 @@ def _read_targets(
         return y, IOB2, []
     tagged = Tagged(as_tag_lists(y, name), other_tags)
     check_lengths(np.diff(batch.bounds), np.diff(tagged.bounds), "tokens", f"tags in {name}")
+    if batch.vocabulary.n_own_features:
+        _refuse_given_answers(batch, list(chain.from_iterable(as_tag_lists(y, name))), name)
     notation = notation or tagged.notation
     return tagged.targets(notation), notation, tagged.tags
+
+
+def _refuse_given_answers(batch: FeatureBatch, tags: list[str | None], name: str) -> None:
+    """Tokens such as NLTK's triples end in their tag, and a tagger would only learn to copy it."""
+    vocabulary, is_known = batch.vocabulary, np.array([tag is not None for tag in tags], np.bool_)
+    as_features = own_keys(np.repeat(feature_keys(tags)[:, None], vocabulary.n_own_features, axis=1))
+    expected = look_up(vocabulary.context_index, as_features)[is_known]
+    given = batch.context_features[is_known, -vocabulary.n_own_features :]
+    for column in np.flatnonzero((given == expected).all(axis=0) & given.any(axis=0)):
+        raise ValueError(f"Item {column + 1} of each token is its tag in {name}. Leave it out of the tokens.")
 
 
 def _examples(batch: FeatureBatch, targets: Targets, states: States, weights: np.ndarray) -> Examples:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from sknlp.features.batch import Windows, as_batch
+from sknlp.features.batch import FeatureBatch, Windows, as_batch
 from sknlp.nn.examples import Examples
 from sknlp.numeric.ragged import expand
 
@@ -33,8 +33,9 @@ class Dataset(torch.utils.data.Dataset):
         """The given rows; with an `rng`, as training sees them."""
         examples, source = self.examples, self.examples.inputs
         inputs: Any
-        if isinstance(source, np.ndarray):
-            inputs = torch.from_numpy(source[rows].astype(np.float32, copy=False))
+        if not isinstance(source, FeatureBatch):
+            matrix = source[rows] if isinstance(source, np.ndarray) else source[rows].toarray()
+            inputs = torch.from_numpy(matrix.astype(np.float32, copy=False))
         elif rng is None or examples.noise is None:
             inputs = source.windows(rows)
         else:

@@ -43,13 +43,13 @@ class Examples:
 
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """What each row adds to the size of a batch: one, or its tokens."""
-        if isinstance(self.inputs, np.ndarray):
+        if not isinstance(self.inputs, FeatureBatch):
             return np.ones(len(rows), np.int64)
         return np.maximum(self.inputs.bounds[rows + 1] - self.inputs.bounds[rows], 1)
 
     def text_keys(self) -> np.ndarray:
         """A key for each of `rows`, which rows with equal numbers, or equal folded tokens, share."""
-        if isinstance(self.inputs, np.ndarray):
+        if not isinstance(self.inputs, FeatureBatch):
             return matrix_keys(self.inputs)[self.rows]
         return _run_keys(self.inputs.words.keys(FOLDED)[self.inputs.token_words], self.inputs.bounds)[self.rows]
 
@@ -72,8 +72,11 @@ class Examples:
         return np.where(labels.any(axis=1), labels[:, rarest_first].argmax(axis=1), labels.shape[1])
 
 
-def matrix_keys(matrix: np.ndarray) -> np.ndarray:
-    """A key for each row's bytes."""
+def matrix_keys(matrix: Any) -> np.ndarray:
+    """A key for each row's bytes. A sparse matrix must be CSR, with sorted indices."""
+    if not isinstance(matrix, np.ndarray):
+        entries = np.column_stack([matrix.indices, matrix.data]).astype(np.float64).view(np.int64)
+        return _run_keys(entries.ravel(), 2 * matrix.indptr.astype(np.int64))
     cells = np.ascontiguousarray(matrix).view(f"i{matrix.itemsize}")
     return _run_keys(cells.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1])
 

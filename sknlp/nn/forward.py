@@ -5,7 +5,7 @@ A few tokens at a time go through every layer, so that nothing but the last one'
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,7 @@ from sknlp.numeric.simd import LANES, add_five, pool_row
 # Each stretch of so many tokens of a longer sentence takes its own mean.
 _LONGEST_MEAN = 32_000
 _WORDS_PER_PART, _ROWS_PER_BLOCK = 2048, 4096
+_CELLS_PER_BLOCK = 4_000_000
 # Where a word is nothing but its id, the shares of the whole vocabulary are kept, if they take no more than this.
 _BYTES_OF_SHARES = 64 << 20
 
@@ -53,12 +54,15 @@ def dense_network(design: DenseDesign, weights: Weights) -> Callable[[np.ndarray
     """`FeedForward`'s function from a matrix to logits."""
     layers = Layers.of([*_hidden_layers(weights, "hidden", design.activation), _dense_layer(weights, "output")])
 
-    def score(rows: np.ndarray) -> np.ndarray:
+    def score(rows: Any) -> np.ndarray:
+        rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
         standard = np.ascontiguousarray((rows - weights["center"]) / weights["scale"], np.float32)
         return apply_layers(layers, standard)[:, : design.n_outputs]
 
-    def score_in_blocks(matrix: np.ndarray) -> np.ndarray:
-        blocks = [matrix[start : start + _ROWS_PER_BLOCK] for start in range(0, len(matrix), _ROWS_PER_BLOCK)]
+    def score_in_blocks(matrix: Any) -> np.ndarray:
+        # A sparse matrix may be very wide, and is made dense a block at a time.
+        size = min(_ROWS_PER_BLOCK, _CELLS_PER_BLOCK // design.n_inputs + 1)
+        blocks = [matrix[start : start + size] for start in range(0, matrix.shape[0], size)]
         return np.concatenate(list(map_parts(score, blocks)))
 
     return score_in_blocks

@@ -9,6 +9,7 @@ from sknlp.base.labelled import Labelled
 from sknlp.base.progress import Advance, progress
 from sknlp.models.adapter import as_model, task_of
 from sknlp.models.base import Model
+from sknlp.models.frames import rows_for
 from sknlp.report.findings import Doubt, Findings, find_conflicts, find_rare_labels
 from sknlp.splitting import Split, splits
 
@@ -49,7 +50,7 @@ def check(
     >>> check(make_sentiment_pipeline(random_state=0), texts, ["good"] * 11 + ["bad"] * 9).doubts[0].text
     'awful dish 0'
     """
-    data = Labelled.of(X, y, places)
+    data = Labelled.of(rows_for(model, X), y, places)
     if not isinstance(folds, Integral) or folds < 2:
         raise ValueError(f"folds must be a whole number, 2 or more, got {folds!r}.")
     task = task_of(model, data.X)

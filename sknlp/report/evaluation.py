@@ -9,6 +9,7 @@ from sknlp.base.labelled import Labelled
 from sknlp.base.tables import format_table
 from sknlp.models.adapter import as_model
 from sknlp.models.base import Judgement, Mistake, last_step
+from sknlp.models.frames import rows_for
 from sknlp.report.page import learning_curves, render
 from sknlp.scoring import MEASURES, Scores, format_scores
 
@@ -117,7 +118,7 @@ def evaluate(model: Any, X: Any, y: Any, *, model_name: str | None = None, data_
     >>> evaluate(model, ["great soup", "awful rice"], ["good", "good"]).headline
     ('Accuracy', 0.5)
     """
-    data = Labelled.of(X, y)
+    data = Labelled.of(rows_for(model, X), y)
     adapted = as_model(model, data.X)
     judgement = adapted.judge(adapted.answer(data.X), data)
     given = {judgement.tally.labels[label] for label in set(judgement.tally.wanted[1].tolist())}

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
+from sknlp.base.inputs import words_of
+from sknlp.text.keys import AS_WRITTEN
 from sknlp.text.markup import STEPS_FOR_CLASSES
 from sknlp.text.plain import PlainTexts
 from sknlp.text.scanning import scan_codes
@@ -38,6 +42,7 @@ class Documents:
     ends: np.ndarray | None = None
     source: Source | None = None
     texts: Sequence[str] | None = None  # one for each sentence, if an encoder is to read them as they are
+    own_features: np.ndarray | None = None  # for each token, a key for each of the user's own features of it
     _distinct: tuple[Strings, np.ndarray] | None = field(default=None, init=False)
 
     @classmethod
@@ -55,8 +60,14 @@ class Documents:
         return documents
 
     @classmethod
-    def of_token_lists(cls, sentences: Sequence[Sequence[str]]) -> "Documents":
-        return cls.of_sentences(*lay_out(sentences))
+    def of_token_lists(cls, sentences: Sequence[Sequence]) -> "Documents":
+        """A token is a word, or a tuple of a word and the user's own features."""
+        words = words_of(sentences)
+        documents = cls.of_sentences(*lay_out(words))
+        if words is not sentences:
+            features = list(zip(*chain.from_iterable(sentences), strict=True))[1:]
+            documents.own_features = np.column_stack(list(map(feature_keys, features))) if features else None
+        return documents
 
     @classmethod
     def of_words(cls, words: Strings) -> "Documents":
@@ -67,6 +78,10 @@ class Documents:
 
     def __len__(self) -> int:
         return len(self.document_bounds) - 1
+
+    @property
+    def n_own_features(self) -> int:
+        return 0 if self.own_features is None else self.own_features.shape[1]
 
     @property
     def token_bounds(self) -> np.ndarray:
@@ -98,4 +113,17 @@ class Documents:
             Strings(self.tokens.codes[low:high], starts - low, ends - low), bounds - bounds[0]
         )
         part.gaps = None if self.gaps is None else self.gaps[chosen]
+        part.own_features = None if self.own_features is None else self.own_features[chosen]
         return part
+
+
+def feature_keys(values: Sequence) -> np.ndarray:
+    """A key for each value of one of the user's features. A value is a name, so `1` and `"1"` are one."""
+    for kind in set(map(type, values)):
+        if not issubclass(kind, str | Integral | np.bool_ | None):
+            example = next(value for value in values if type(value) is kind)
+            raise ValueError(
+                f"A token's feature is {example!r:.60}, but a string, a whole number, a flag or None is expected. "
+                "Put measurements into a few bins."
+            )
+    return Strings.of(list(map(str, values))).keys(AS_WRITTEN)

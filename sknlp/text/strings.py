@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sknlp.base.inputs import words_of
 from sknlp.base.kernel import kernel
 from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import blocks, bounds_of, expand, lengths, split
@@ -166,6 +167,7 @@ class Sentence(NamedTuple):
 
 def as_sentences(token_lists: Sequence[Sequence[str]]) -> list[Sentence]:
     """Each token list as a person would write it. In a corpus cut by character, no space parts `2005`."""
+    token_lists = words_of(token_lists)
     sizes = [len(token) for tokens in token_lists for token in tokens]
     by_character = sum(size > 1 for size in sizes) <= _LONGER_TOKENS_AMONG_CHARACTERS * len(sizes)
     sentences = []

@@ -5,7 +5,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sknlp import SentimentClassifier, WindowFeaturizer
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "The check reorders the rows, which changes the batches."
+    f"check_sample_weight_equivalence_on_{form}_data": "The check reorders the rows, which changes the batches."
+    for form in ("dense", "sparse")
 }
 
 

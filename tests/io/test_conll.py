@@ -225,3 +225,21 @@ def test_round_trip(tmp_path, sentences):
     y = [[tag for _, tag in sentence] for sentence in sentences]
     write_conll(tmp_path / "out", X, y)
     assert read_conll(tmp_path / "out") == (X, y)
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("Ana NNP B-NP B-PER\nleft VBD B-VP O\n", [1, -2]),
+        ("# a remark\nAna NNP B-NP B-PER\nleft  VBD B-VP O\n", [1, 2]),
+        ("Sentence #,Word,POS,Chunk,Tag\n1,Ana,NNP,B-NP,B-PER\n,left,VBD,B-VP,O\n", ["POS", "Chunk"]),
+        ([{"tokens": ["Ana", "left"], "a": ["NNP", "VBD"], "b": ["B-NP", "B-VP"], "tags": ["B-PER", "O"]}], ["a", "b"]),
+    ],
+)
+def test_further_columns_make_tuples(write, content, columns):
+    X, y = read_conll(write(content), feature_columns=columns)
+    assert (X, y) == ([[("Ana", "NNP", "B-NP"), ("left", "VBD", "B-VP")]], [["B-PER", "O"]])
+    with pytest.raises(ValueError, match="not that of their tags"):
+        read_conll(write(content), feature_columns=[-1])
+    with pytest.raises(ValueError, match="feature_columns=9 does not pick"):
+        read_conll(write(content), feature_columns=[9])
