@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sknlp.base.files import replacing
+from sknlp.base.files import decode_chunks, replacing
 from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.readers import open_rows
 from sknlp.io.sources import open_source
@@ -86,7 +86,7 @@ def _whole(source: Any, encoding: str | None) -> tuple[Description, UserTable]:
     with open_source(source) as opened:
         if opened.is_workbook:
             raise ValueError(f"--whole reads a text file, but {opened.name} is a workbook.")
-        text = "".join(opened.chunks(encoding))
+        text = "".join(decode_chunks(opened.stream, opened.name, encoding))
     return Description(opened.name, "one document"), UserTable([], ["text"], 1, iter([UserRow([text], text)]))
 
 

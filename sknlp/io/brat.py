@@ -5,12 +5,12 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from sknlp.base.files import StrPath, decode_chunks
+from sknlp.base.files import decode_chunks
 from sknlp.io.offsets import InvalidSpan, Mark
 from sknlp.io.sources import is_data_file, open_archive
 
@@ -36,30 +36,25 @@ def is_brat(path: object) -> bool:
         return True
     if not (path.is_file() and zipfile.is_zipfile(path)):
         return False
-    with path.open("rb") as stream, open_archive(stream, str(path)) as archive:
+    with open_archive(path, str(path)) as archive:
         return any(name.endswith(".ann") for name in archive.namelist())
 
 
-@contextmanager
-def _open_files(path: Path) -> Iterator[tuple[set[str], Callable[[str], bytes]]]:
-    """Give the names of the files, and a function that reads one."""
-    if path.is_dir():
-        names = {file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()}
-        yield names, lambda name: (path / name).read_bytes()
-    elif path.suffix in (".ann", ".txt"):
-        yield {f"{path.stem}.ann", f"{path.stem}.txt"}, lambda name: path.with_name(name).read_bytes()
-    else:
-        with path.open("rb") as stream, open_archive(stream, str(path)) as archive:
-            yield set(archive.namelist()), archive.read
-
-
-def iter_documents(path: StrPath, encoding: str | None) -> Iterator[Document]:
+def iter_documents(path: Path, encoding: str | None) -> Iterator[Document]:
     """Yield the documents in the order of their names."""
 
     def decode(content: bytes, name: str) -> str:
         return "".join(decode_chunks(io.BytesIO(content), f"{path} ({name})", encoding))
 
-    with _open_files(Path(path)) as (names, read):
+    with ExitStack() as stack:
+        folder: Path | zipfile.Path
+        if path.is_dir():
+            folder, names = path, {file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()}
+        elif path.suffix in (".ann", ".txt"):
+            folder, names = path.parent, {f"{path.stem}.ann", f"{path.stem}.txt"}
+        else:
+            archive = stack.enter_context(open_archive(path, str(path)))
+            folder, names = zipfile.Path(archive), set(archive.namelist())
         stems = {name[:-4] for name in names if name.endswith(".ann") and not Path(name).name.startswith(".")}
         if not stems:
             raise ValueError(f"{path} is a folder without brat's .ann files. Give the name of a file.")
@@ -68,8 +63,8 @@ def iter_documents(path: StrPath, encoding: str | None) -> Iterator[Document]:
             name = f"{text_name[:-4]}.ann"
             if text_name not in names:
                 raise ValueError(f"{path}: {name} has no {text_name} beside it.")
-            content = read(text_name)
-            standoff = decode(read(name), name) if name in names else None
+            content = (folder / text_name).read_bytes()
+            standoff = decode((folder / name).read_bytes(), name) if name in names else None
             yield Document(text_name, decode(content, text_name), standoff, content.startswith(codecs.BOM_UTF8))
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from sknlp.io.headers import ColumnChoice
+from sknlp.io.description import Options
+from sknlp.io.headers import find_named_header
 from sknlp.io.sources import MAX_LINE_CHARACTERS
 
 NumberedRows = Iterator[tuple[int, list[str]]]
@@ -44,54 +45,35 @@ class _Fit(NamedTuple):
         return 1 + (self.width > 1), self.n_rows_of_width
 
 
-class Dialect(NamedTuple):
-    """How lines are cut into cells."""
-
-    delimiter: str
-    # "none"; "strict", as in CSV; or "lenient", as in TSV, where spreadsheets quote cells and scripts do not.
-    quoting: str = "none"
-    is_spaced: bool = False  # whether a space follows each delimiter
-    width: int = 0
-    needs_quotes: str = ""  # with lenient quoting, a pattern for the cells whose quotes go
-
-
-def find_dialect(head: list[str], name: str, delimiter: str | None, choice: ColumnChoice) -> Dialect:
+def read_delimited(head: list[str], lines: Iterator[str], name: str, options: Options) -> tuple[str, NumberedRows]:
+    """Give the delimiter that fits the first lines, and the rows of all lines, with the line that each starts on."""
+    delimiter = options.delimiter
     if delimiter and (len(delimiter) > 1 or delimiter == " "):
-        return Dialect(delimiter)
-    fit = _try_delimiter(head, delimiter, choice) if delimiter else _detect_delimiter(head, name, choice)
+        n_cuts = 1 if delimiter == " " else -1
+        return delimiter, enumerate((line.rstrip("\r\n").split(delimiter, n_cuts) for line in lines), 1)
+    fit = _try_delimiter(head, delimiter, options) if delimiter else _detect_delimiter(head, name, options)
     if fit.delimiter in ",;|" or (fit.rows and all(map(_is_quoted, fit.rows[fit.header or 0]))):
         wide_rows = [row for row in fit.rows[fit.header :] if len(row) > 1] if fit.header is not None else []
         is_spaced = fit.width > 1 and bool(wide_rows) and all(row[1].startswith(" ") for row in wide_rows)
-        return Dialect(fit.delimiter, "strict", is_spaced)
+        return fit.delimiter, _iter_strict(lines, name, fit.delimiter, is_spaced)
     # Quotes go if a cell needed them, or if some column has them on every cell. Excel also quotes for a comma.
     body = [row for row in fit.rows[0 if fit.header is None else fit.header + 1 :] if len(row) == fit.width]
     always = any(any(column) and all(map(_is_quoted, filter(None, column))) for column in zip(*body, strict=True))
     comma = "" if any("," in line and '"' not in line for line in head) else ","
-    return Dialect(
-        fit.delimiter, "lenient", False, fit.width, "" if always else f'["\r\n{re.escape(fit.delimiter)}{comma}]|^$'
-    )
+    needs_quotes = re.compile("" if always else f'["\r\n{re.escape(fit.delimiter)}{comma}]|^$')
+    return fit.delimiter, _iter_lenient(lines, fit.delimiter, fit.width, needs_quotes)
 
 
-def iter_delimited(lines: Iterator[str], name: str, dialect: Dialect) -> NumberedRows:
-    """Give the rows, with the line that each starts on."""
-    if dialect.quoting == "none":
-        n_cuts = 1 if dialect.delimiter == " " else -1
-        return enumerate((line.rstrip("\r\n").split(dialect.delimiter, n_cuts) for line in lines), 1)
-    if dialect.quoting == "strict":
-        return _iter_strict(lines, name, dialect.delimiter, dialect.is_spaced)
-    return _iter_lenient(lines, dialect.delimiter, dialect.width, re.compile(dialect.needs_quotes))
-
-
-def has_named_header(head: list[str], choice: ColumnChoice) -> bool:
+def has_named_header(head: list[str], options: Options) -> bool:
     """Tell whether some usual delimiter gives the first lines a header of several columns."""
-    return any(_try_delimiter(head, delimiter, choice).merit()[0] == 2 for delimiter in _USUAL_DELIMITERS)
+    return any(_try_delimiter(head, delimiter, options).merit()[0] == 2 for delimiter in _USUAL_DELIMITERS)
 
 
 def _is_quoted(cell: str) -> bool:
     return len(cell) > 1 and cell[0] == cell[-1] == '"'
 
 
-def _try_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> _Fit:
+def _try_delimiter(head: list[str], delimiter: str, options: Options) -> _Fit:
     # The pattern starts with the quote, and looks back from there, which is much faster to search for.
     edge = f"[^{re.escape(delimiter)}\\r\\n]"
     quoted_cell = re.compile(f'"(?<!{edge}")[^"]*+(?:""[^"]*+)*+"(?!{edge})')
@@ -100,16 +82,16 @@ def _try_delimiter(head: list[str], delimiter: str, choice: ColumnChoice) -> _Fi
     text = quoted_cell.sub(lambda cell: cell[0].replace(delimiter, "").replace("\n", ""), text)
     rows = [line.split(delimiter) for line in text.split("\n") if line.strip()]
     widths = Counter(map(len, rows))
-    header = choice.find_named_header(rows)
+    header = find_named_header(rows, options)
     width = max(widths, key=lambda n: (n > 1, widths[n]), default=1) if header is None else len(rows[header])
     return _Fit(delimiter, rows, header, width, widths[width])
 
 
-def _detect_delimiter(head: list[str], name: str, choice: ColumnChoice) -> _Fit:
+def _detect_delimiter(head: list[str], name: str, options: Options) -> _Fit:
     """Take the delimiter that gives a header with usual names, or else the only one that gives most rows one width."""
     fits = []
     for delimiter in _USUAL_DELIMITERS:
-        fits.append(_try_delimiter(head, delimiter, choice))
+        fits.append(_try_delimiter(head, delimiter, options))
         if fits[-1].merit() == (2, len(fits[-1].rows)):
             return fits[-1]
     fits.sort(key=_Fit.merit, reverse=True)
@@ -169,6 +151,7 @@ def _iter_strict(lines: Iterator[str], name: str, delimiter: str, is_spaced: boo
 
 
 def _iter_lenient(lines: Iterator[str], delimiter: str, width: int, needs_quotes: re.Pattern[str]) -> NumberedRows:
+    """Read TSV, in which spreadsheets quote cells and scripts do not."""
     ahead: deque[str] = deque()
 
     def look_ahead() -> Iterator[str]:

@@ -1,25 +1,28 @@
-"""Working out a file's format from its first rows. `contents` goes on from there, and the parsers guess nothing."""
+"""Working out how a file is read: its format, what it holds, and in which columns. The parsers guess nothing."""
 
 import io
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from sknlp.base.files import StrPath
-from sknlp.io import brat, delimited, layout, semeval
-from sknlp.io.aspects import settle_kind
-from sknlp.io.contents import examine_records, examine_table
+from sknlp.base.files import StrPath, decode_chunks, encoding_of
+from sknlp.io import aspects, brat, conll, delimited, exports, headers, semeval
 from sknlp.io.description import Description, Examined, Options, Wanted
-from sknlp.io.headers import ColumnChoice, is_header_line, locate
-from sknlp.io.records import JSON_SUFFIXES, iter_parquet, iter_records, peek_json
+from sknlp.io.headers import Row, locate
+from sknlp.io.records import NumberedRecords, Record, RecordRow, iter_parquet, iter_records, peek_json
 from sknlp.io.sources import SAMPLE_ROWS, OpenFile, iter_blocks, iter_lines, open_source
 from sknlp.io.workbook import iter_sheet
 
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TOKEN_KEYS, _TAG_KEYS = ("tokens", "words", "token"), ("ner_tags", "ner", "tags", "labels", "label")
+_OUR_LAST_COLUMNS = (["label", "probability"], ["predicted", "probability"])
+_UPLOADED_FILE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://)\S+")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _NUMBERED_HEADER = re.compile(r"\W{0,2}sent[\w #]{0,20}\W?[\t,;]\W?(token|word)s?\W?[\t,;]", re.IGNORECASE)
 
@@ -29,19 +32,24 @@ def examined(path: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iter
     is_text_file = isinstance(path, str | os.PathLike) and Path(path).suffix == ".txt"
     if (wanted.spans or wanted.opinions or (wanted.texts and not is_text_file)) and brat.is_brat(path):
         description = Description(str(path), "brat", columns=["file", "text"], text_columns=[1], unit="file")
-        documents = ((each.name, each) for each in brat.iter_documents(str(path), options.encoding))
+        documents = ((each.name, each) for each in brat.iter_documents(Path(str(path)), options.encoding))
         holds = "spans" if wanted.spans else "texts"
         if wanted.opinions and (options.kind or not wanted.spans):
-            holds = settle_kind(str(path), ["terms"], options.kind)
+            holds = aspects.settle_kind(str(path), ["terms"], options.kind)
         yield Examined(replace(description, holds=holds), documents)
         return
     with open_source(path) as source:
         if source.is_parquet:
             description = Description(source.name, "parquet", unit="row")
-            file = examine_records(description, iter_parquet(source), wanted, options)
-        elif source.is_workbook and wanted.any_texts:
-            sheet, rows = iter_sheet(source, options.sheet, ColumnChoice(options))
-            file = examine_table(Description(source.name, "workbook", sheet=sheet, unit="row"), rows, wanted, options)
+            file = _of_records(description, iter_parquet(source), wanted, options)
+        elif source.is_workbook:
+            if not wanted.any_texts:
+                raise ValueError(
+                    f"{source.name} is a spreadsheet, and those are read only for texts and labels. Save tokens and "
+                    "tags as tab-separated text, with a blank line after each sentence."
+                )
+            sheet, rows = iter_sheet(source, options)
+            file = _of_table(Description(source.name, "workbook", sheet=sheet, unit="row"), rows, wanted, options)
         else:
             file = _of_text(source, wanted, options)
         yield file._replace(description=_with_features(file.description, options)) if options.features else file
@@ -55,16 +63,19 @@ def _with_features(file: Description, options: Options) -> Description:
 
 
 def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:
-    description = Description(source.name, "lines", encoding=options.encoding or source.find_encoding())
+    # A pipe's encoding is detected as it arrives.
+    encoding = options.encoding or (encoding_of(source.stream) if source.stream.seekable() else None)
+    description = Description(source.name, "lines", encoding=encoding)
+    chunks = decode_chunks(source.stream, source.name, encoding)
     is_table = options.names_cells or source.suffix in _TABLE_SUFFIXES
     # A pipe's first lines cannot be waited for, so it holds plain texts unless the options say otherwise.
-    is_pipe = not (source.stream.seekable() or is_table or source.suffix in JSON_SUFFIXES)
+    is_pipe = not (source.stream.seekable() or is_table or source.suffix in _JSON_SUFFIXES)
     if wanted.texts and is_pipe and not options.names_tokens:
-        return _of_lines(description, source.chunks(description.encoding))
-    is_json, chunks = peek_json(source, description.encoding)
-    if is_json and options.delimiter is None:
+        return _of_lines(description, chunks)
+    is_json, chunks = peek_json(chunks)
+    if (is_json or source.suffix in _JSON_SUFFIXES) and options.delimiter is None:
         unit, records = iter_records(chunks, source.name)
-        return examine_records(replace(description, format="json", unit=unit), records, wanted, options)
+        return _of_records(replace(description, format="json", unit=unit), records, wanted, options)
 
     blocks = iter_blocks(chunks, source.name)
     first = next(blocks, "")
@@ -72,8 +83,8 @@ def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:
     if semeval.XML_START.match(first) and (wanted.opinions or (wanted.texts and "<sentence" in first)):
         sentences = semeval.read_sentences("".join(blocks), source.name, wanted, options)
         description = replace(description, format="xml", unit="sentence")
-        return examine_records(description, enumerate(sentences, 1), wanted, options)
-    has_header = bool(head) and is_header_line(head[0])
+        return _of_records(description, enumerate(sentences, 1), wanted, options)
+    has_header = bool(head) and headers.is_header_line(head[0])
     if _holds_tokens(head, has_header, wanted, options, source.name):
         description = replace(description, holds="tokens" if wanted.tokens else "tags")
         if not _NUMBERED_HEADER.match(first):
@@ -88,7 +99,7 @@ def _holds_tokens(head: list[str], has_header: bool, wanted: Wanted, options: Op
         return True
     if options.names_cells or ((wanted.labels or wanted.opinions) and options.labels) or wanted == Wanted(texts=True):
         return False
-    has_tags = bool(head and _NUMBERED_HEADER.match(head[0])) or layout.has_tag_column(head)
+    has_tags = bool(head and _NUMBERED_HEADER.match(head[0])) or conll.has_tag_column(head)
     if has_tags and not wanted.any_tokens:
         advice = "If it is a table, pass label_column=." if wanted.labels else "read_conll reads column files."
         raise ValueError(f"{name} holds tokens and tags, for ner. {advice}")
@@ -102,32 +113,185 @@ def _of_lines(description: Description, chunks: Iterator[str]) -> Examined:
 
 
 def _of_columns(description: Description, blocks: Iterator[str], options: Options) -> Examined:
-    tidy, head, is_tagged = layout.tidy_blocks(blocks), "", description.holds == "tags"
+    tidy, head, is_tagged = conll.tidy_blocks(blocks), "", description.holds == "tags"
     for block in tidy:
         head += block
         # A pipe may have no more to give until a sentence is answered.
-        if head.count("\n") > layout.SAMPLE_LINES or (not is_tagged and "\n\n" in head.lstrip("\n")):
+        if head.count("\n") > conll.SAMPLE_LINES or (not is_tagged and "\n\n" in head.lstrip("\n")):
             break
-    if not is_tagged and all(map(layout.BOUNDARY.match, head.split("\n"))):
+    if not is_tagged and all(map(conll.BOUNDARY.match, head.split("\n"))):
         return Examined(description, iter(()))
-    found = layout.infer_layout(head, description.name, options.token_column, options.tag_column, is_tagged)
+    found = conll.infer_layout(head, description.name, options.token_column, options.tag_column, is_tagged)
     description = replace(description, format="columns", delimiter=found.separator, columns=range(found.width))
     description = replace(description, text_columns=[found.token_column], label_columns=[found.tag_column] * is_tagged)
     return Examined(description, chain([head], tidy), found)
 
 
 def _of_delimited(description: Description, lines: Iterator[str], wanted: Wanted, options: Options) -> Examined:
-    head, choice, name = list(islice(lines, SAMPLE_ROWS)), ColumnChoice(options), description.name
+    head, name = list(islice(lines, SAMPLE_ROWS)), description.name
     lines, is_open = chain(head, lines), options.delimiter is None
     above_labels = list(takewhile(lambda line: delimited.LABEL_PREFIX not in line, head))
-    if is_open and delimited.is_fasttext(head) and not delimited.has_named_header(above_labels, choice):
+    if is_open and delimited.is_fasttext(head) and not delimited.has_named_header(above_labels, options):
         description = replace(description, format="fasttext", columns=["label", "text"])
         rows = delimited.iter_fasttext(lines, name)
     elif is_open and delimited.is_number_first(head, name):
         description = replace(description, format="label first", columns=["label", "text"])
         rows = delimited.iter_number_first(lines, name)
     else:
-        dialect = delimited.find_dialect(head, name, options.delimiter, choice)
-        description = replace(description, format="delimited", delimiter=dialect.delimiter)
-        rows = delimited.iter_delimited(lines, name, dialect)
-    return examine_table(description, rows, wanted, options)
+        delimiter, rows = delimited.read_delimited(head, lines, name, options)
+        description = replace(description, format="delimited", delimiter=delimiter)
+    return _of_table(description, rows, wanted, options)
+
+
+def _of_table(table: Description, rows: Iterator[tuple[int, Row]], wanted: Wanted, options: Options) -> Examined:
+    head = list(islice(rows, _n_to_sample(wanted)))
+    rows, sample = chain(head, rows), [list(map(str, row)) for _, row in head]
+    if table.holds != "texts":  # A column numbers the sentences.
+        tokens = locate(sample[0], 1 if options.token_column is None else options.token_column, "token", table.name)
+        tags = locate(sample[0], -1 if options.tag_column is None else options.tag_column, "tag", table.name)
+        table = replace(table, columns=sample[0], n_header_rows=1, text_columns=[tokens])
+        return Examined(replace(table, label_columns=[tags] * (table.holds == "tags")), rows)
+    header = None if table.columns else headers.find_header(sample[:SAMPLE_ROWS], table.name, options)
+    if header is not None:
+        names, sample = sample[header], sample[header + 1 :]
+        is_ours = table.delimiter and (names[-1] in ("entities", "opinions") or names[-2:] in _OUR_LAST_COLUMNS)
+        tool = "Label Studio" if "annotation_id" in names else "sknlp" if is_ours else None
+        table = replace(table, columns=names, n_header_rows=header + 1, tool=tool)
+    elif not table.columns:
+        table = replace(table, columns=list(range(_usual_width(sample))))
+    records = (exports.as_record(table.columns, row) for row in sample)
+    return Examined(_with_columns(table, sample, records, wanted, options), rows)
+
+
+def _n_to_sample(wanted: Wanted) -> int:
+    """Tokens are answered as they arrive, and a rare aspect's column may be empty until the last row."""
+    return {Wanted(tokens=True): 1, Wanted(opinions=True): sys.maxsize}.get(wanted, SAMPLE_ROWS)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    width = headers.usual_width(len(row) for row in rows if any(row)) or 1
+    # A delimiter at the end of each line makes no column.
+    while width > 1 and not any("".join(row[width - 1 :]).strip() for row in rows):
+        width -= 1
+    return width
+
+
+def _of_records(file: Description, records: NumberedRecords, wanted: Wanted, options: Options) -> Examined:
+    """The records become rows, with a column for each key, and for each of an annotation tool's controls."""
+    head, controls = _sample(records, _n_to_sample(wanted), file.unit == "record")
+    filled = [record for _, record in head if record]
+    if len(filled) == 1 and (inner := exports.records_under_a_key(filled[0])):
+        return _of_records(replace(file, unit="record"), enumerate(inner, 1), wanted, options)
+    keys = list(dict.fromkeys(key for record in filled for key in exports.fields_of(record)))
+    file = replace(file, columns=[*keys, *controls], n_controls=len(controls), tool=exports.tool_of(filled))
+
+    def as_row(record: Record) -> RecordRow:
+        row = RecordRow(map(exports.fields_of(record).get, keys))
+        row.record = record
+        if controls:
+            choices = exports.choices_of(record)
+            row += [None if choices is None else choices.get(control, []) for control in controls]
+        return row
+
+    described = _with_token_lists(file, filled[0] if filled else {}, wanted, options)
+    described = described or _with_columns(file, list(map(as_row, filled)), iter(filled), wanted, options)
+    return Examined(described, ((number, as_row(record)) for number, record in chain(head, records)))
+
+
+def _sample(records: NumberedRecords, enough: int, is_in_memory: bool) -> tuple[list[tuple[int, Record]], list[str]]:
+    """The first records, and the controls that they answer. The first annotated task may come late."""
+    head: list[tuple[int, Record]] = []
+    controls: dict[str, Any] = {}
+    for number, record in records:
+        head.append((number, record))
+        controls |= exports.choices_of(record) or {}
+        if len(head) >= enough and record and (controls or not (is_in_memory and exports.is_task(record))):
+            break
+    return head, list(controls)
+
+
+def _with_token_lists(file: Description, first: Record, wanted: Wanted, options: Options) -> Description | None:
+    """None if the records are to be read as texts."""
+
+    def key_of(asked: str | int | None, usual: tuple[str, ...], item_types: set[type]) -> str | None:
+        lists = (key for key in (usual if asked is None else [str(asked)]) if type(first.get(key)) is list)
+        return next((key for key in lists if set(map(type, first[key])) <= item_types), None)
+
+    tokens = key_of(options.token_column, _TOKEN_KEYS, {str})
+    tags = key_of(options.tag_column, _TAG_KEYS, {str, int, type(None)})
+    is_tagged = tokens and tags and first[tokens] and (tags == "ner_tags" or len(first[tokens]) == len(first[tags]))
+    is_tagged = is_tagged and not options.texts
+    if not wanted.any_tokens:
+        if is_tagged and not (wanted.texts or options.labels or exports.holds_spans(first)):
+            raise ValueError(f"{file.name} holds tokens and tags, for ner, which read_conll reads.")
+        return None
+    has_only_tokens = wanted.tokens and tokens and "text" not in first
+    if wanted.any_texts and not (is_tagged or options.names_tokens or has_only_tokens):
+        return None
+    if first and (tokens is None or (tags is None and wanted.tags)):
+        raise ValueError(
+            f'{file.place(1)}: expected lists as in {{"tokens": ["Ana", "sleeps"], "ner_tags": ["B-PER", "O"]}}, but '
+            f"the keys are {file.columns[:20]}. Name others with token_column= and tag_column=. read_spans reads "
+            "annotation exports."
+        )
+    file = replace(file, holds="tokens", text_columns=[file.columns.index(tokens)] if tokens else [])
+    label_columns = [file.columns.index(tags)] if tags else []
+    return file if wanted.tokens else replace(file, holds="tags", label_columns=label_columns)
+
+
+def _with_columns(
+    file: Description, sample: list, records: Iterable[Record], wanted: Wanted, options: Options
+) -> Description:
+    """With the columns of texts, and those of labels or spans."""
+    names = file.fields
+    if not any(map(any, sample)):
+        if wanted.labels or wanted.spans or wanted.opinions:
+            raise ValueError(f"{file.name} holds no rows of data, and no records.")
+        return replace(file, text_columns=[0] * bool(names))
+    records = list(records) if wanted.spans or wanted.opinions else []
+    has_spans = wanted.spans and (not wanted.labels or any(map(exports.holds_spans, records)))
+    try:
+        file = replace(file, text_columns=headers.locate_texts(names, sample, file.name, options))
+    except ValueError as error:
+        raise ValueError(f"{error} {exports.EXPECTED_SPANS}" if has_spans else error) from None
+    if _UPLOADED_FILE.fullmatch(text := "".join(map(str, sample[0][file.text_columns[0] :][:1]))):
+        raise ValueError(
+            f"{file.name}: the texts are paths of uploaded files, such as {text!r:.60}. Put each file's content in "
+            "their place, or import the texts themselves into the annotation tool."
+        )
+    asks_for_opinions = not wanted.labels or options.kind or options.aspect_column is not None
+    if wanted.opinions and (asks_for_opinions or aspects.listed_kind(records)):
+        return aspects.with_opinions(file, sample, records, options)
+    if has_spans:
+        if len(file.text_columns) > 1:
+            raise ValueError(f"{file.name}: spans belong to one text, so text_column= must name one key.")
+        found = [index for index, key in enumerate(names) if str(key).lower() in exports.SPAN_KEYS]
+        return replace(file, holds="spans", label_columns=found)
+    labels = _label_columns(file, sample, options, may_lack=wanted.texts) if wanted.labels else []
+    return _with_labels(file, labels, sample, options) if labels else file
+
+
+def _label_columns(file: Description, sample: list, options: Options, may_lack: bool) -> list[int]:
+    names, controls = file.fields, file.columns[len(file.fields) :]
+    # An annotator's choices come before the fields that were imported with the text, whatever their names.
+    if options.label in controls or (options.label is None and len(controls) == 1):
+        return [len(names) + controls.index(options.label or controls[0])]
+    if options.label is None and controls:
+        raise ValueError(f"{file.name}: the annotations answer {controls}. Choose one with label_column=.")
+    if options.label is None and not headers.label_candidates(names, sample, file.text_columns, options):
+        if file.tool == "sknlp" and "predicted" in names:
+            return [names.index("predicted")]
+        if may_lack:
+            return []
+    return headers.locate_labels(names, sample, file.text_columns, file.name, options)
+
+
+def _with_labels(file: Description, labels: list[int], sample: list, options: Options) -> Description:
+    file = replace(file, holds="labels", label_columns=labels, multilabel=options.multilabel)
+    if file.tool == "Prodigy" and not file.n_controls:
+        return replace(file, is_yes_or_no=len({str(row[labels[0]]) for row in sample}) == 1)
+    # Our own CSV joins several labels by a bar, and so their probabilities.
+    if file.tool == "sknlp" and options.multilabel is None and labels == [len(file.columns) - 2]:
+        answered = (row for row in sample if len(row) == len(file.columns) and row[file.text_columns[0]].strip())
+        return replace(file, multilabel="|" if any("|" in row[-1] or not row[-1] for row in answered) else None)
+    return file

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import mode
 from typing import Any
 
 from sknlp.io.description import Column, Options
@@ -46,7 +47,9 @@ def _fold(name: Any) -> str:
     return _NO_LETTERS.sub("", unicodedata.normalize("NFKC", str(name)[:_LONGEST_NAME]).casefold())
 
 
-def _find_named(names: Row, wanted: str) -> list[int]:
+def _find_chosen(names: Row, wanted: Column) -> list[int]:
+    if not isinstance(wanted, str):
+        return [wanted % len(names)] if -len(names) <= wanted < len(names) else []
     exact = [index for index, name in enumerate(names) if name == wanted]
     return exact or [index for index, name in enumerate(names) if _fold(wanted) and _fold(name) == _fold(wanted)]
 
@@ -88,121 +91,120 @@ def count_filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-class ColumnChoice:
-    """The columns that the caller asked for, by name or position. What is left out is inferred."""
+def find_named_header(rows: Sequence[Row], options: Options) -> int | None:
+    """Give the index of the row that has two usual or chosen names or, above any data, one."""
+    if options.header is False:
+        return None
+    for index, row in enumerate(rows):
+        is_examined = index < _MAX_TITLE_ROWS or not _LIKELIEST_NAMES.isdisjoint(row)
+        if is_examined and _count_names(rows, index, options) == 2:
+            return index
+    # A title above the header may itself be a word such as "Reviews".
+    top = rows[:_MAX_TITLE_ROWS]
+    first_wide = next((index for index, row in enumerate(top) if count_filled(row) > 1), None)
+    first_filled = next((index for index, row in enumerate(top) if count_filled(row)), None)
+    return next((i for i in (first_wide, first_filled) if i is not None and _count_names(rows, i, options)), None)
 
-    def __init__(self, options: Options) -> None:
-        self.texts, self.labels, self.has_header = options.texts, options.labels, options.header
-        self.label = next(iter(self.labels), None)
 
-    def find_named_header(self, rows: Sequence[Row]) -> int | None:
-        """Give the index of the row that has two usual or chosen names or, above any data, one."""
-        if self.has_header is False:
-            return None
-        n_named = []
-        for index in range(min(len(rows), _MAX_TITLE_ROWS)):
-            n_named.append(self._count_names(rows, index))
-            if n_named[-1] == 2:
-                return index
-        for index in range(_MAX_TITLE_ROWS, len(rows)):
-            if not _LIKELIEST_NAMES.isdisjoint(rows[index]) and self._count_names(rows, index) == 2:
-                return index
-        # A title above the header may itself be a word such as "Reviews".
-        top = rows[:_MAX_TITLE_ROWS]
-        first_wide = next((index for index, row in enumerate(top) if count_filled(row) > 1), None)
-        first_filled = next((index for index, row in enumerate(top) if count_filled(row)), None)
-        return next((index for index in (first_wide, first_filled) if index is not None and n_named[index]), None)
+def _count_names(rows: Sequence[Row], index: int, options: Options) -> int:
+    row = rows[index]
+    found = [
+        _find_chosen(row, wanted) if isinstance(wanted, str) else find_usual(row, groups)
+        for wanted, groups in ((options.texts[0] if options.texts else None, _TEXT_NAMES), (options.label, LABEL_NAMES))
+    ]
+    if all(found) or (any(found) and any(map(is_bookkeeping, row))):
+        return 2
+    # A class may be called "comment", but then it comes again in other rows.
+    column = next(iter(found[0] + found[1]), None)
+    if column is not None and len(row) > 1:
+        return int(not any(other[column : column + 1] == [row[column]] and other != row for other in rows))
+    one_word = [name if name.isascii() and " " not in name else "" for name in row]
+    return int(any(found) or all(_find_compound(one_word, groups) for groups in (_TEXT_NAMES, LABEL_NAMES)))
 
-    def _count_names(self, rows: Sequence[Row], index: int) -> int:
-        row = rows[index]
-        found = [
-            _find_named(row, wanted) if isinstance(wanted, str) else find_usual(row, groups)
-            for wanted, groups in ((self.texts[0] if self.texts else None, _TEXT_NAMES), (self.label, LABEL_NAMES))
-        ]
-        if all(found) or (any(found) and any(map(is_bookkeeping, row))):
-            return 2
-        # A class may be called "comment", but then it comes again in other rows.
-        column = next(iter(found[0] + found[1]), None)
-        if column is not None and len(row) > 1:
-            return int(not any(other[column : column + 1] == [row[column]] and other != row for other in rows))
-        one_word = [name if name.isascii() and " " not in name else "" for name in row]
-        return int(any(found) or all(_find_compound(one_word, groups) for groups in (_TEXT_NAMES, LABEL_NAMES)))
 
-    def find_header(self, rows: Sequence[Row], name: str) -> int | None:
-        """Give the index of the header row, or None if the table starts with data. Ask if neither has a sign."""
-        named = self.find_named_header(rows)
-        if named is not None:
-            return named
-        first = next((index for index, row in enumerate(rows) if count_filled(row) > 1), None)
-        if self.has_header is not None:
-            return (first or 0) if self.has_header and rows else None
-        if first is None:
-            return None
-        columns = [filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
-        is_data = any(_starts_with_a_value(column) or column[0].endswith(tuple(".!。！")) for column in columns)
-        is_header = any(map(is_bookkeeping, rows[first])) or (
-            all(_NAME.fullmatch(column[0]) for column in columns) and any(map(_holds_numbers_below, columns))
+def find_header(rows: Sequence[Row], name: str, options: Options) -> int | None:
+    """Give the index of the header row, or None if the table starts with data. Ask if neither has a sign."""
+    named = find_named_header(rows, options)
+    if named is not None:
+        return named
+    first = next((index for index, row in enumerate(rows) if count_filled(row) > 1), None)
+    if options.header is not None:
+        return (first or 0) if options.header and rows else None
+    if first is None:
+        return None
+    columns = [filled_cells(rows[first:], index) for index, cell in enumerate(rows[first]) if cell.strip()]
+    is_data = any(_starts_with_a_value(column) or column[0].endswith(tuple(".!。！")) for column in columns)
+    is_header = any(map(is_bookkeeping, rows[first])) or (
+        all(_NAME.fullmatch(column[0]) for column in columns)
+        and any(_holds_only(_NUMBER, cells[1:]) for cells in columns)
+    )
+    # A column that is chosen by name implies a header, and the error for it lists the names.
+    if any(isinstance(column, str) for column in (*options.texts, options.label)):
+        is_header = not is_data
+    if is_data == is_header:
+        raise ValueError(
+            f"{name}: cannot tell whether the first row, {_list(rows[first])}, names the columns. Pass header=True "
+            "if it does, or header=False if it is data. If its cells are cut wrongly, pass delimiter=."
         )
-        # A column that is chosen by name implies a header, and the error for it lists the names.
-        if any(isinstance(column, str) for column in (*self.texts, self.label)):
-            is_header = not is_data
-        if is_data == is_header:
+    return first if is_header else None
+
+
+def locate_texts(names: Row, rows: Sequence[Row], place: str, options: Options) -> list[int]:
+    """Give the positions of the text columns. `names` holds positions where there is no header."""
+    if options.texts:
+        return [locate(names, wanted, "text", place) for wanted in options.texts]
+    found = find_usual(names, _TEXT_NAMES)
+    if not found:
+        labels = label_candidates(names, rows, [], options)
+        found = [i for i, name in enumerate(names) if i not in labels and _fold(name) and not is_bookkeeping(name)]
+        found = [i for i in found if any(i < len(row) and isinstance(row[i], str) and row[i] for row in rows)]
+        found = [index for index in _find_compound(names, _TEXT_NAMES[:2]) if index in found] or found
+    # A name is not enough, unless it is "text" itself.
+    fits = find_usual(names, _TEXT_NAMES[:1]) or not any(_holds_only(_NO_WORDS, filled_cells(rows, i)) for i in found)
+    return [only_column(found if fits else [], names, "text", None, place)]
+
+
+def locate_labels(names: Row, rows: Sequence[Row], texts: Sequence[int], place: str, options: Options) -> list[int]:
+    """Give the position of the label column, or those of the 0/1 columns that were asked for."""
+    if options.labels:
+        chosen = [locate(names, wanted, "label", place) for wanted in options.labels]
+        return [only_column([i] * (i not in texts), names, "label", options.label, place) for i in chosen]
+    found = label_candidates(names, rows, texts, options)
+    if "annotation_id" in names:
+        labels = {cell for index in found for cell in filled_cells(rows, index)}
+        others = [i for i, name in enumerate(names) if i not in (*texts, *found) and not is_bookkeeping(name)]
+        found += [i for i in others if _may_be_choices(names[i], filled_cells(rows, i), labels)]
+        if len(found) > 1:
             raise ValueError(
-                f"{name}: cannot tell whether the first row, {_list(rows[first])}, names the columns. Pass header=True "
-                "if it does, or header=False if it is data. If its cells are cut wrongly, pass delimiter=."
+                f"{place}: the export does not say which of {_list([names[i] for i in found])} is the annotation "
+                "and which came with the text. Pass the control's name as label_column=, or export as JSON."
             )
-        return first if is_header else None
+    return [only_column(found, names, "label", None, place)]
 
-    def locate_texts(self, names: Row, rows: Sequence[Row], place: str) -> list[int]:
-        """Give the positions of the text columns. `names` holds positions where there is no header."""
-        if self.texts:
-            return [locate(names, wanted, "text", place) for wanted in self.texts]
-        found = find_usual(names, _TEXT_NAMES)
-        if not found:
-            labels = self.label_candidates(names, rows, [])
-            found = [i for i, name in enumerate(names) if i not in labels and _fold(name) and not is_bookkeeping(name)]
-            found = [i for i in found if any(i < len(row) and isinstance(row[i], str) and row[i] for row in rows)]
-            found = [index for index in _find_compound(names, _TEXT_NAMES[:2]) if index in found] or found
-        # A name is not enough, unless it is "text" itself.
-        fits = find_usual(names, _TEXT_NAMES[:1]) or not any(_holds_no_words(filled_cells(rows, i)) for i in found)
-        return [only_column(found if fits else [], names, "text", None, place)]
 
-    def locate_labels(self, names: Row, rows: Sequence[Row], texts: Sequence[int], place: str) -> list[int]:
-        """Give the position of the label column, or those of the 0/1 columns that were asked for."""
-        if self.labels:
-            chosen = [locate(names, wanted, "label", place) for wanted in self.labels]
-            return [only_column([i] * (i not in texts), names, "label", self.label, place) for i in chosen]
-        found = self.label_candidates(names, rows, texts)
-        if "annotation_id" in names:
-            labels = {cell for index in found for cell in filled_cells(rows, index)}
-            others = [i for i, name in enumerate(names) if i not in (*texts, *found) and not is_bookkeeping(name)]
-            found += [i for i in others if _may_be_choices(names[i], filled_cells(rows, i), labels)]
-            if len(found) > 1:
-                raise ValueError(
-                    f"{place}: the export does not say which of {_list([names[i] for i in found])} is the annotation "
-                    "and which came with the text. Pass the control's name as label_column=, or export as JSON."
-                )
-        return [only_column(found, names, "label", None, place)]
-
-    def label_candidates(self, names: Row, rows: Sequence[Row], texts: Sequence[int]) -> list[int]:
-        if self.label is not None:
-            found = _locate(names, self.label)
-        elif list(names) == [0, 1]:
-            found = [index for index in names if _holds_labels(filled_cells(rows, index))]
-        else:
-            others = ["" if index in texts else name for index, name in enumerate(names)]
-            found = find_usual(others, LABEL_NAMES) or _find_compound(others, LABEL_NAMES)
-        return [index for index in found if index not in texts]
+def label_candidates(names: Row, rows: Sequence[Row], texts: Sequence[int], options: Options) -> list[int]:
+    if options.label is not None:
+        found = _find_chosen(names, options.label)
+    elif list(names) == [0, 1]:
+        found = [index for index in names if _holds_labels(filled_cells(rows, index))]
+    else:
+        others = ["" if index in texts else name for index, name in enumerate(names)]
+        found = find_usual(others, LABEL_NAMES) or _find_compound(others, LABEL_NAMES)
+    return [index for index in found if index not in texts]
 
 
 def locate(names: Row, wanted: Column, role: str, place: str) -> int:
-    return only_column(_locate(names, wanted), names, role, wanted, place)
+    return only_column(_find_chosen(names, wanted), names, role, wanted, place)
 
 
-def _locate(names: Row, wanted: str | int) -> list[int]:
-    if isinstance(wanted, str):
-        return _find_named(names, wanted)
-    return [wanted % len(names)] if -len(names) <= wanted < len(names) else []
+def cell_at(row: Row, index: int) -> Any:
+    """A row may be shorter than its table is wide."""
+    return row[index] if index < len(row) else None
+
+
+def usual_width(widths: Iterable[int]) -> int:
+    """The commonest, and of several such the greatest; 0 if there is none."""
+    return mode(sorted(widths, reverse=True) or [0])
 
 
 def filled_cells(rows: Sequence[Row], index: int) -> list[str]:
@@ -211,18 +213,12 @@ def filled_cells(rows: Sequence[Row], index: int) -> list[str]:
 
 def _starts_with_a_value(column: list[str]) -> bool:
     """Tell whether a column's first cell cannot be its name."""
-    first = column[0]
-    return (
-        bool(_NUMBER.fullmatch(first) or GAP.fullmatch(first)) or first.startswith("__label__") or first in column[1:]
-    )
+    first, *below = column
+    return bool(_NUMBER.fullmatch(first) or GAP.fullmatch(first)) or first.startswith("__label__") or first in below
 
 
-def _holds_numbers_below(column: list[str]) -> bool:
-    return len(column) > 1 and all(map(_NUMBER.fullmatch, column[1:]))
-
-
-def _holds_no_words(column: list[str]) -> bool:
-    return bool(column) and all(map(_NO_WORDS.fullmatch, column))
+def _holds_only(pattern: re.Pattern[str], column: list[str]) -> bool:
+    return bool(column) and all(map(pattern.fullmatch, column))
 
 
 def _holds_labels(column: list[str]) -> bool:
@@ -233,7 +229,8 @@ def _holds_labels(column: list[str]) -> bool:
 
 def _may_be_choices(name: str, column: list[str], labels: set[str]) -> bool:
     is_marked = any(cell in labels or re.search("choices|taxonomy|rating", cell[:15]) for cell in column)
-    return is_marked or bool(find_usual([name], LABEL_NAMES)) or (_holds_labels(column) and not _holds_no_words(column))
+    is_worded = _holds_labels(column) and not _holds_only(_NO_WORDS, column)
+    return is_marked or is_worded or bool(find_usual([name], LABEL_NAMES))
 
 
 def _list(names: Row) -> str:

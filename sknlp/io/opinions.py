@@ -8,11 +8,10 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from sknlp.base.labelled import Labelled
 from sknlp.io.aspects import UNMENTIONED
-from sknlp.io.description import Description, Examined, Options
+from sknlp.io.description import Collector, Description, Examined, Options
 from sknlp.io.exports import CODE_POINTS, Annotation, as_record, mark_of
-from sknlp.io.labelled import Collector
+from sknlp.io.headers import cell_at
 from sknlp.io.labels import merge_spellings, name_classes, parse_labels
 from sknlp.io.offsets import InvalidSpan
 from sknlp.io.records import as_text
@@ -59,7 +58,7 @@ def _iter_rows(file: Examined, options: Options, found: Collector) -> Iterator[t
     columns = [*description.aspect_columns, *description.label_columns]
     for number, row in rows_below_header(file, options, found):
         if (text := text_of(description, number, row)).strip() and row != description.columns:
-            yield number, text, [as_written(description, row[i]) if i < len(row) else None for i in columns]
+            yield number, text, [as_written(description, cell_at(row, i)) for i in columns]
         elif not text.strip() and any(as_text(cell).strip() for cell in row):
             found.skip(number, "that are empty")
 
@@ -151,19 +150,3 @@ def _less_unmentioned(counts: Counter[str], options: Options, name: str) -> Coun
             )
         gaps.add("-2")
     return Counter({label: count for label, count in counts.items() if label not in gaps})
-
-
-def with_alike_polarities(parts: list[Labelled], label_case: str | None, name: str) -> list[Labelled]:
-    """Each file was read alone: they may differ in a polarity's spelling, or in giving numbers or strings."""
-    rows = [row.items() if isinstance(row, dict) else row for part in parts for row in part.y]
-    polarities = [opinion[-1] for row in rows for opinion in row]
-    if not any(isinstance(polarity, str) for polarity in polarities):
-        return parts
-    spelled = merge_spellings(Counter(map(str, polarities)), label_case, name)
-
-    def respell(row: dict | list) -> dict | list:
-        if isinstance(row, dict):
-            return {aspect: spelled[str(polarity)] for aspect, polarity in row.items()}
-        return [(start, end, spelled[str(polarity)]) for start, end, polarity in row]
-
-    return [part._replace(y=list(map(respell, part.y))) for part in parts]

@@ -12,9 +12,8 @@ from sknlp.base.labelled import Labelled
 from sknlp.io.conll import iter_sentences, parse_tags
 from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.examining import examined
-from sknlp.io.labelled import Collector
 from sknlp.io.labels import merge_spellings
-from sknlp.io.opinions import parse_opinions, with_alike_polarities
+from sknlp.io.opinions import parse_opinions
 from sknlp.io.spans import parse_spans
 from sknlp.io.table import UserRow, UserTable, parse_classes, parse_texts
 
@@ -102,8 +101,7 @@ def read_table(path: StrPath, **options: Any) -> tuple[list[str], list]:
     >>> read_table("reviews.csv")
     (['great', 'awful'], [1, 0])
     """
-    found = _read(path, Wanted(labels=True), Options(**options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(labels=True), Options(**options))[:2]
 
 
 def read_conll(path: StrPath, **options: Any) -> tuple[list[list[Any]], list[list[Any]]]:
@@ -121,8 +119,7 @@ def read_conll(path: StrPath, **options: Any) -> tuple[list[list[Any]], list[lis
     >>> read_conll("news.conll", feature_columns=[1])[0]
     [[('Ana', 'NNP'), ('left', 'VBD')]]
     """
-    found = _read(path, Wanted(tags=True), Options(**options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(tags=True), Options(**options))[:2]
 
 
 def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
@@ -138,8 +135,7 @@ def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tupl
     >>> read_spans("all.jsonl")
     (['Ana left'], [[(0, 3, 'PER')]])
     """
-    found = _read(path, Wanted(spans=True), Options(**options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(spans=True), Options(**options))[:2]
 
 
 def read_opinions(path: StrPath, kind: str | None = None, **options: Any) -> tuple[list[str], list]:
@@ -157,13 +153,14 @@ def read_opinions(path: StrPath, kind: str | None = None, **options: Any) -> tup
     >>> read_opinions("reviews.csv")
     (['Tasty but slow', 'Rude'], [{'food': 'positive', 'service': 'negative'}, {'service': 'negative'}])
     """
-    found = _read(path, Wanted(opinions=True), Options(kind=kind, **options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(opinions=True), Options(kind=kind, **options))[:2]
 
 
-def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[Description, Collector]:
+def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[list, list, list, Description]:
+    """The samples, their labels, the line or record of each, and how the file was read."""
     with examined(path, wanted, options) as file:
-        return file.description, _PARSERS[file.description.holds](file, options)
+        found = _PARSERS[file.description.holds](file, options)
+    return found.X, found.y, found.numbers, file.description
 
 
 def read_corpus(
@@ -172,30 +169,40 @@ def read_corpus(
     """The samples of each file, with their places, and with labels of one form. `say` is told how each was read."""
     parts = []
     for path in paths:
-        description, found = _read(path, wanted, options)
-        say(description.summary(len(found.X)))
-        parts.append(found.with_places())
-        if holds_texts(found.X) != holds_texts(parts[0].X):
+        X, y, numbers, description = _read(path, wanted, options)
+        say(description.summary(len(X)))
+        parts.append(Labelled(X, y, list(map(description.place, numbers))))
+        if holds_texts(X) != holds_texts(parts[0].X):
             raise ValueError(f"{paths[0]} and {path} must be of one kind: both tokens with tags, or both span exports.")
-        if wanted.opinions and type(found.y[0]) is not type(parts[0].y[0]):
+        if wanted.opinions and type(y[0]) is not type(parts[0].y[0]):
             raise ValueError(f"{paths[0]} and {path} must hold one kind of opinions: both terms, or both categories.")
-    if len(parts) < 2 or not (wanted.labels or wanted.opinions):
-        return parts
-    make_alike = _with_alike_labels if wanted.labels else with_alike_polarities
-    return make_alike(parts, options.label_case, ", ".join(map(str, paths)))
+    is_joined = len(parts) > 1 and (wanted.labels or wanted.opinions)
+    return _with_alike_labels(parts, options.label_case, ", ".join(map(str, paths))) if is_joined else parts
 
 
 def _with_alike_labels(parts: list[Labelled], label_case: str | None, name: str) -> list[Labelled]:
     """Each file was read alone: they may differ in a label's spelling, or in giving numbers, strings or lists."""
-    lists = [[row if isinstance(row, list) else [row] for row in part.y] for part in parts]
-    labels = [label for rows in lists for row in rows for label in row]
+    ys = [part.y for part in parts]
+    labels: list = []
+    _map_labels(labels.append, ys)
     if any(isinstance(label, str) for label in labels):
         spelled = merge_spellings(Counter(map(str, labels)), label_case, name)
-        lists = [[[spelled[str(label)] for label in row] for row in rows] for rows in lists]
-    several = any(isinstance(row, list) for part in parts for row in part.y)
-    return [
-        part._replace(y=rows if several else [row[0] for row in rows]) for part, rows in zip(parts, lists, strict=True)
-    ]
+        ys = _map_labels(lambda label: spelled[str(label)], ys)
+    if any(isinstance(y[0], list) for y in ys):
+        ys = [[row if isinstance(row, list) else [row] for row in y] for y in ys]
+    return [part._replace(y=y) for part, y in zip(parts, ys, strict=True)]
+
+
+def _map_labels(function: Callable, value: Any) -> Any:
+    """Apply a function to a label, or to each label or polarity in any rows of them."""
+    match value:
+        case list():
+            return [_map_labels(function, item) for item in value]
+        case dict():
+            return {aspect: function(polarity) for aspect, polarity in value.items()}
+        case start, end, polarity:
+            return start, end, function(polarity)
+    return function(value)
 
 
 @contextmanager

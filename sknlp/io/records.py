@@ -14,13 +14,12 @@ Record = dict[str, Any]
 NumberedRecords = Iterator[tuple[int, Record]]
 
 MAX_JSON_CHARACTERS = 200_000_000
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 # spaCy's examples are pairs of a text and an object.
 _PAIR = r'\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*\{'
 _JSON_START = re.compile(rf'\s*(\{{\s*"[^"\n]*"\s*:|\{{\s*\}}\s*(\n|$)|\[\s*\{{\s*["}}]|\[\s*\]\s*$|(\[\s*)?{_PAIR})')
 _ONE_RECORD_A_LINE = re.compile(r'\s*(\{(?![ \t\r]*\n)|\[ *")')
-_SPACE = re.compile(r"\s*")
+_FIRST_ITEM, _NEXT_ITEM, _ARRAY_END = map(re.compile, (r"\s*\[\s*+(?!\])", r"\s*,\s*+(?!\])", r"\s*+,?\s*\]\s*"))
 # As floats, the labels 1.1 and 1.10 would merge, and long fractions would be rounded.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
 _DECODING_ERRORS = (ValueError, RecursionError, ArithmeticError)
@@ -30,15 +29,15 @@ def starts_as_json(text: str) -> bool:
     return bool(_JSON_START.match(text))
 
 
-def peek_json(source: OpenFile, encoding: str | None) -> tuple[bool, Iterator[str]]:
-    """Tell whether a source holds JSON records, and give its text in chunks."""
-    chunks, start = source.chunks(encoding), ""
+def peek_json(chunks: Iterator[str]) -> tuple[bool, Iterator[str]]:
+    """Tell whether a text starts as JSON records do, and give all of its chunks."""
+    start = ""
     for chunk in chunks:
         start += chunk
         # A pipe may have no more to give until this much is answered.
         if len(start) > 200 or start.lstrip()[:1] not in "{[" or starts_as_json(start):
             break
-    return starts_as_json(start) or source.suffix in JSON_SUFFIXES, chain([start], chunks)
+    return starts_as_json(start), chain([start], chunks)
 
 
 def iter_records(chunks: Iterator[str], name: str) -> tuple[str, NumberedRecords]:
@@ -88,28 +87,17 @@ def _iter_document_values(chunks: Iterable[str], name: str) -> Iterator[Any]:
         parts.append(chunk)
         if (length := length + len(chunk)) > MAX_JSON_CHARACTERS:
             raise ValueError(f"{name}: over the limit of {MAX_JSON_CHARACTERS:,} characters. Use JSON Lines.")
-
-    def after_space(position: int) -> int:
-        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
-
-    text = "".join(parts)
+    text, position = "".join(parts), 0
     del parts
-    position = after_space(0)
     try:
-        if not text.startswith("[", position):
-            yield from [_DECODER.decode(text)] if position < len(text) else []
-            return
-        position = after_space(position + 1)
-        while not text.startswith("]", position):
+        while gap := (_NEXT_ITEM if position else _FIRST_ITEM).match(text, position):
+            position = gap.end()
             value, position = _DECODER.raw_decode(text, position)
             yield value
-            position = after_space(position)
-            if text.startswith(",", position):
-                position = after_space(position + 1)
-            elif not text.startswith("]", position):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
-        if after_space(position + 1) < len(text):
-            raise json.JSONDecodeError("Extra data", text, after_space(position + 1))
+        # What is left is one record, an empty array, or a fault that the decoder will place.
+        is_done = _ARRAY_END.fullmatch(text, position) if position else not text.strip()
+        if not is_done and (whole := _DECODER.decode(text)) != []:
+            yield whole
     except _DECODING_ERRORS as error:
         raise _explain(error, name, getattr(error, "lineno", None) or text.count("\n", 0, position) + 1) from None
 

@@ -8,12 +8,11 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
-from sknlp.base.files import StrPath, decode_chunks, encoding_of
+from sknlp.base.files import StrPath
 
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_UNZIPPED_BYTES = 1_000_000_000
@@ -27,8 +26,7 @@ _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 
 
-@dataclass(frozen=True)
-class OpenFile:
+class OpenFile(NamedTuple):
     """Open bytes, with the name that errors give them."""
 
     stream: io.BufferedIOBase
@@ -36,18 +34,6 @@ class OpenFile:
     suffix: str = ""
     is_workbook: bool = False
     is_parquet: bool = False
-
-    def chunks(self, encoding: str | None) -> Iterator[str]:
-        if self.is_workbook:
-            raise ValueError(
-                f"{self.name} is a spreadsheet, and those are read only for texts and labels. Save tokens and tags "
-                "as tab-separated text, with a blank line after each sentence."
-            )
-        return decode_chunks(self.stream, self.name, encoding)
-
-    def find_encoding(self) -> str | None:
-        """None for a pipe, whose encoding is detected as it arrives."""
-        return encoding_of(self.stream) if self.stream.seekable() else None
 
 
 @contextmanager
@@ -72,14 +58,14 @@ def open_source(source: StrPath | BinaryIO) -> Iterator[OpenFile]:
                 ".get_docs(spacy.blank('xx').vocab): print(json.dumps(doc.to_json()))"
             )
         is_zip = signature == _ZIP_SIGNATURE
-        yield _unzip(opened, stack) if is_zip else replace(opened, is_parquet=signature == _PARQUET_SIGNATURE)
+        yield _unzip(opened, stack) if is_zip else opened._replace(is_parquet=signature == _PARQUET_SIGNATURE)
 
 
 @contextmanager
-def open_archive(stream: io.BufferedIOBase, name: str) -> Iterator[zipfile.ZipFile]:
+def open_archive(file: Path | io.BufferedIOBase, name: str) -> Iterator[zipfile.ZipFile]:
     """Open a zip within the size limit. Damage that shows while it is read becomes a `ValueError`."""
     try:
-        with zipfile.ZipFile(stream) as archive:
+        with zipfile.ZipFile(file) as archive:
             # zipfile never unpacks more than the declared size.
             size = sum(member.file_size for member in archive.infolist())
             if size > MAX_UNZIPPED_BYTES:

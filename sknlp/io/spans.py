@@ -5,18 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-from sknlp.io import brat
-from sknlp.io.description import Examined, Options
-from sknlp.io.exports import (
-    EXPECTED_SPANS,
-    SPAN_KEYS,
-    Annotation,
-    annotation_of,
-    as_record,
-    is_declined,
-    is_one_suggestion,
-)
-from sknlp.io.labelled import Collector
+from sknlp.io import brat, exports
+from sknlp.io.description import Collector, Examined, Options
+from sknlp.io.exports import EXPECTED_SPANS, SPAN_KEYS, Annotation, as_record
 from sknlp.io.labels import merge_spellings
 from sknlp.io.offsets import UNITS, InvalidSpan, read_marks, settle_unit
 from sknlp.io.records import RecordRow
@@ -35,10 +26,6 @@ def parse_spans(file: Examined, options: Options) -> Collector:
     return found.finish(f"found no annotated text; entities belong under one of {SPAN_KEYS}. {EXPECTED_SPANS}")
 
 
-def iter_annotated(file: Examined, options: Options, found: Collector) -> Iterator[_Entry]:
-    return _iter_brat(file, found) if file.description.format == "brat" else _iter_records(file, options, found)
-
-
 def _iter_brat(file: Examined, found: Collector) -> Iterator[_Entry]:
     def annotation(document: brat.Document) -> Annotation | None:
         if document.standoff is None:
@@ -52,20 +39,23 @@ def _iter_brat(file: Examined, found: Collector) -> Iterator[_Entry]:
         yield document.name, document.text, partial(annotation, document)
 
 
-def _iter_records(file: Examined, options: Options, found: Collector) -> Iterator[_Entry]:
+def iter_annotated(file: Examined, options: Options, found: Collector) -> Iterator[_Entry]:
     description = file.description
+    if description.format == "brat":
+        yield from _iter_brat(file, found)
+        return
     text_key = str(description.columns[description.text_columns[0]])
     for number, row in islice(file.content, description.n_header_rows, None):
         record = row.record if isinstance(row, RecordRow) else as_record(description.columns, row) if any(row) else {}
-        if description.tool == "Prodigy" and options.unannotated is None and is_one_suggestion(record):
+        if description.tool == "Prodigy" and options.unannotated is None and exports.is_one_suggestion(record):
             raise ValueError(
                 f"{found.place(number)}: Prodigy asked only whether one entity is right, so the text may hold others. "
                 "Review the texts with ner.correct, or pass unannotated='keep' to take them as complete."
             )
-        if is_declined(record):
+        if exports.is_declined(record):
             found.skip(number, "that the annotator rejected or ignored")
         elif record:
-            yield number, text_of(description, number, row), partial(annotation_of, record, text_key)
+            yield number, text_of(description, number, row), partial(exports.annotation_of, record, text_key)
 
 
 def collect_spans(entries: Iterator[_Entry], found: Collector, options: Options) -> None:

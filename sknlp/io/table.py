@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sknlp.io.description import Description, Examined, Options
+from sknlp.io.description import Collector, Description, Examined, Options
 from sknlp.io.exports import is_declined
-from sknlp.io.headers import Row, count_filled
-from sknlp.io.labelled import Collector
+from sknlp.io.headers import Row, cell_at, count_filled
 from sknlp.io.labels import CellLabels, name_classes, parse_labels, refuse_joined_labels
 from sknlp.io.records import RecordRow, as_text
 
@@ -66,7 +65,7 @@ def text_of(description: Description, number: int, row: Row) -> str:
             f"{description.delimiter!r} must be in quotes. Name another separator with delimiter=."
         )
     for column in description.text_columns:
-        cell = row[column] if column < len(row) else None
+        cell = cell_at(row, column)
         if isinstance(cell, list) and len(cell) < 2:
             cell = cell[0] if cell else None
         if isinstance(cell, list | dict):
@@ -158,9 +157,7 @@ def _is_answered(description: Description, row: Row) -> bool:
 
 def _flagged(description: Description, number: int, row: Row) -> CellLabels:
     """The names of the columns that hold 1; or None if all are blank."""
-    cells = {
-        str(description.columns[i]): "".join(map(as_text, row[i : i + 1])).strip() for i in description.label_columns
-    }
+    cells = {str(description.columns[i]): as_text(cell_at(row, i)).strip() for i in description.label_columns}
     for name, cell in cells.items():
         if cell.lower() not in _FLAGS:
             raise ValueError(f"{description.place(number)}: expected 0 or 1 in {name!r}, got {cell!r:.60}.")

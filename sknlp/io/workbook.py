@@ -3,19 +3,18 @@
 import zipfile
 from collections.abc import Iterator
 from functools import lru_cache, reduce
-from itertools import islice
+from itertools import compress, islice
 from typing import IO, Any
 from xml.parsers import expat
 
-from sknlp.io.headers import ColumnChoice
+from sknlp.io.description import Options
+from sknlp.io.headers import find_named_header
 from sknlp.io.sources import SAMPLE_ROWS, OpenFile
 
 MAX_EMPTY_CELLS = 10_000_000
 
 
-def iter_sheet(
-    source: OpenFile, sheet: str | None, choice: ColumnChoice
-) -> tuple[str, Iterator[tuple[int, list[Any]]]]:
+def iter_sheet(source: OpenFile, options: Options) -> tuple[str, Iterator[tuple[int, list[Any]]]]:
     """Give the name and the numbered rows of the named sheet, or of the only visible one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -27,17 +26,13 @@ def iter_sheet(
             candidates = [
                 workbook.get_sheet_by_name(entry.name, load_merged_cells=False)
                 for entry in workbook.sheets_metadata
-                if entry.name == sheet or (sheet is None and entry.visible == SheetVisibleEnum.Visible)
+                if entry.name == options.sheet or (options.sheet is None and entry.visible == SheetVisibleEnum.Visible)
             ]
     except CalamineError as error:
         raise ValueError(f"{source.name} is a damaged workbook: {error}") from None
     filled = [candidate for candidate in candidates if candidate.start is not None]
-    tables = [
-        candidate
-        for candidate in filled
-        if choice.find_named_header([list(map(str, row)) for row in islice(_iter_cells(candidate), SAMPLE_ROWS)])
-        is not None
-    ] or filled
+    heads = ([list(map(str, row)) for row in islice(_iter_cells(sheet), SAMPLE_ROWS)] for sheet in filled)
+    tables = list(compress(filled, (find_named_header(head, options) is not None for head in heads))) or filled
     if len(tables) != 1:
         raise ValueError(f"{source.name}: {len(tables)} sheets hold a table. Choose one of {names} with sheet=.")
     return tables[0].name, enumerate(_iter_cells(tables[0]), 1)

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, TextIO
 
 from sknlp.base.files import StrPath, replacing
 from sknlp.entities.spelling import UNKNOWN_TAG
-from sknlp.io.layout import BOUNDARY, HEADER, METADATA, infer_layout
+from sknlp.io.conll import BOUNDARY, HEADER, METADATA, infer_layout
 from sknlp.io.offsets import boundaries
 from sknlp.io.records import Record, starts_as_json
 
