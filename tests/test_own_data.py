@@ -10,7 +10,7 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import sknlp
 from sknlp import EntityRecognizer, SentimentClassifier, W2VSentenceVectorizer, WindowFeaturizer, WordVectors
@@ -58,7 +58,8 @@ def test_a_union_with_tfidf_is_learned_and_saved(tmp_path):
     union = make_union(TfidfVectorizer(), W2VSentenceVectorizer(vector_size=16, epochs=5, random_state=0))
     model = make_pipeline(union, SentimentClassifier(random_state=0, class_weight="balanced")).fit(X[:240], y[:240])
     sknlp.save(model, tmp_path / "union.sknlp")
-    assert sknlp.load(tmp_path / "union.sknlp").score(X[240:], y[240:]) > 0.7
+    assert np.array_equal(sknlp.load(tmp_path / "union.sknlp").predict_proba(X), model.predict_proba(X))
+    assert model.score(X[:240], y[:240]) > 0.9
 
 
 def test_sparse_and_dense_rows_get_the_same_answers():
@@ -110,6 +111,13 @@ def test_own_features_in_reports(styled):
 def test_other_tokens_are_refused(styled, X, problem):
     with pytest.raises(ValueError, match=problem):
         styled[2].predict(X)
+
+
+def test_an_earlier_step_may_add_the_features(styled):
+    X = [[word + "*" * (style == "bold") for word, style, _ in tokens] for tokens in styled[0]]
+    step = FunctionTransformer(lambda rows: [[(word.strip("*"), "*" in word) for word in row] for row in rows])
+    model = make_pipeline(step, WindowFeaturizer(), sknlp.NERTagger(random_state=0)).fit(X, styled[1])
+    assert evaluate(model, X, styled[1]).headline[1] == 1
 
 
 def test_such_a_model_reads_no_raw_text(styled):

@@ -103,7 +103,10 @@ def _cells(series: Any) -> list:
 
 
 def refuse_columns(columns: object, name: str = "X") -> NoReturn:
-    raise ValueError(f"{name} has the columns {columns}, but one is expected: select it. Give tokens as lists.")
+    raise ValueError(
+        f"{name} has the columns {columns}, but one is expected: select it, or name it in the transformer's column=. "
+        "Give tokens as lists."
+    )
 
 
 def is_table(X: Any) -> bool:

@@ -16,7 +16,6 @@ from sknlp.text.documents import Documents
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
 from sknlp.text.gaps import FULL_LINE, LINE, TAB, WIDE
 from sknlp.text.reading import Reading
-from sknlp.text.strings import lay_out
 
 # Where no entity touches a doubtful gap from one side, that side counts as if one of this score did.
 _NOTHING_THERE = 0.3
@@ -53,10 +52,11 @@ def featurize(transformers: Sequence[Any], documents: Documents, fit: bool = Fal
         sentences = documents.tokens.to_rows(documents.sentence_bounds)
         for transform in earlier:
             sentences = transform(sentences)
-        tokens, bounds = lay_out(list(sentences))
-        if not np.array_equal(bounds, documents.sentence_bounds):
+        changed = Documents.of_token_lists(list(sentences))
+        if not np.array_equal(changed.sentence_bounds, documents.sentence_bounds):
             raise ValueError("The steps before the WindowFeaturizer must keep the number of tokens in each sentence.")
-        documents = replace(documents, tokens=tokens)
+        own_features = (changed if changed.n_own_features else documents).own_features
+        documents = replace(documents, tokens=changed.tokens, own_features=own_features)
     return featurizer(documents)
 
 
