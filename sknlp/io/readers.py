@@ -12,12 +12,13 @@ from sknlp.base.labelled import Labelled
 from sknlp.io.conll import iter_sentences, parse_tags
 from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.examining import examined
-from sknlp.io.labelled import Collector
 from sknlp.io.labels import merge_spellings
+from sknlp.io.opinions import parse_opinions
 from sknlp.io.spans import parse_spans
 from sknlp.io.table import UserRow, UserTable, parse_classes, parse_texts
 
 _PARSERS = {"labels": parse_classes, "spans": parse_spans, "tags": parse_tags}
+_PARSERS |= {"terms": parse_opinions, "categories": parse_opinions}
 
 
 def describe(path: StrPath, **options: Any) -> Description:
@@ -32,8 +33,14 @@ def describe(path: StrPath, **options: Any) -> Description:
     text_column, label_column : str, int or list of these, optional
         A name, or a position from 0. By default, a column with a usual name, such as "review" or "标签". Several
         texts are joined by line breaks; several label columns hold 0 or 1, each for the label that names it.
+    aspect_column : str or int, optional
+        In a table with a row for each opinion, the column of the aspects.
+    kind : {"terms", "categories"}, optional
+        Read opinions, of this kind.
     token_column, tag_column : int or str, optional
         Positions from 0, or from the end if negative; in records, keys.
+    feature_columns : list of int or str, optional
+        Likewise, further columns. Each token then comes as a tuple of the word and these.
     tag_names : list of str or dict, optional
         The tags that numbers stand for: a list in their order, or a dict such as ``id2label`` or ``label2id``.
     multilabel : str, optional
@@ -66,7 +73,9 @@ def describe(path: StrPath, **options: Any) -> Description:
     reviews.csv: delimited, utf-8, delimiter ';', texts in 'review', labels in 'stars'
     """
     try:
-        return _describe(path, Wanted(labels=True, spans=True, tags=True, texts=True), Options(**options))
+        return _describe(
+            path, Wanted(labels=True, spans=True, tags=True, texts=True, opinions=True), Options(**options)
+        )
     except ValueError:
         # Running text fails as a table, whatever its commas suggest.
         if not options and (plain := _describe(path, Wanted(texts=True), Options())).format == "lines":
@@ -92,11 +101,10 @@ def read_table(path: StrPath, **options: Any) -> tuple[list[str], list]:
     >>> read_table("reviews.csv")
     (['great', 'awful'], [1, 0])
     """
-    found = _read(path, Wanted(labels=True), Options(**options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(labels=True), Options(**options))[:2]
 
 
-def read_conll(path: StrPath, **options: Any) -> tuple[list[list[str]], list[list[Any]]]:
+def read_conll(path: StrPath, **options: Any) -> tuple[list[list[Any]], list[list[Any]]]:
     """Read token lists and their tags from a column file or from records. See `describe` for the options.
 
     Tags come as written. An unknown one, ``?`` or null, is None.
@@ -107,9 +115,11 @@ def read_conll(path: StrPath, **options: Any) -> tuple[list[list[str]], list[lis
     >>> _ = Path("news.conll").write_text("Ana B-PER\\nleft O\\n")
     >>> read_conll("news.conll")
     ([['Ana', 'left']], [['B-PER', 'O']])
+    >>> _ = Path("news.conll").write_text("Ana NNP B-PER\\nleft VBD O\\n")
+    >>> read_conll("news.conll", feature_columns=[1])[0]
+    [[('Ana', 'NNP'), ('left', 'VBD')]]
     """
-    found = _read(path, Wanted(tags=True), Options(**options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(tags=True), Options(**options))[:2]
 
 
 def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
@@ -125,13 +135,32 @@ def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tupl
     >>> read_spans("all.jsonl")
     (['Ana left'], [[(0, 3, 'PER')]])
     """
-    found = _read(path, Wanted(spans=True), Options(**options))[1]
-    return found.X, found.y
+    return _read(path, Wanted(spans=True), Options(**options))[:2]
 
 
-def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[Description, Collector]:
+def read_opinions(path: StrPath, kind: str | None = None, **options: Any) -> tuple[list[str], list]:
+    """Read texts and their opinions from SemEval's XML, a table, JSON Lines or a span file. See `describe` for options.
+
+    For categories, a row of `y` is a dict from aspect to polarity; for terms, a list of ``(start, end, polarity)``.
+    `kind` chooses "terms" or "categories" if a file has both. A table has a row for each text and aspect, or a column
+    for each aspect, in which an empty cell means no opinion. Polarities are integers if all are whole numbers. Texts
+    that give one aspect two polarities are skipped, with one warning that counts them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("reviews.csv").write_text("text,food,service\\nTasty but slow,positive,negative\\nRude,,negative\\n")
+    >>> read_opinions("reviews.csv")
+    (['Tasty but slow', 'Rude'], [{'food': 'positive', 'service': 'negative'}, {'service': 'negative'}])
+    """
+    return _read(path, Wanted(opinions=True), Options(kind=kind, **options))[:2]
+
+
+def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[list, list, list, Description]:
+    """The samples, their labels, the line or record of each, and how the file was read."""
     with examined(path, wanted, options) as file:
-        return file.description, _PARSERS[file.description.holds](file, options)
+        found = _PARSERS[file.description.holds](file, options)
+    return found.X, found.y, found.numbers, file.description
 
 
 def read_corpus(
@@ -140,26 +169,40 @@ def read_corpus(
     """The samples of each file, with their places, and with labels of one form. `say` is told how each was read."""
     parts = []
     for path in paths:
-        description, found = _read(path, wanted, options)
-        say(description.summary(len(found.X)))
-        parts.append(found.with_places())
-        if holds_texts(found.X) != holds_texts(parts[0].X):
+        X, y, numbers, description = _read(path, wanted, options)
+        say(description.summary(len(X)))
+        parts.append(Labelled(X, y, list(map(description.place, numbers))))
+        if holds_texts(X) != holds_texts(parts[0].X):
             raise ValueError(f"{paths[0]} and {path} must be of one kind: both tokens with tags, or both span exports.")
-    is_joined = len(parts) > 1 and wanted.labels
+        if wanted.opinions and type(y[0]) is not type(parts[0].y[0]):
+            raise ValueError(f"{paths[0]} and {path} must hold one kind of opinions: both terms, or both categories.")
+    is_joined = len(parts) > 1 and (wanted.labels or wanted.opinions)
     return _with_alike_labels(parts, options.label_case, ", ".join(map(str, paths))) if is_joined else parts
 
 
 def _with_alike_labels(parts: list[Labelled], label_case: str | None, name: str) -> list[Labelled]:
     """Each file was read alone: they may differ in a label's spelling, or in giving numbers, strings or lists."""
-    lists = [[row if isinstance(row, list) else [row] for row in part.y] for part in parts]
-    labels = [label for rows in lists for row in rows for label in row]
+    ys = [part.y for part in parts]
+    labels: list = []
+    _map_labels(labels.append, ys)
     if any(isinstance(label, str) for label in labels):
         spelled = merge_spellings(Counter(map(str, labels)), label_case, name)
-        lists = [[[spelled[str(label)] for label in row] for row in rows] for rows in lists]
-    several = any(isinstance(row, list) for part in parts for row in part.y)
-    return [
-        part._replace(y=rows if several else [row[0] for row in rows]) for part, rows in zip(parts, lists, strict=True)
-    ]
+        ys = _map_labels(lambda label: spelled[str(label)], ys)
+    if any(isinstance(y[0], list) for y in ys):
+        ys = [[row if isinstance(row, list) else [row] for row in y] for y in ys]
+    return [part._replace(y=y) for part, y in zip(parts, ys, strict=True)]
+
+
+def _map_labels(function: Callable, value: Any) -> Any:
+    """Apply a function to a label, or to each label or polarity in any rows of them."""
+    match value:
+        case list():
+            return [_map_labels(function, item) for item in value]
+        case dict():
+            return {aspect: function(polarity) for aspect, polarity in value.items()}
+        case start, end, polarity:
+            return start, end, function(polarity)
+    return function(value)
 
 
 @contextmanager
