@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from textwrap import shorten
@@ -16,9 +17,10 @@ from sknlp.cli.options import with_input_options, with_reading_options
 
 _WIDEST_SETTING = 100
 # What each task's files hold.
+_WANTED = {"ner": ("spans", "tags"), "sentiment": ("labels",), "opinions": ("opinions",)}
 
 app = typer.Typer(
-    help="Train, check, evaluate and run named-entity and sentiment models, in Chinese and English.",
+    help="Train, check, evaluate and run models of entities, sentiment and opinions, in Chinese and English.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -28,6 +30,7 @@ app = typer.Typer(
 class Task(StrEnum):
     ner = "ner"
     sentiment = "sentiment"
+    opinions = "opinions"
 
 
 class Format(StrEnum):
@@ -125,11 +128,10 @@ def evaluate(
     from sknlp.output.annotations import to_json
 
     fitted = _load(model, patterns)
-    X, y, *_ = _read(fitted.task, [data], None, files)[0]
+    X, y, *_ = _read_for(fitted, data, files)
     evaluation = report.evaluate(fitted, X, y, model_name=str(model), data_name=str(data))
     if html:
-        with replacing(html) as temporary:
-            temporary.write_text(evaluation.to_html(), encoding="utf-8", errors="replace")
+        _write_page(html, evaluation.to_html())
     print(to_json(evaluation.to_dict()) if as_json else evaluation)
 
 
@@ -172,6 +174,36 @@ def predict(
 
     request = Request(file, files, output, choose_format(output_format, output), tokens, whole, below)
     run(_load(model, patterns), request)
+
+
+@app.command()
+@with_input_options
+def summarize(
+    model: ModelFile,
+    data: Annotated[Path, Argument(help="Lines of text, or a table.", exists=True)],
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Also split by this column; dates by month.")] = None,
+    html: Annotated[Path | None, Option(help="Also write a page to this file.", dir_okay=False)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print all counts and quotes as JSON.")] = False,
+    top: Annotated[int, Option(help="How many aspects, classes or entities to show.", min=1)] = 20,
+    *,
+    files: Any,
+) -> None:
+    """Count what unlabelled texts say: aspects by polarity, classes or entities."""
+    if html:
+        _check_output(html, model, data)
+    from sknlp.io.description import Wanted
+    from sknlp.io.readers import open_rows
+    from sknlp.output.annotations import to_json
+    from sknlp.report.summary import summary_of
+
+    fitted = _load(model)
+    with open_rows(data, Wanted(texts=True, tokens=fitted.takes_column_files), files) as (description, table):
+        pairs = ((row.text, None) for row in table.rows) if by is None else table.with_cells(by)
+        summary = summary_of(fitted, pairs, has_groups=by is not None)
+    _say_read(description.summary(summary.n_texts))
+    if html:
+        _write_page(html, summary.to_html(top))
+    print(to_json(summary.to_dict()) if as_json else summary.to_text(top))
 
 
 @app.command()
@@ -277,9 +309,21 @@ def _read(task: str, paths: list[Path], dev: Path | None, files: Any) -> tuple[A
     from sknlp.io.description import Wanted
     from sknlp.io.readers import read_corpus
 
-    wanted = Wanted(spans=True, tags=True) if task == Task.ner else Wanted(labels=True)
+    wanted = Wanted(**dict.fromkeys(_WANTED[task], True))
     parts = read_corpus([*paths, dev] if dev else paths, wanted, files, _say_read)
     return Labelled.join(parts[: len(paths)]) if paths else None, parts[-1] if dev else None
+
+
+def _read_for(model: Any, path: Path, files: Any) -> Any:
+    """Labelled data to score a model on. Of a file with both kinds of opinions, the model's own kind is read."""
+    if model.task == Task.opinions:
+        files = replace(files, kind=files.kind or ("terms" if model.has_spans else "categories"))
+    return _read(model.task, [path], None, files)[0]
+
+
+def _write_page(path: Path, page: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _say_read(summary: str) -> None:

@@ -51,15 +51,15 @@ def run(model: Model, request: Request) -> None:
     files, tokens = request.files, request.tokens or request.files.token_column is not None
     if request.whole and (tokens or files.text_column):
         raise ValueError("--whole reads plain text, so it takes no --tokens, --token-column or --text-column.")
-    if (tokens or request.output_format == "conll") and not model.has_spans:
-        raise ValueError("Column files are for ner models, but this model is a classifier.")
+    if (tokens or request.output_format == "conll") and not model.takes_column_files:
+        raise ValueError(f"Column files are for ner models, but this model {model.purpose}.")
     is_plain = request.output_format == "jsonl" and not (request.output or request.whole) and request.below is None
     if is_plain and request.file is None and not tokens and sys.stdin.isatty():
         return _prompt(model)
 
     answering = Answering(request.below)
     source: Any = request.file or _Input(answering.flush)
-    wanted = Wanted(texts=not tokens, tokens=model.has_spans)
+    wanted = Wanted(texts=not tokens, tokens=model.takes_column_files)
     with ExitStack() as stack:
         path = stack.enter_context(replacing(request.output)) if request.output else None
         description, table = (

@@ -22,38 +22,45 @@ def build(
     vectors: str | None = None,
     contextual: bool = False,
     preset: str | None = None,
-) -> Pipeline:
-    """The pipeline that the options describe."""
-    pipeline = TASKS[task].default(preset=preset, random_state=seed)
-    pipeline.set_params(features__tokenizer=JiebaTokenizer(), net__verbose=pipeline["net"].verbose or 1)
+) -> Any:
+    """The estimator that the options describe."""
+    estimator = TASKS[task].default(preset=preset, random_state=seed)
+    given, verbose = estimator.get_params(), _full_name(estimator, "verbose")
+    # A tokenizer that is there can have its parameters set.
+    tokenizers = {name: JiebaTokenizer() for name in given if name.endswith("__tokenizer")}
+    estimator.set_params(**tokenizers, **{verbose: given[verbose] or 1})
     for setting in settings or ():
-        name, value = _parse(pipeline, setting)
-        pipeline.set_params(**{name: _literal(value)})
+        name, value = _parse(estimator, setting)
+        estimator.set_params(**{name: _literal(value)})
     if contextual and not vectors:
         raise ValueError("--contextual needs --vectors, with a hub model's name or folder.")
     if vectors:
         is_file = Path(vectors).is_file() or Path(vectors).suffix in (".txt", ".vec", ".bin", ".kv", ".model", ".gz")
         source = ContextualVectors if contextual else WordVectors.load if is_file else WordVectors.from_pretrained
-        pipeline.set_params(features__vectors=source(vectors))
-    return pipeline
+        estimator.set_params(**{_full_name(estimator, "vectors"): source(vectors)})
+    return estimator
 
 
-def read_grid(pipeline: Pipeline, grid: Sequence[str] | None) -> dict[str, list]:
+def read_grid(estimator: Any, grid: Sequence[str] | None) -> dict[str, list]:
     """The values to search, by each parameter's full name."""
-    return {name: _alternatives(values) for name, values in (_parse(pipeline, entry) for entry in grid or ())}
+    return {name: _alternatives(values) for name, values in (_parse(estimator, entry) for entry in grid or ())}
 
 
-def _parse(pipeline: Pipeline, entry: str) -> tuple[str, str]:
-    """A parameter's full name, from its end, and the text of its value."""
+def _parse(estimator: Any, entry: str) -> tuple[str, str]:
+    """A parameter's full name, and the text of its value."""
     short, equals, value = entry.partition("=")
     if not equals or not value:
         raise ValueError(f"Expected NAME=VALUE, got {entry!r}.")
-    names = [name for name in pipeline.get_params() if "__" in name]
+    return _full_name(estimator, short), value
+
+
+def _full_name(estimator: Any, short: str) -> str:
+    names = [name for name in estimator.get_params() if "__" in name or not isinstance(estimator, Pipeline)]
     matches = [name for name in names if f"__{name}".endswith(f"__{short.strip()}")]
     if len(matches) != 1:
         known = matches or sorted({name.rpartition("__")[2] for name in names})
         raise ValueError(f"{short!r} names no single parameter. Choose from: {', '.join(known)}.")
-    return matches[0], value
+    return matches[0]
 
 
 def _literal(text: str) -> Any:
@@ -89,5 +96,5 @@ def open_teacher(name: str, task: str, has_data: bool, student: Any, seed: int, 
     else:
         raise ValueError(f"The teacher {name} must first learn the task: give labelled DATA, or a fine-tuned teacher.")
     if teacher.task != task:
-        raise ValueError(f"{name} is a model for {teacher.task}, the other task.")
+        raise ValueError(f"{name} is a model for {teacher.task}, not for {task}.")
     return teacher, labels

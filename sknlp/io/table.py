@@ -40,6 +40,14 @@ class UserTable(NamedTuple):
     width: int
     rows: Iterator[UserRow]
 
+    def with_cells(self, column: str) -> Iterator[tuple[Any, Any]]:
+        """Each row's text, and its cell in the column of that name."""
+        if column not in (self.names or ()):
+            raise ValueError(f"There is no column {column!r}. The input has {self.names or 'no named columns'}.")
+        place = (self.names or []).index(column)
+        for cells, text in self.rows:
+            yield text, cells.get(column, "") if isinstance(cells, dict) else cells[place] if place < len(cells) else ""
+
 
 def parse_texts(file: Examined, options: Options) -> UserTable:
     description, names = file.description, list(map(str, file.description.fields))

@@ -1,7 +1,7 @@
 """From anything that predicts to a `Model`. Only this module asks what class an estimator is."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,18 +24,24 @@ from sknlp.models.classes import OneLabel, SeveralLabels
 from sknlp.models.entities import EntitiesInTexts, EntitiesInTokens
 from sknlp.models.frames import as_input
 from sknlp.models.hub_tagger import HubTagger
+from sknlp.models.opinions import OpinionsOnCategories, OpinionsOnTerms
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.ner.tagger import NERTagger
+from sknlp.opinions.aspects import kind_of
+from sknlp.opinions.miner import OpinionMiner
 from sknlp.text.strings import write_out
 
 # The tasks, by the command's names for them.
-TASKS: dict[str, type[Model]] = {task.task: task for task in (EntitiesInTexts, OneLabel)}
+TASKS: dict[str, type[Model]] = {task.task: task for task in (EntitiesInTexts, OneLabel, OpinionsOnCategories)}
+_OPINIONS: dict[str, Any] = {"categories": OpinionsOnCategories, "terms": OpinionsOnTerms}
 
 _SOME_TEXT = ["a"]
 
 
-def task_of(estimator: Any, rows: list) -> type[Model]:
-    """The task that an estimator, fitted or not, would learn from such rows."""
+def task_of(estimator: Any, rows: list, y: Sequence = ()) -> type[Model]:
+    """The task that an estimator, fitted or not, would learn from such rows and labels."""
+    if isinstance(last_step(estimator), OpinionMiner):
+        return _OPINIONS[kind_of(y)]
     if isinstance(last_step(estimator), EntityRecognizer | NERTagger):
         return EntitiesInTexts if holds_texts(rows) else EntitiesInTokens
     return OneLabel
@@ -74,6 +80,10 @@ def _of_estimator(estimator: Any, sample: list) -> Model:
     last = last_step(estimator)
     if hasattr(estimator, "__sklearn_tags__"):
         check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit a model or a teacher on labelled data first.")
+    if isinstance(estimator, OpinionMiner):
+        return _OPINIONS[estimator.kind_].of(estimator)
+    if isinstance(last, OpinionMiner):
+        raise ValueError("This needs the OpinionMiner itself: give it the texts that the pipeline's first steps make.")
     if isinstance(last, NERTagger):
         return EntitiesInTexts.of(estimator)
     if not hasattr(estimator, "classes_"):

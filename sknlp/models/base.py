@@ -56,6 +56,19 @@ class Mistake(NamedTuple):
     change: str  # from the given to the predicted, in words
 
 
+class Mentions(NamedTuple):
+    """What a model finds in some rows, for counting. Each array has an entry for each mention of a subject."""
+
+    subjects: list[str]  # such as classes, names or aspects
+    columns: list  # what a mention is split among: polarities, or one nameless column
+    numbers: np.ndarray  # among the subjects
+    rows: np.ndarray
+    counts: np.ndarray  # for each column, what the mention adds: a probability, unless it counts in full
+    sureness: np.ndarray  # for each column, how sure the model is; 0 unless that is its answer
+    ranges: np.ndarray  # a start and an end in the row's text, which are 0 if all of it is meant
+    are_words: bool = False  # whether the subjects come from the texts, and are no labels
+
+
 class Teaching(NamedTuple):
     """What a teacher has to work with."""
 
@@ -118,9 +131,9 @@ class Model(ABC):
     purpose: ClassVar[str]  # completes "This model ..."
     counted: ClassVar[tuple[str, str]]  # what a label is called, and what has one
     has_spans: ClassVar[bool]
-    # The names of a row and its answer in a stream, and those of the answer in the user's own table.
-    columns: ClassVar[tuple[str, ...]]
-    added_columns: ClassVar[tuple[str, ...]]
+    subject: ClassVar[str]  # what a summary counts the mentions of
+    measure: ClassVar[str]  # the name of its headline figure
+    takes_column_files: ClassVar[bool] = False
 
     estimator: Any  # None for a hub model
     own_labels: list
@@ -159,6 +172,7 @@ class Model(ABC):
         """A fitted copy of `estimator`. One that takes no weights gets none."""
         estimator = last = cls.learner(clone(estimator))
         X = as_input(X)
+        dev = dev if has_fit_parameter(last_step(estimator), "X_val") else None
         prefix, options = "", {} if dev is None else {"X_val": dev.X, "y_val": dev.y}
         if isinstance(estimator, Pipeline):
             prefix, last = f"{estimator.steps[-1][0]}__", estimator[-1]
@@ -195,7 +209,7 @@ class Model(ABC):
         return self
 
     def with_patterns(self, patterns: Any) -> "Model":
-        raise ValueError("Patterns are for ner models, but this model is a classifier.")
+        raise ValueError(f"Patterns are for ner models, but this model {self.purpose}.")
 
     def facts(self) -> dict[str, str]:
         """What `sknlp info` shows."""
@@ -209,6 +223,16 @@ class Model(ABC):
         }
 
     # Its answers.
+
+    @property
+    @abstractmethod
+    def added_columns(self) -> tuple[str, ...]:
+        """The names of an answer's parts in the user's own table."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of a row and of its answer's parts in a stream."""
+        return "text", *self.added_columns
 
     @abstractmethod
     def answer(self, rows: list) -> Answers: ...
@@ -224,6 +248,9 @@ class Model(ABC):
     @abstractmethod
     def confidences(self, answers: Answers) -> np.ndarray:
         """For each row, the probability of the least sure part of its answer, or NaN."""
+
+    @abstractmethod
+    def mentions(self, rows: list) -> Mentions: ...
 
     @abstractmethod
     def judge(self, answers: Answers, data: Labelled) -> Judgement: ...
@@ -246,7 +273,7 @@ class Model(ABC):
 
     def as_tagged(self, answers: Answers) -> tuple[list, list]:
         """The rows as tokens and tags."""
-        raise ValueError("Column files are for ner models, but this model is a classifier.")
+        raise ValueError(f"Column files are for ner models, but this model {self.purpose}.")
 
     # Teaching.
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from json.encoder import encode_basestring
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -20,7 +20,7 @@ from sknlp.base.parameters import private_generator
 from sknlp.classify.base import Classifier
 from sknlp.classify.explanation import explain
 from sknlp.classify.labels import Form, Labels, label_lists, read_labels
-from sknlp.models.base import DIGITS, Answers, Judgement, Mistake, Model, Teaching, last_step, new_rows
+from sknlp.models.base import DIGITS, Answers, Judgement, Mentions, Mistake, Model, Teaching, last_step, new_rows
 from sknlp.models.frames import FrameRow
 from sknlp.nn.recipes import EPOCHS_ON_SOFT_LABELS
 from sknlp.numeric.ragged import bounds_of, split
@@ -43,7 +43,9 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 @dataclass(frozen=True, eq=False)
 class _Classes(Model):
     task, purpose, counted, has_spans = "sentiment", "classifies texts", ("class", "rows"), False
-    columns, added_columns = ("text", "label", "probability"), ("predicted", "probability")
+    subject, columns, added_columns = "class", ("text", "label", "probability"), ("predicted", "probability")
+
+    can_explain: ClassVar[bool] = True
 
     # From rows to a flag for each of `own_labels`, and their probabilities or None.
     classify: Callable[[list], tuple[np.ndarray, np.ndarray | None]]
@@ -91,6 +93,13 @@ class _Classes(Model):
 
     def confidences(self, answers: Answers) -> np.ndarray:
         return np.full(len(answers.rows), np.nan) if answers.chances is None else self.support(answers, answers.chosen)
+
+    def mentions(self, rows: list) -> Mentions:
+        _, chosen, chances = self.answer(rows)
+        counts = (chosen.astype(float) if chances is None else chances).reshape(-1, 1)
+        numbers, labels = np.indices(chosen.shape).reshape(2, -1)
+        sureness, nowhere = counts * chosen.reshape(-1, 1), np.zeros((len(counts), 2), np.int64)
+        return Mentions(list(map(str, self.labels)), [""], labels, numbers, counts, sureness, nowhere)
 
     def judge(self, answers: Answers, data: Labelled) -> Judgement:
         # A file whose labels are all numbers gives ints, where the training file may have given strings.
@@ -174,6 +183,8 @@ class _Classes(Model):
 
 
 class OneLabel(_Classes):
+    measure = "accuracy"
+
     def as_y(self, answers: Answers) -> list:
         return np.array(self.labels, object)[answers.chosen.argmax(axis=1)].tolist()
 
@@ -197,6 +208,8 @@ class OneLabel(_Classes):
 
 
 class SeveralLabels(_Classes):
+    measure = "micro_f1"
+
     def as_y(self, answers: Answers) -> list:
         return answers.chosen.astype(int).tolist() if self.form == "matrix" else self.label_lists(answers)
 
@@ -238,7 +251,7 @@ class _ClassJudgement(Judgement):
 
     def figures(self) -> dict[str, float]:
         exact, wanted = float((self.given == self.chosen).all(axis=1).mean()), self.given.sum(axis=0)
-        figures = {"micro_f1": self.tally.f1()} if self.model.form else {"accuracy": exact}
+        figures = {self.model.measure: self.tally.f1()}
         figures |= {"macro_f1": self.tally.f1("macro")} | ({"exact_match": exact} if self.model.form else {})
         # The headline figure of always answering with the commonest label.
         return figures | {"majority_baseline": float(2 * wanted.max() / (wanted.sum() + len(self.given)))}
@@ -294,6 +307,7 @@ class _ClassJudgement(Judgement):
         estimator, text = self.model.estimator, mistake.text[:_LONGEST_EXPLAINED]
         label = self.model.labels[self._worst(mistake.row)[0]]
         has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        has_scores = has_scores and self.model.can_explain
         # A model of several columns cannot be asked about a text alone.
         has_scores = has_scores and not isinstance(self.answers.rows[mistake.row], FrameRow)
         effects = explain(estimator, text, label=label) if has_scores and np.isscalar(estimator.classes_[0]) else []

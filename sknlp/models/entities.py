@@ -21,7 +21,7 @@ from sknlp.entities.spans import Entity, Span, as_spans, span_lists
 from sknlp.entities.spelling import is_outside
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths, spans_of, tags_of
 from sknlp.metrics import PairedEntities, entity_confusion_matrix
-from sknlp.models.base import DIGITS, Answers, Judgement, Mistake, Model, Teaching
+from sknlp.models.base import DIGITS, Answers, Judgement, Mentions, Mistake, Model, Teaching
 from sknlp.ner.alignment import SpannedTexts
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.numeric.ragged import lengths
@@ -35,7 +35,7 @@ _CONTEXT = 80
 @dataclass(frozen=True, eq=False)
 class EntitiesInTexts(Model):
     task, purpose, counted, has_spans = "ner", "finds entities", ("type", "entities"), True
-    columns, added_columns = ("text", "entities"), ("entities",)
+    subject, measure, added_columns, takes_column_files = "entity", "entity_f1", ("entities",), True
 
     # Each row's entities: ranges of characters for texts, and of tokens for token lists.
     find: Callable[[list], Iterable[Sequence[Entity]]]
@@ -96,12 +96,21 @@ class EntitiesInTexts(Model):
     def confidences(self, answers: Answers) -> np.ndarray:
         return np.array([min((entity.score for entity in row), default=np.nan) for row in answers.chosen])
 
+    def mentions(self, rows: list) -> Mentions:
+        found = self.marks_of(self.answer(rows))
+        flat = [entity for row in found for entity in row]
+        names = [f"{' '.join(entity.text.split())} ({entity.label})" for entity in flat]
+        scores = np.array([entity.score for entity in flat]).reshape(-1, 1)
+        ranges = np.array([entity[:2] for entity in flat], np.int64).reshape(-1, 2)
+        owners = np.repeat(np.arange(len(rows)), lengths(found))
+        return Mentions(names, [""], np.arange(len(flat)), owners, np.ones_like(scores), scores, ranges, True)
+
     def judge(self, answers: Answers, data: Labelled) -> Judgement:
         return self._judgement(answers, self.marks(data), self.marks_of(answers))
 
     def _judgement(self, answers: Answers, given: list, predicted: list) -> Judgement:
         tally = PairedEntities.of(given, predicted).tally()
-        return _EntityJudgement(self, answers, self.texts(answers.rows), tally, given, predicted)
+        return EntityJudgement(self, answers, self.texts(answers.rows), tally, given, predicted)
 
     def tokens(self, rows: list) -> list[list[tuple[str, int, int]]]:
         """Each row's tokens, with their ranges in its text."""
@@ -116,10 +125,13 @@ class EntitiesInTexts(Model):
 
     def json_lines(self, answers: Answers) -> list[str]:
         pairs = zip(answers.rows, answers.chosen, strict=True)
-        return [f'{{"text": {encode_basestring(text)}, "entities": {_as_json(row)}}}' for text, row in pairs]
+        return [f'{{"text": {encode_basestring(text)}, "{self.columns[1]}": {_as_json(row)}}}' for text, row in pairs]
 
     def in_words(self, answers: Answers) -> str:
-        return "\n".join(f"{each.label}  {each.text}  {each.score:.2f}" for each in answers.chosen[0]) or "no entities"
+        return (
+            "\n".join(f"{each.label}  {each.text}  {each.score:.2f}" for each in answers.chosen[0])
+            or f"no {self.columns[1]}"
+        )
 
     def as_tagged(self, answers: Answers) -> tuple[list, list]:
         """Empty texts are left out."""
@@ -145,7 +157,7 @@ class EntitiesInTexts(Model):
         # The teacher would call these types nothing, so what the labelled data alone teaches stands for them.
         for row, others in zip(found, teaching.alone().answer(rows).chosen if untaught else (), strict=False):
             own = [entity for entity in others if entity.label in untaught]
-            row[:] = [*own, *(each for each in row if not any(_overlap(each, other) for other in own))]
+            row[:] = [*own, *(each for each in row if not any(overlap(each, other) for other in own))]
         return found
 
     def _graduate(self, student: Any) -> Any:
@@ -229,13 +241,13 @@ class EntitiesInTokens(EntitiesInTexts):
 
 
 @dataclass(eq=False)
-class _EntityJudgement(Judgement):
+class EntityJudgement(Judgement):
     model: EntitiesInTexts
     given: list[list[Span]]
     predicted: list[list[Entity]]
 
     def figures(self) -> dict[str, float]:
-        return {"entity_f1": self.tally.f1(), "macro_f1": self.tally.f1("macro")}
+        return {self.model.measure: self.tally.f1(), "macro_f1": self.tally.f1("macro")}
 
     def confusion(self) -> list[list]:
         return entity_confusion_matrix(self.given, self.predicted).table()
@@ -258,7 +270,7 @@ class _EntityJudgement(Judgement):
         def outside(mistake: Mistake) -> float:
             tokens, chances = of_row[mistake.row]
             span = mistake.start, mistake.start + len(mistake.text)
-            under = [number for number, token in enumerate(tokens) if _overlap(token[1:], span)]
+            under = [number for number, token in enumerate(tokens) if overlap(token[1:], span)]
             return float(chances[under][:, columns].sum(axis=1).min(initial=1))
 
         return [outside(mistake) if mistake.confidence is None else mistake.confidence for mistake in mistakes]
@@ -277,7 +289,7 @@ class _EntityJudgement(Judgement):
         before, after = "…" * (first > 0), "…" * (last < len(text))
 
         def excerpt(spans: Sequence[Sequence]) -> str:
-            near = (span for span in spans if _overlap(span, (first, last)))
+            near = (span for span in spans if overlap(span, (first, last)))
             moved = [
                 (max(a, first) - first + len(before), min(b, last) - first + len(before), *rest) for a, b, *rest in near
             ]
@@ -286,7 +298,7 @@ class _EntityJudgement(Judgement):
         return [("True", excerpt(self.given[mistake.row])), ("Predicted", excerpt(self.predicted[mistake.row]))]
 
 
-def _overlap(first: Sequence, second: Sequence) -> bool:
+def overlap(first: Sequence, second: Sequence) -> bool:
     return first[0] < second[1] and second[0] < first[1]
 
 
@@ -369,7 +381,7 @@ def _as_tags(entities: Sequence[Entity], n_tokens: int, notation: Notation) -> l
 def _as_json(entities: Sequence[Entity]) -> str:
     """Several times faster than the `json` module."""
     items = [
-        f'{{"start": {start}, "end": {end}, "label": {encode_basestring(label)}, '
+        f'{{"start": {start}, "end": {end}, "label": {encode_basestring(label) if isinstance(label, str) else json.dumps(label)}, '
         f'"text": {encode_basestring(text)}, "score": {score:.4f}}}'
         for start, end, label, text, score in entities
     ]

@@ -76,7 +76,9 @@ class AspectModule(nn.Module):
         highest = Pool.apply(outputs[:, : self.widths[0]], bounds)[:, 0]
         flags = np.zeros(highest.shape, np.float32)
         flags[asked.sentences, asked.categories] = 1
-        return functional.binary_cross_entropy_with_logits(highest, beside(flags, highest), reduction="sum") / len(flags)
+        return functional.binary_cross_entropy_with_logits(highest, beside(flags, highest), reduction="sum") / len(
+            flags
+        )
 
 
 def _log_softmax(scores: Tensor, groups: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The two forms of opinions, categories and terms, from the user's rows to flat arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
@@ -53,7 +53,7 @@ def _owners(rows: list) -> np.ndarray:
     return row_numbers(bounds_of(lengths(rows))).astype(np.int64)
 
 
-def kind_of(y: list) -> Kind:
+def kind_of(y: Sequence) -> Kind:
     """The form of the first row that has any opinion."""
     return "categories" if isinstance(next((row for row in y if _has_items(row)), {}), Mapping) else "terms"
 

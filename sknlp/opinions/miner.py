@@ -300,7 +300,9 @@ class OpinionMiner(Estimator):
             return Mined(aspects, is_given, presence, np.zeros((0, len(self.classes_))))
 
         asked = read.questions(aspects, self.kind_ == "terms")
-        judge = self._derive("judge", lambda: Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_))
+        judge = self._derive(
+            "judge", lambda: Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_)
+        )
         (of_network, of_linear), places = judge.scores(batch, asked)
         logits = self.mixture_[0] * of_network.astype(float) + self.mixture_[1] * of_linear + self.offsets_
         logits[asked.starts == asked.ends] = self.prior_
@@ -344,8 +346,13 @@ class OpinionMiner(Estimator):
         self._check_fitted()
         texts = as_texts(X)
         given, found = checked_opinions(texts, y, self.kind_)[1], self.predict(texts)
-        wanted, marked = ({(row, *each) for row, own in enumerate(side) for each in _marks(own)} for side in (given, found))
-        marks = (np.array([[mark[0] for mark in side], [0] * len(side)], np.int64) for side in (wanted & marked, marked, wanted))
+        wanted, marked = (
+            {(row, *each) for row, own in enumerate(side) for each in _marks(own)} for side in (given, found)
+        )
+        marks = (
+            np.array([[mark[0] for mark in side], [0] * len(side)], np.int64)
+            for side in (wanted & marked, marked, wanted)
+        )
         return Tally([""], len(texts), *marks).f1(weights=check_sample_weight(sample_weight, len(texts)))
 
 

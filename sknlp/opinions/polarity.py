@@ -47,7 +47,9 @@ class Judge:
         """The views, and the network's outputs for each token."""
         words, blocks = self.network.embed_words(batch), even_blocks(batch.bounds, _TOKENS_PER_BLOCK)
         outputs = np.concatenate([self.network.scores(batch, words, *block) for block in blocks])
-        tokens, bounds = expand(batch.bounds[asked.sentences] + asked.starts, batch.bounds[asked.sentences] + asked.ends)
+        tokens, bounds = expand(
+            batch.bounds[asked.sentences] + asked.starts, batch.bounds[asked.sentences] + asked.ends
+        )
         return Views(tokens, _weigh(outputs, self.design.n_categories, asked, tokens, bounds), bounds), outputs
 
     def scores(self, batch: FeatureBatch, asked: Questions) -> tuple[np.ndarray, np.ndarray]:
@@ -65,22 +67,32 @@ class Judge:
         batch, (n_categories, n_polarities) = train.inputs.select(train.rows), self.biases.shape
         ids, n_features = batch.word_features[batch.token_words], batch.layout.n_word_features
         of_tokens = sparse.csr_matrix(
-            (np.minimum(ids, 1).ravel(), ids.ravel(), bounds_of(np.full(len(ids), ids.shape[1]))), (len(ids), n_features)
+            (np.minimum(ids, 1).ravel(), ids.ravel(), bounds_of(np.full(len(ids), ids.shape[1]))),
+            (len(ids), n_features),
         )
         views = self.views(batch, asked)[0]
         as_matrix = partial(sparse.csr_matrix, shape=(len(chosen), len(ids)))
         parts = [as_matrix((weights, views.tokens, views.bounds)) @ of_tokens for weights in _scaled(views).T]
-        scales = [length / (np.sqrt(part.power(2).sum() / len(chosen)) or 1) for length, part in zip(_LENGTHS, parts, strict=True)]
+        scales = [
+            length / (np.sqrt(part.power(2).sum() / len(chosen)) or 1)
+            for length, part in zip(_LENGTHS, parts, strict=True)
+        ]
         parts = [scale * part for scale, part in zip(scales, parts, strict=True)]
-        matrix = sparse.hstack([*parts, sparse.eye(n_categories, format="csr")[asked.categories] * 0.3], "csr", np.float32)
+        matrix = sparse.hstack(
+            [*parts, sparse.eye(n_categories, format="csr")[asked.categories] * 0.3], "csr", np.float32
+        )
         truth = one_hot(train.labels[chosen], np.arange(n_polarities))
         coefficients, intercepts = svm.solve(matrix, truth, _COST * train.weights[train.rows][asked.sentences], seed)
-        of_views = coefficients[:-n_categories].reshape(N_VIEWS, n_features, n_polarities) * np.float32(scales)[:, None, None]
+        of_views = (
+            coefficients[:-n_categories].reshape(N_VIEWS, n_features, n_polarities) * np.float32(scales)[:, None, None]
+        )
         self.linear = {"votes": np.hstack(list(of_views)), "biases": 0.3 * coefficients[-n_categories:] + intercepts}
 
 
 @kernel
-def _weigh(outputs: np.ndarray, n_categories: int, asked: Questions, tokens: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+def _weigh(
+    outputs: np.ndarray, n_categories: int, asked: Questions, tokens: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
     weights = np.zeros((len(tokens), N_VIEWS), np.float32)
     rightward, leftward, salience = n_categories, n_categories + 1, n_categories + 2
     for question in range(len(bounds) - 1):
@@ -138,7 +150,12 @@ def _scaled(views: Views) -> np.ndarray:
 
 @kernel
 def _add_votes(
-    views: Views, outputs: np.ndarray, first_vote: int, of_words: np.ndarray, token_words: np.ndarray, scores: np.ndarray
+    views: Views,
+    outputs: np.ndarray,
+    first_vote: int,
+    of_words: np.ndarray,
+    token_words: np.ndarray,
+    scores: np.ndarray,
 ) -> np.ndarray:
     (tokens, weights, bounds), scaled, n_polarities = views, _scaled(views), scores.shape[2]
     places = np.zeros(len(bounds) - 1, np.int64)

@@ -29,7 +29,8 @@ def open_writer(stream: TextIO, output_format: str, model: Model, description: D
     elif output_format == "conll":
         yield lambda _, answers: write_conll(stream, *model.as_tagged(answers))
     elif output_format == "csv":
-        stream.write(f"{BYTE_ORDER_MARK}{','.join(model.columns)}\n")
+        stream.write(BYTE_ORDER_MARK)
+        csv.writer(stream, lineterminator="\n").writerow(map(kept_as_text, model.columns))
         yield lambda _, answers: _write_csv(stream, model, answers)
     else:
         with ToolWriter(stream, output_format) as writer:

@@ -3,5 +3,6 @@
 from sknlp.report.checking import check
 from sknlp.report.evaluation import Evaluation, evaluate
 from sknlp.report.findings import Findings
+from sknlp.report.summary import Summary, summarize
 
-__all__ = ["Evaluation", "Findings", "check", "evaluate"]
+__all__ = ["Evaluation", "Findings", "Summary", "check", "evaluate", "summarize"]

@@ -53,7 +53,7 @@ def check(
     data = Labelled.of(rows_for(model, X), y, places)
     if not isinstance(folds, Integral) or folds < 2:
         raise ValueError(f"folds must be a whole number, 2 or more, got {folds!r}.")
-    task = task_of(model, data.X)
+    task = task_of(model, data.X, data.y)
     if not (task.has_spans or hasattr(model, "predict_proba")):
         raise ValueError("check needs a model for NER, or a classifier with predict_proba.")
     texts, marks = task.texts(data.X), task.marks(data)

@@ -17,6 +17,7 @@ _WIDEST_TEXT_MATRIX, _MISTAKES_SHOWN = 14, 20
 CAPTIONS = {
     "accuracy": "Accuracy",
     "entity_f1": "Entity F1",
+    "opinion_f1": "Opinion F1",
     "micro_f1": "Micro F1",
     "macro_f1": "macro F1",
     "exact_match": "exact match",

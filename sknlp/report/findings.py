@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from rich.cells import cell_len, set_cell_size
+from sknlp.base.tables import one_line
 
 _SHOWN = 20
-_TEXT_WIDTH = 110
 _PLACES_SHOWN = 3
 # A label looks like a typo if another is this many times as common, and either it is very rare or they look alike.
 _TIMES_AS_COMMON = 10
@@ -57,11 +56,11 @@ class Findings:
     def to_text(self, top: int = _SHOWN) -> str:
         """The first `top` findings of each kind."""
         doubts = [
-            f"{confidence:.3f}  {self.places[row]}  {_one_line(change)}\n       {_one_line(text)}"
+            f"{confidence:.3f}  {self.places[row]}  {one_line(change)}\n       {one_line(text)}"
             for row, text, _, _, confidence, change in self.doubts[:top]
         ]
         conflicts = [
-            _one_line(text) + "".join(f"\n       {_one_line(way)}: {self._where(rows)}" for way, rows in ways.items())
+            one_line(text) + "".join(f"\n       {one_line(way)}: {self._where(rows)}" for way, rows in ways.items())
             for text, ways in self.conflicts[:top]
         ]
         rare = [
@@ -81,12 +80,6 @@ class Findings:
     def _where(self, rows: list[int]) -> str:
         more = len(rows) - _PLACES_SHOWN
         return "; ".join(self.places[row] for row in rows[:_PLACES_SHOWN]) + f"; and {more} more" * (more > 0)
-
-
-def _one_line(text: str) -> str:
-    """A text's start, without the line breaks and control codes that a terminal would act on."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text[: 4 * _TEXT_WIDTH]).split())
-    return line if cell_len(line) <= _TEXT_WIDTH else set_cell_size(line, _TEXT_WIDTH - 1) + "…"
 
 
 def find_conflicts(texts: list[str], labellings: list[str]) -> list[Conflict]:

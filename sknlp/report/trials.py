@@ -50,7 +50,7 @@ def train(
 
 def count_labels(estimator: Any, data: Labelled) -> str:
     """A table of every label in the data, the commonest first."""
-    task = task_of(estimator, data.X)
+    task = task_of(estimator, data.X, data.y)
     counts = Counter(label for marks in task.marks(data) for label in task.labels_in(marks))
     return format_table([[f"{task.counted[0]} in the data", task.counted[1]], *counts.most_common()])
 
@@ -149,7 +149,7 @@ def _typed(names: LabelMap, teacher: Model, data: Labelled | None) -> LabelMap:
     """The names may be given as text, where the classes on either side are numbers."""
     theirs = {str(label): label for label in teacher.own_labels}
     rows = data.y if data and not teacher.has_spans else ()
-    ours = {str(label): label for row in rows for label in (row if isinstance(row, list) else [row])}
+    ours = {str(label): label for row in rows for label in (row if isinstance(row, list | dict) else [row])}
     return {theirs.get(old, old): new and ours.get(new, new) for old, new in names.items()}
 
 
