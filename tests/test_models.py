@@ -129,7 +129,7 @@ def test_the_threshold_suits_a_weak_model_and_holds_for_tokens_too(tagged):
         ]
 
     everything, automatic, strict = counts(0), counts("auto"), counts(0.4)
-    assert automatic[0] > 0.8 * everything[0] > strict[0]
+    assert automatic[0] > everything[0] / 2 > strict[0]
     assert automatic[0] == pytest.approx(automatic[1], rel=0.05) and strict[0] == pytest.approx(strict[1], abs=3)
     with pytest.raises(ValueError, match="threshold must be"):
         counts(2)

@@ -32,6 +32,11 @@ class Questions(NamedTuple):
     term_starts: np.ndarray  # among those tokens; 0 for a category, which the network locates itself
     term_ends: np.ndarray
 
+    def tokens(self, sentence_bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens that each question reads, in a row, and the questions' bounds among them."""
+        firsts = sentence_bounds[self.sentences]
+        return expand(firsts + self.starts, firsts + self.ends)
+
     def of_sentences(self, sentences: np.ndarray) -> tuple["Questions", np.ndarray]:
         """The questions on some sentences, which are numbered anew; and which of all the questions they are."""
         chosen, bounds = expand(self.sentences.searchsorted(sentences), self.sentences.searchsorted(sentences + 1))

@@ -211,12 +211,12 @@ def iter_fasttext(lines: Iterator[str], name: str) -> NumberedRows:
         number += n_lines
 
 
-def is_number_first(head: Sequence[str], name: str) -> bool:
+def is_number_first(head: Sequence[str], name: str, must_be_sure: bool) -> bool:
     lines = [line for line in head if not line.isspace()]
     matches = ["\t" not in line and bool(_NUMBER_FIRST.fullmatch(line)) for line in lines]
     if not (matches and matches[0] and sum(matches) > 0.9 * len(matches)):
         return False
-    if all(map(_LAST_CELL.search, lines)):
+    if must_be_sure and all(map(_LAST_CELL.search, lines)):
         raise ValueError(
             f"{name}: {lines[0].rstrip()!r:.60} may be a label and a text, or cells. Pass delimiter=' ' for the first, "
             "or what separates the cells."

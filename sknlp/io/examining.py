@@ -134,7 +134,7 @@ def _of_delimited(description: Description, lines: Iterator[str], wanted: Wanted
     if is_open and delimited.is_fasttext(head) and not delimited.has_named_header(above_labels, options):
         description = replace(description, format="fasttext", columns=["label", "text"])
         rows = delimited.iter_fasttext(lines, name)
-    elif is_open and delimited.is_number_first(head, name):
+    elif options.delimiter in (None, " ") and delimited.is_number_first(head, name, must_be_sure=is_open):
         description = replace(description, format="label first", columns=["label", "text"])
         rows = delimited.iter_number_first(lines, name)
     else:

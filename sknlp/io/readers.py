@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +20,10 @@ from sknlp.io.table import UserRow, UserTable, parse_classes, parse_texts
 
 _PARSERS = {"labels": parse_classes, "spans": parse_spans, "tags": parse_tags}
 _PARSERS |= {"terms": parse_opinions, "categories": parse_opinions}
+
+_OF_TOKENS = {"token_column", "tag_column", "feature_columns", "tag_names"}
+_OF_CLASSES = {"text_column", "label_column", "multilabel", "label_case", "missing_labels", "unannotated"}
+_OF_SPANS, _OF_OPINIONS = {"offset_unit", "skip_invalid"}, {"kind", "aspect_column"}
 
 
 def describe(path: StrPath, **options: Any) -> Description:
@@ -101,7 +106,7 @@ def read_table(path: StrPath, **options: Any) -> tuple[list[str], list]:
     >>> read_table("reviews.csv")
     (['great', 'awful'], [1, 0])
     """
-    return _read(path, Wanted(labels=True), Options(**options))[:2]
+    return _read(path, Wanted(labels=True), _options(options, lacks=_OF_TOKENS | _OF_SPANS | _OF_OPINIONS))[:2]
 
 
 def read_conll(path: StrPath, **options: Any) -> tuple[list[list[Any]], list[list[Any]]]:
@@ -119,7 +124,7 @@ def read_conll(path: StrPath, **options: Any) -> tuple[list[list[Any]], list[lis
     >>> read_conll("news.conll", feature_columns=[1])[0]
     [[('Ana', 'NNP'), ('left', 'VBD')]]
     """
-    return _read(path, Wanted(tags=True), Options(**options))[:2]
+    return _read(path, Wanted(tags=True), _options(options, lacks=_OF_CLASSES | _OF_SPANS | _OF_OPINIONS))[:2]
 
 
 def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
@@ -135,7 +140,7 @@ def read_spans(path: StrPath, **options: Any) -> tuple[list[str], list[list[tupl
     >>> read_spans("all.jsonl")
     (['Ana left'], [[(0, 3, 'PER')]])
     """
-    return _read(path, Wanted(spans=True), Options(**options))[:2]
+    return _read(path, Wanted(spans=True), _options(options, lacks=_OF_TOKENS | _OF_OPINIONS | {"multilabel"}))[:2]
 
 
 def read_opinions(path: StrPath, kind: str | None = None, **options: Any) -> tuple[list[str], list]:
@@ -153,7 +158,15 @@ def read_opinions(path: StrPath, kind: str | None = None, **options: Any) -> tup
     >>> read_opinions("reviews.csv")
     (['Tasty but slow', 'Rude'], [{'food': 'positive', 'service': 'negative'}, {'service': 'negative'}])
     """
-    return _read(path, Wanted(opinions=True), Options(kind=kind, **options))[:2]
+    return _read(path, Wanted(opinions=True), _options(options | {"kind": kind}, lacks=_OF_TOKENS | {"multilabel"}))[:2]
+
+
+def _options(given: dict[str, Any], lacks: set[str]) -> Options:
+    """A reader's options. One that belongs to another reader would be ignored, so it is refused."""
+    own = [field.name for field in fields(Options) if field.name not in lacks]
+    if strays := given.keys() - own:
+        raise TypeError(f"This reader has no option {min(strays)!r}. It has {', '.join(own)}.")
+    return Options(**given)
 
 
 def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[list, list, list, Description]:

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from json.encoder import encode_basestring
 from typing import Any
@@ -47,7 +47,10 @@ class EntitiesInTexts(Model):
         """Around a recognizer or a tagger's pipeline. On tokens, the latter's entities are all that its tags mark."""
         is_bare = not isinstance(estimator, EntityRecognizer)
         recognizer = EntityRecognizer.around(estimator) if is_bare else estimator
-        of_tokens = copy(recognizer).set_params(threshold=0) if is_bare else recognizer
+        of_tokens = recognizer
+        if is_bare:
+            of_tokens = EntityRecognizer.around(estimator).set_params(threshold=0)
+            of_tokens.tagger_[-1].habits_ = of_tokens.tagger_[-1].habits_ | {"edge_symbols": None}
 
         def find(rows: list) -> np.ndarray:
             return recognizer.predict(rows) if holds_texts(rows) else of_tokens.predict_tokens(rows)
@@ -378,10 +381,13 @@ def _as_tags(entities: Sequence[Entity], n_tokens: int, notation: Notation) -> l
         ) from None
 
 
+_label_as_json = lru_cache(typed=True)(json.JSONEncoder(ensure_ascii=False).encode)
+
+
 def _as_json(entities: Sequence[Entity]) -> str:
     """Several times faster than the `json` module."""
     items = [
-        f'{{"start": {start}, "end": {end}, "label": {encode_basestring(label) if isinstance(label, str) else json.dumps(label)}, '
+        f'{{"start": {start}, "end": {end}, "label": {_label_as_json(label)}, '
         f'"text": {encode_basestring(text)}, "score": {score:.4f}}}'
         for start, end, label, text, score in entities
     ]

@@ -13,7 +13,7 @@ from sknlp.nn.designs import N_GUIDES
 from sknlp.nn.layers import Dense, Dropout, Pool, beside, take_rows, zeros
 from sknlp.nn.losses import ClassifierLoss
 from sknlp.nn.modules import WindowEncoder
-from sknlp.numeric.ragged import expand, row_numbers
+from sknlp.numeric.ragged import row_numbers
 
 # Before training, nearness falls by a factor of e over so many tokens, and a token is unlikely to be a category's.
 _FIRST_REACH, _FIRST_LOG_ODDS = 6, -3.0
@@ -51,7 +51,7 @@ class AspectModule(nn.Module):
         assert X.questions
         asked, outputs = X.questions, self.output(self.encoder.dropout(self.encoder(X)))
         # From here on there is a row for each question and each token that it reads.
-        tokens, bounds = expand(X.bounds[asked.sentences] + asked.starts, X.bounds[asked.sentences] + asked.ends)
+        tokens, bounds = asked.tokens(X.bounds)
         owners = row_numbers(bounds).astype(np.int64)
         places, groups = np.arange(len(tokens)) - bounds[owners], beside(owners, outputs)
         rows = take_rows(functional.pad(outputs, (0, 0, 1, 0)), tokens.astype(np.int32) + 1)

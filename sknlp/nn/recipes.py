@@ -105,6 +105,6 @@ def judging_aspects(train: Examples) -> Recipe:
         batch_size=_clip(train.size // _STEPS_PER_EPOCH, 200, 700),
         max_epochs=_clip(5 * (_USUAL_TOKENS / train.size) ** 0.3, 3, 30),
         weight_decay=0.3,
-        # As for a tagger, an encoder's time hides that of more networks.
-        n_networks=4 if _has_encoder(train.inputs) else 1,
+        # Without vectors, the linear model evens out a network's errors as well as more networks would.
+        n_networks=1 if train.inputs.word_vectors is None else 4,
     )

@@ -43,10 +43,12 @@ _REACH = 64
 # The share of the texts on which a first fit is calibrated. The model is then fitted on all.
 _HELD_OUT = 0.2
 # The usual factors on the network's scores and on the linear model's, and how far they and the offsets stray.
-_USUAL_FACTORS, _SPREADS = (0.5, 1.0), Spreads((0.7, 0.7), 0.3)
+# With vectors the network knows far more words than the linear model.
+_USUAL_FACTORS, _FACTORS_WITH_VECTORS, _SPREADS = (0.4, 0.8), (0.6, 0.2), Spreads((0.5, 0.3), 0.3)
 # A category that is less likely than this is not worth reading.
 _NEGLIGIBLE = 0.005
-_FEATURES = ("affixes",)
+# The network sees a narrow window, since pooling looks further, and the mean of the text.
+_FEATURES, _WINDOW_SIZE, _EMBEDDING_SIZE = ("affixes", "sentence"), 3, 64
 
 
 class Mined(NamedTuple):
@@ -102,10 +104,10 @@ class OpinionMiner(Estimator):
     Parameters
     ----------
     vectors : WordVectors, ContextualVectors, KeyedVectors or path, default=None
-    hidden_sizes : tuple of int, default=(96,)
+    hidden_sizes : tuple of int, default=(128,)
     dropout : float, default=0.3
     n_networks : int or "auto", default="auto"
-        `"auto"` is 4 behind an encoder, and otherwise 1.
+        `"auto"` is 4 with vectors, and otherwise 1.
     learning_rate : float, default=0.005
     max_epochs : int or "auto", default="auto"
         These five are for the network that reads polarities, and mean what they do in `WindowClassifier`.
@@ -135,7 +137,7 @@ class OpinionMiner(Estimator):
         self,
         vectors: Any = None,
         *,
-        hidden_sizes: Sequence[int] = (96,),
+        hidden_sizes: Sequence[int] = (128,),
         dropout: float = 0.3,
         n_networks: int | str = "auto",
         learning_rate: float = 0.005,
@@ -173,7 +175,7 @@ class OpinionMiner(Estimator):
 
         read = _Read.of(texts)
         for_finder = ("ngrams", "embedding") if self.kind_ == "categories" else ()
-        self.featurizer_ = WindowFeaturizer(vectors=self.vectors, features=(*_FEATURES, *for_finder))
+        self.featurizer_ = WindowFeaturizer(_WINDOW_SIZE, self.vectors, features=(*_FEATURES, *for_finder))
         batch, asked = self.featurizer_.fit_transform(read.documents), read.questions(aspects, self.kind_ == "terms")
         rows = np.unique(asked.sentences[(asked.starts < asked.ends) & (weights[asked.sentences] > 0)])
         if not len(rows):
@@ -200,7 +202,8 @@ class OpinionMiner(Estimator):
 
     def _calibrate(self, trainer: Trainer, examples: Examples) -> None:
         """Set `mixture_` and `offsets_`, from a fit that leaves some texts out."""
-        self.mixture_, self.offsets_ = np.array(_USUAL_FACTORS), np.zeros(len(self.classes_))
+        usual = _USUAL_FACTORS if self.vectors is None else _FACTORS_WITH_VECTORS
+        self.mixture_, self.offsets_ = np.array(usual), np.zeros(len(self.classes_))
         train, held_out = examples.split(_HELD_OUT, trainer.rng)
         if held_out is None or held_out.questions is None or len(examples) < FEWEST_TO_HOLD_OUT:
             return
@@ -208,7 +211,7 @@ class OpinionMiner(Estimator):
         scores = self._fit_judge(trainer, train).scores(examples.inputs.select(held_out.rows), asked)[0]
         marks = one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
         truth = Truth(marks, examples.weights[held_out.rows][asked.sentences], is_softmax=True)
-        self.mixture_, _, self.offsets_ = truth.mixture(scores, _USUAL_FACTORS, _SPREADS)
+        self.mixture_, _, self.offsets_ = truth.mixture(scores, usual, _SPREADS)
 
     def _fit_judge(self, trainer: Trainer, train: Examples) -> Judge:
         from sknlp.nn.aspects import AspectLoss
@@ -217,7 +220,7 @@ class OpinionMiner(Estimator):
         design = AspectDesign(
             **trainer.layers(),
             **encoder_inputs(batch),
-            embedding_size=recipes.tagger_embedding_size(batch),
+            embedding_size=_EMBEDDING_SIZE,
             embedding_rate=recipes.classifier_embedding_rate(batch),
             n_categories=len(self.categories_),
             n_polarities=len(self.classes_),
@@ -345,23 +348,20 @@ class OpinionMiner(Estimator):
         """F1 on aspect and polarity together."""
         self._check_fitted()
         texts = as_texts(X)
-        given, found = checked_opinions(texts, y, self.kind_)[1], self.predict(texts)
-        wanted, marked = (
-            {(row, *each) for row, own in enumerate(side) for each in _marks(own)} for side in (given, found)
-        )
-        marks = (
-            np.array([[mark[0] for mark in side], [0] * len(side)], np.int64)
-            for side in (wanted & marked, marked, wanted)
-        )
-        return Tally([""], len(texts), *marks).f1(weights=check_sample_weight(sample_weight, len(texts)))
+        wanted, found = _marks(checked_opinions(texts, y, self.kind_)[1]), _marks(self.predict(texts))
+        rows = (np.array([mark[0] for mark in side], np.int64) for side in (wanted & found, found, wanted))
+        tally = Tally(["opinion"], len(texts), *(np.array([own, 0 * own]) for own in rows))
+        return tally.f1(weights=check_sample_weight(sample_weight, len(texts)))
 
 
 def _classes_in(rows: list[list], name: str) -> np.ndarray:
     return read_labels([list(dict.fromkeys(row)) for row in rows], len(rows), name, as_lists=True).classes
 
 
-def _marks(opinions: Any) -> list[tuple]:
-    return list(opinions.items()) if isinstance(opinions, dict) else [term[:3] for term in opinions]
+def _marks(rows: Any) -> set[tuple]:
+    """Each opinion, after the number of its row."""
+    lists = (row.items() if isinstance(row, dict) else row for row in rows)
+    return {(number, *opinion[:3]) for number, row in enumerate(lists) for opinion in row}
 
 
 def _by_row(flat: list, aspects: Aspects, n_texts: int) -> np.ndarray:

@@ -4,6 +4,7 @@ Both are sums over a few views of the text, in each of which the tokens have oth
 """
 
 from functools import partial
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,17 @@ from sknlp.base.kernel import kernel
 from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
 from sknlp.features.batch import FeatureBatch, Questions
+from sknlp.features.vocabulary import UNKNOWN
 from sknlp.nn.designs import N_GUIDES, AspectDesign, Weights
 from sknlp.nn.examples import Examples
 from sknlp.nn.forward import WindowNetwork
-from sknlp.numeric.ragged import bounds_of, even_blocks, expand
+from sknlp.numeric.ragged import even_blocks
 from sknlp.numeric.rows import add_rows_into
 
 # The views: what the network attends to, where the aspect is, and the few words before it and after it.
 _ATTENDED, _OWN, _BEFORE, _AFTER, N_VIEWS = range(5)
-# How long each view's vector of features is to the support-vector machine, and its cost of an error.
-_LENGTHS, _COST = np.array([1.4, 0.5, 0.7, 0.7]), 0.3
+# To the support-vector machine, the usual length of each view's features and of the category's; and an error's cost.
+_LENGTHS, _COST = np.array([1.4, 0.5, 0.7, 0.7, 0.3]), 0.15
 # In the last two views, each token weighs so much of the one that is nearer to the aspect.
 _FADING = 0.5
 _TOKENS_PER_BLOCK = 20_000
@@ -47,9 +49,7 @@ class Judge:
         """The views, and the network's outputs for each token."""
         words, blocks = self.network.embed_words(batch), even_blocks(batch.bounds, _TOKENS_PER_BLOCK)
         outputs = np.concatenate([self.network.scores(batch, words, *block) for block in blocks])
-        tokens, bounds = expand(
-            batch.bounds[asked.sentences] + asked.starts, batch.bounds[asked.sentences] + asked.ends
-        )
+        tokens, bounds = asked.tokens(batch.bounds)
         return Views(tokens, _weigh(outputs, self.design.n_categories, asked, tokens, bounds), bounds), outputs
 
     def scores(self, batch: FeatureBatch, asked: Questions) -> tuple[np.ndarray, np.ndarray]:
@@ -62,31 +62,29 @@ class Judge:
         return scores, places
 
     def fit_linear(self, train: Examples, seed: int) -> None:
+        """Fit the support-vector machine on the word features in each of the network's views, and on the category."""
         assert train.questions
         asked, chosen = train.questions.of_sentences(train.rows)
         batch, (n_categories, n_polarities) = train.inputs.select(train.rows), self.biases.shape
-        ids, n_features = batch.word_features[batch.token_words], batch.layout.n_word_features
-        of_tokens = sparse.csr_matrix(
-            (np.minimum(ids, 1).ravel(), ids.ravel(), bounds_of(np.full(len(ids), ids.shape[1]))),
-            (len(ids), n_features),
-        )
-        views = self.views(batch, asked)[0]
-        as_matrix = partial(sparse.csr_matrix, shape=(len(chosen), len(ids)))
+        views, of_tokens = self.views(batch, asked)[0], _feature_matrix(batch)
+        as_matrix = partial(sparse.csr_matrix, shape=(len(chosen), len(batch.token_words)))
         parts = [as_matrix((weights, views.tokens, views.bounds)) @ of_tokens for weights in _scaled(views).T]
-        scales = [
-            length / (np.sqrt(part.power(2).sum() / len(chosen)) or 1)
-            for length, part in zip(_LENGTHS, parts, strict=True)
-        ]
-        parts = [scale * part for scale, part in zip(scales, parts, strict=True)]
-        matrix = sparse.hstack(
-            [*parts, sparse.eye(n_categories, format="csr")[asked.categories] * 0.3], "csr", np.float32
-        )
-        truth = one_hot(train.labels[chosen], np.arange(n_polarities))
-        coefficients, intercepts = svm.solve(matrix, truth, _COST * train.weights[train.rows][asked.sentences], seed)
-        of_views = (
-            coefficients[:-n_categories].reshape(N_VIEWS, n_features, n_polarities) * np.float32(scales)[:, None, None]
-        )
-        self.linear = {"votes": np.hstack(list(of_views)), "biases": 0.3 * coefficients[-n_categories:] + intercepts}
+        parts.append(sparse.eye(n_categories, format="csr")[asked.categories])
+        scales = _LENGTHS / [np.sqrt(part.power(2).sum() / len(chosen)) or 1 for part in parts]
+        matrix = sparse.hstack(list(map(mul, parts, scales)), "csr", np.float32)
+
+        truth, weights = one_hot(train.labels[chosen], np.arange(n_polarities)), train.weights[train.rows]
+        coefficients, intercepts = svm.solve(matrix, truth, _COST * weights[asked.sentences], seed)
+        tables = np.split(coefficients, of_tokens.shape[1] * np.arange(1, N_VIEWS + 1))
+        *of_views, of_categories = map(mul, tables, scales.tolist())
+        self.linear = {"votes": np.hstack(of_views), "biases": of_categories + intercepts}
+
+
+def _feature_matrix(batch: FeatureBatch) -> sparse.csr_matrix:
+    """A row for each token, with a 1 for each of its word's features."""
+    ids = batch.word_features[batch.token_words]
+    arrays = (ids != UNKNOWN).ravel(), ids.ravel(), np.arange(len(ids) + 1) * ids.shape[1]
+    return sparse.csr_matrix(arrays, (len(ids), batch.layout.n_word_features), np.float32)
 
 
 @kernel

@@ -19,8 +19,8 @@ from sknlp.splitting import text_key
 from sknlp.text.plain import PlainTexts
 
 _ROWS_PER_BATCH, _N_QUOTES, _SHOWN = 2000, 3, 20
-# A quote shows up to so many characters on each side of its subject. One shorter than this in all says little.
-_CONTEXT = 70
+# A quote shows up to so many characters on each side of its subject. A shorter text is a little less welcome.
+_CONTEXT, _LIKING_FOR_LENGTH = 80, 0.1
 _MOST_GROUPS = 200
 # Names of polarities that complain and that praise. Any other is neutral.
 _BLAME = re.compile(r"neg|bad|poor|dislik|complain|unhappy|dissatis|^-+$|[负負差]|消[极極]|不[好满滿]", re.IGNORECASE)
@@ -72,7 +72,7 @@ class Summary:
         own = np.flatnonzero(is_own[mentions.rows])
         own = own[np.argsort(mentions.numbers[own], kind="stable")]
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))[mentions.rows, None]
-        merits = mentions.sureness * np.minimum(lengths / _CONTEXT, 1) ** 0.1
+        merits = mentions.sureness * np.minimum(lengths / _CONTEXT, 1) ** _LIKING_FOR_LENGTH
         for run in np.split(own, np.flatnonzero(np.diff(mentions.numbers[own])) + 1) if len(own) else ():
             name = mentions.subjects[mentions.numbers[run[0]]]
             # Spellings of a name or a term count together, but classes that look alike stay apart.
@@ -84,7 +84,8 @@ class Summary:
                     kept, merit = subject.quotes[column], float(merits[mention, column])
                     if merit <= (kept[-1].merit if len(kept) == _N_QUOTES else 0):
                         break
-                    subject.offer(column, _quote(merit, texts[mentions.rows[mention]], *mentions.ranges[mention]))
+                    quote = _quote(merit, texts[mentions.rows[mention]], *mentions.ranges[mention])
+                    subject.offer(column, quote if mentions.are_words else Quote(merit, quote.text, "", ""))
 
     @property
     def subjects(self) -> list[Subject]:
@@ -187,15 +188,13 @@ def summarize(model: Any, X: Any, *, by: Any = None) -> Summary:
     >>> summarize(model, ["great soup", "great rice"]).to_dict()["subjects"][0]["name"]
     'good'
     """
-    rows, groups = (
-        each if isinstance(each, Iterator | None) else as_rows(each, name)
-        for each, name in ((rows_for(model, X), "X"), (by, "by"))
-    )
+    rows = X if isinstance(X, Iterator) else as_rows(rows_for(model, X))
+    if by is None:
+        return summary_of(model, zip(rows, repeat(None)), has_groups=False)
+    groups = by if isinstance(by, Iterator) else as_rows(by, "by")
     if isinstance(rows, list) and isinstance(groups, list) and len(rows) != len(groups):
         raise ValueError(f"X has {len(rows)} rows, but by has {len(groups)}.")
-    return summary_of(
-        model, zip(rows, repeat(None) if groups is None else groups, strict=groups is not None), by is not None
-    )
+    return summary_of(model, zip(rows, groups, strict=True), has_groups=True)
 
 
 def summary_of(model: Any, pairs: Iterable[tuple[Any, Any]], has_groups: bool) -> Summary:

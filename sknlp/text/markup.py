@@ -65,6 +65,7 @@ _LINE_MARKS = re.compile(
     r"(?m)^[ \t]*+(?:(?P<rule>[-=_*|:+ \t]{3,}+\r?$)"
     r"|(?P<item>#{1,6}|[-*+•◦‣▪·])[ \t]++(?=\S)|(?P<row>\|.*\|)[ \t]*+\r?$)"
 )
+_NARROWEST_COLUMN = 20
 _BROKEN_WORDS = re.compile(r"(?<![^\s])(\S*)(?<=[^\W\d_])([-\u00ad\u2010])([ \t]*+\r?\n[ \t]*+)(?=([^\W\d_]))")
 _WRAPPED_CHINESE = re.compile(r"(?<=[\u3400-\u9fff])\r?\n(?=[\u3400-\u9fff])")
 
@@ -155,10 +156,16 @@ def _line_marks(text: str) -> Iterator[Edit]:
 
 
 def _broken_words(text: str) -> Iterator[Edit]:
-    """The word moves to the next line whole, so that the lines still look wrapped. `Anglo-Saxon` keeps its hyphen."""
+    """The word moves to the next line whole, so that the lines still look wrapped. `Anglo-Saxon` keeps its hyphen.
+
+    A line that would be left too short to look wrapped is joined to the next instead.
+    """
     last_end = 0
     for found in _BROKEN_WORDS.finditer(text):
-        if found.start() > last_end and text[found.start() - 1] == " ":
+        is_full = (
+            found.start() >= _NARROWEST_COLUMN and "\n" not in text[found.start() - _NARROWEST_COLUMN : found.start()]
+        )
+        if is_full and found.start() > last_end and text[found.start() - 1] == " ":
             yield found.start() - 1, found.start(), "\n", ""
         stays = found[2] != "\u00ad" and not found[4].islower()
         yield found.start(3 if stays else 2), (last_end := found.end()), "", ""
