@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sknlp.classify.dense import SentimentClassifier
+    from sknlp.classify.descriptions import DescriptionClassifier
     from sknlp.classify.explanation import explain
     from sknlp.classify.window import WindowClassifier
     from sknlp.distillation import distill
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "ContextualVectors",
+    "DescriptionClassifier",
     "Entity",
     "EntityRecognizer",
     "JiebaTokenizer",
@@ -41,6 +43,7 @@ __all__ = [
 # Names are imported on first use, so that `sknlp --help` does not wait for scikit-learn.
 _MODULES = {
     "ContextualVectors": "vectors",
+    "DescriptionClassifier": "classify.descriptions",
     "Entity": "entities.spans",
     "EntityRecognizer": "ner.recognizer",
     "JiebaTokenizer": "text.tokenizer",

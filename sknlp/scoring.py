@@ -12,6 +12,9 @@ MEASURES = ("precision", "recall", "f1-score")
 
 Scores = dict[str, dict[str, float]]
 
+# What a 95% interval leaves out on each side, and enough resamples to place its ends within 2% of its width.
+_TAIL, _RESAMPLES = 0.025, 2000
+
 
 class Tally(NamedTuple):
     """The marks that are right, that were found and that are wanted. Each is two rows: of rows, and of labels."""
@@ -34,6 +37,13 @@ class Tally(NamedTuple):
             for rows, labels in (self.right, self.found, self.wanted)
         ]
 
+    def by_row(self) -> np.ndarray:
+        """Two counts for each row: its marks on both sides that agree, and all of them. Their ratio is F1."""
+        right, found, wanted = (
+            np.bincount(rows, minlength=self.n_rows) for rows, _ in (self.right, self.found, self.wanted)
+        )
+        return np.column_stack([2 * right, found + wanted])
+
     def scores(self, weights: np.ndarray | None = None) -> Scores:
         """The `MEASURES` and the support of each label that occurs, and their `AVERAGES`. Without marks, all are 1."""
         right, found, wanted = self.by_label(weights)
@@ -52,6 +62,27 @@ class Tally(NamedTuple):
     def f1(self, average: str = "micro", weights: np.ndarray | None = None) -> float:
         """With one label a row, the micro-average is accuracy."""
         return self.scores(weights)[f"{average} avg"]["f1-score"]
+
+    def interval(self) -> tuple[float, float]:
+        """A 95% interval of the micro-averaged F1, by resampling rows."""
+        low, high = np.quantile(_resampled_f1([self])[0], [_TAIL, 1 - _TAIL]).tolist()
+        # Resampling cannot show a kind of row that never came up, and would call ten right rows of ten certain.
+        score, unseen = self.f1(), 1 - _TAIL ** (1 / self.n_rows)
+        return min(low, score * (1 - unseen)), max(high, score + (1 - score) * unseen)
+
+    def interval_of_gain(self, earlier: "Tally") -> tuple[float, float]:
+        """A 95% interval of the gain in micro-averaged F1 over other answers for the same rows."""
+        before, after = _resampled_f1([earlier, self])
+        low, high = np.quantile(after - before, [_TAIL, 1 - _TAIL]).tolist()
+        return low, high
+
+
+def _resampled_f1(tallies: Sequence[Tally]) -> np.ndarray:
+    """Each tally's score on the same resamples. Rows with equal counts are drawn together, so many cost no more."""
+    kinds, sizes = np.unique(np.hstack([tally.by_row() for tally in tallies]), axis=0, return_counts=True)
+    totals = np.random.default_rng(0).multinomial(sizes.sum(), sizes / sizes.sum(), _RESAMPLES) @ kinds
+    agreed, marks = totals.T[::2], totals.T[1::2]
+    return np.where(marks > 0, agreed / np.maximum(marks, 1), 1)
 
 
 def _measures(right: np.ndarray, found: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -134,6 +134,27 @@ def evaluate(
 
 
 @app.command()
+@with_reading_options
+def compare(
+    old: ModelFile,
+    new: ModelFile,
+    data: Annotated[Path, Argument(help=f"Data that neither has seen: {_KINDS_OF_DATA}.", exists=True)],
+    as_json: Annotated[bool, Option("--json", help="Print the figures and all changed rows as JSON.")] = False,
+    *,
+    files: Any,
+) -> None:
+    """Tell whether a new model is really better than an old one."""
+    from sknlp import report
+    from sknlp.output.annotations import to_json
+
+    before, after = _load(old), _load(new)
+    X, y, places, _ = _read(before.task, [data], None, files)[0]
+    comparison = report.compare(before, after, X, y, places=places)
+    comparison.old.model_name, comparison.new.model_name = str(old), str(new)
+    print(to_json(comparison.to_dict()) if as_json else comparison)
+
+
+@app.command()
 @with_input_options
 def predict(
     model: ModelFile,
@@ -158,6 +179,9 @@ def predict(
     below: Annotated[
         float | None, Option(metavar="P", help="Keep only rows with a confidence under this.", min=0, max=1)
     ] = None,
+    next_: Annotated[
+        int | None, Option("--next", metavar="N", help="Keep only the N rows most worth labelling, best first.", min=1)
+    ] = None,
     whole: Annotated[bool, Option("--whole", help="The input is one document.")] = False,
     tokens: Annotated[bool, Option("--tokens", help="The input is a column file, with or without tags.")] = False,
     patterns: PatternFile = None,
@@ -170,7 +194,7 @@ def predict(
         _check_output(output, model, file or "/dev/stdin", patterns)
     from sknlp.cli.prediction import Request, choose_format, run
 
-    request = Request(file, files, output, choose_format(output_format, output), tokens, whole, below)
+    request = Request(file, files, output, choose_format(output_format, output), tokens, whole, below, next_)
     run(_load(model, patterns), request)
 
 
@@ -227,6 +251,14 @@ def distill(
     labels: Annotated[
         list[str] | None, Option(metavar="OLD=NEW", help="Rename a label of the teacher, or drop it with OLD=.")
     ] = None,
+    descriptions: Annotated[
+        Path | None,
+        Option(
+            help='For sentiment, with an encoder as the teacher: a JSON file of {"class": "a few words about it"}.',
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None,
     vectors: Vectors = None,
     settings: Settings = None,
     seed: Seed = 0,
@@ -234,8 +266,10 @@ def distill(
     files: Any,
 ) -> None:
     """Train a fast model on a teacher's answers. --vectors and --set are for that student."""
-    _check_output(output, *(data or ()), *unlabelled, dev, teacher, vectors)
-    from sknlp.cli.settings import build, open_teacher, read_label_map
+    _check_output(output, *(data or ()), *unlabelled, dev, teacher, descriptions, vectors)
+    if descriptions and task != Task.sentiment:
+        raise ValueError("--descriptions is for sentiment, or any other classes of whole texts.")
+    from sknlp.cli.settings import build, described_teacher, open_teacher, read_label_map
     from sknlp.io.description import Wanted
     from sknlp.io.readers import read_unlabelled
     from sknlp.models.base import Model
@@ -249,7 +283,10 @@ def distill(
     any_texts = any(isinstance(part[0], str) for part in parts)
     rows = [row for part in parts for row in (Model.texts(part) if any_texts else part)]
     estimator = build(task, seed, settings, vectors)
-    course = Course(estimator, *open_teacher(teacher, task, bool(data), estimator, seed, names), print)
+    if descriptions:
+        course = Course(estimator, *described_teacher(teacher, descriptions, names), print)
+    else:
+        course = Course(estimator, *open_teacher(teacher, task, bool(data), estimator, seed, names), print)
     with redirect_stdout(sys.stderr):
         student, table = course.run(rows, labelled, held_out, seed)
     _save(student, output)

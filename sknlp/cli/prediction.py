@@ -34,6 +34,7 @@ class Request:
     tokens: bool
     whole: bool
     below: float | None
+    n_next: int | None
 
 
 def choose_format(asked: str | None, output: Path | None) -> str:
@@ -53,7 +54,8 @@ def run(model: Model, request: Request) -> None:
         raise ValueError("--whole reads plain text, so it takes no --tokens, --token-column or --text-column.")
     if (tokens or request.output_format == "conll") and not model.has_spans:
         raise ValueError("Column files are for ner models, but this model is a classifier.")
-    is_plain = request.output_format == "jsonl" and not (request.output or request.whole) and request.below is None
+    is_chosen = request.below is not None or request.n_next is not None
+    is_plain = request.output_format == "jsonl" and not (request.output or request.whole or is_chosen)
     if is_plain and request.file is None and not tokens and sys.stdin.isatty():
         return _prompt(model)
 
@@ -75,11 +77,19 @@ def run(model: Model, request: Request) -> None:
         else:
             stream = stack.enter_context(open_text(path)) if path else sys.stdout
             writer = open_writer(stream, request.output_format, model, description)
-        answering.answer(model, table.rows, stack.enter_context(writer))
-    print(f"Read {description.summary(answering.n_read)}", file=sys.stderr)
-    if request.output or request.below is not None:
+        write = stack.enter_context(writer)
+        if request.n_next:
+            from sknlp.report.suggestion import shortlist
+
+            best, n_read = shortlist(model, table.rows, lambda row: row.text, request.n_next)
+            answering.answer(model, best, write)
+        else:
+            answering.answer(model, table.rows, write)
+            n_read = answering.n_read
+    print(f"Read {description.summary(n_read)}", file=sys.stderr)
+    if request.output or is_chosen:
         where = f" to {request.output}" if request.output else ""
-        print(f"Wrote {answering.n_written:,} of {answering.n_read:,} rows{where}", file=sys.stderr)
+        print(f"Wrote {answering.n_written:,} of {n_read:,} rows{where}", file=sys.stderr)
 
 
 def _whole(source: Any, encoding: str | None) -> tuple[Description, UserTable]:

@@ -1,6 +1,7 @@
 """From the text of options to estimators and their parameters."""
 
 import ast
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from sknlp import ContextualVectors, JiebaTokenizer, WordVectors, load
+from sknlp import ContextualVectors, DescriptionClassifier, JiebaTokenizer, WordVectors, load
+from sknlp.base.files import read_text
+from sknlp.classify.descriptions import described_classes
 from sknlp.encoder.finetuned import is_finetuned
 from sknlp.models.adapter import TASKS, as_model
 
@@ -87,7 +90,23 @@ def open_teacher(name: str, task: str, has_data: bool, student: Any, seed: int, 
     elif has_data:
         return student if name == _SELF else build(task, seed, vectors=name, contextual=True), labels
     else:
-        raise ValueError(f"The teacher {name} must first learn the task: give labelled DATA, or a fine-tuned teacher.")
+        raise ValueError(
+            f"The teacher {name} must first learn the task: give labelled DATA, --descriptions of classes, "
+            "or a fine-tuned teacher."
+        )
     if teacher.task != task:
         raise ValueError(f"{name} is a model for {teacher.task}, the other task.")
     return teacher, labels
+
+
+def described_teacher(encoder: str, path: Path, labels: dict) -> tuple[DescriptionClassifier, dict]:
+    """Like `open_teacher`. Every described class is kept, though the labelled data may lack it."""
+    if encoder == _SELF or encoder.endswith(".sknlp") or Path(encoder).is_file():
+        raise ValueError(f"With --descriptions, --teacher must be a sentence encoder's name or folder, not {encoder}.")
+    try:
+        descriptions = described_classes(json.loads(read_text(path)))
+    except ValueError as error:
+        example = '{"refund": "wants money back", "delivery": ["late parcel", "wrong address"]}'
+        raise ValueError(f"{path}: {str(error).rstrip('.')}. Expected JSON like {example}.") from None
+    teacher = DescriptionClassifier(descriptions, ContextualVectors(encoder))
+    return teacher, {name: name for name in descriptions} | labels

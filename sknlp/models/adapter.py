@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from sknlp.base.inputs import holds_texts
 from sknlp.base.state import unwrapped
 from sknlp.classify.base import Classifier
+from sknlp.classify.descriptions import DescriptionClassifier
 from sknlp.classify.labels import Form
 from sknlp.classify.window import WindowClassifier
 from sknlp.encoder.finetuned import SequenceClassifier, load_finetuned
@@ -102,7 +103,7 @@ def _classified_by(estimator: Any, classes: list, inputs: Any) -> tuple[np.ndarr
     while isinstance(estimator, Pipeline):
         inputs = estimator[:-1].transform(inputs) if len(estimator) > 1 else inputs
         estimator = unwrapped(estimator[-1])
-    if isinstance(estimator, Classifier):
+    if isinstance(estimator, Classifier | DescriptionClassifier):
         return estimator.choices_and_chances(inputs)
     predicted = estimator.predict(inputs)
     predicted = predicted.toarray() if hasattr(predicted, "toarray") else np.asarray(predicted)

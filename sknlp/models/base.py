@@ -223,6 +223,10 @@ class Model(ABC):
     def confidences(self, answers: Answers) -> np.ndarray:
         """For each row, the probability of the least sure part of its answer, or NaN."""
 
+    def uncertainties(self, rows: list) -> np.ndarray:
+        """For each row, how much the model stands to learn from its labels: a number that is higher for more."""
+        return np.nan_to_num(1 - self.confidences(self.answer(rows)))
+
     @abstractmethod
     def judge(self, answers: Answers, data: Labelled) -> Judgement: ...
 

@@ -91,6 +91,15 @@ class _Classes(Model):
     def confidences(self, answers: Answers) -> np.ndarray:
         return np.full(len(answers.rows), np.nan) if answers.chances is None else self.support(answers, answers.chosen)
 
+    def uncertainties(self, rows: list) -> np.ndarray:
+        """How close the call is: between the two likeliest classes or, with several labels, between a yes and a no."""
+        chances = self.answer(rows).chances
+        if chances is None:
+            raise ValueError("Choosing rows to label needs probabilities, and the model has no predict_proba.")
+        if self.form:
+            return 1 - np.abs(2 * chances - 1).min(axis=1)
+        return 1 - np.ptp(np.sort(chances, axis=1)[:, -2:], axis=1)
+
     def judge(self, answers: Answers, data: Labelled) -> Judgement:
         # A file whose labels are all numbers gives ints, where the training file may have given strings.
         given, own = _names_by_row(self._read(data)), list(map(str, self.labels))

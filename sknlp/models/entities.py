@@ -30,6 +30,8 @@ from sknlp.text.strings import Sentence, as_sentences
 
 # A mistake is shown with so many characters on each side.
 _CONTEXT = 80
+# Opening a row costs as much as labelling so many tokens. Without this, rows of one odd word would fill a round.
+_WORK_OF_A_ROW = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,14 @@ class EntitiesInTexts(Model):
 
     def confidences(self, answers: Answers) -> np.ndarray:
         return np.array([min((entity.score for entity in row), default=np.nan) for row in answers.chosen])
+
+    def uncertainties(self, rows: list) -> np.ndarray:
+        """The number of tokens that are expected to be wrong, for the work of labelling the row."""
+        if not self.recognizer:
+            return super().uncertainties(rows)
+        cut = [[token for token, _, _ in tokens] for tokens in self.tokens(rows)]
+        wrong = [(1 - chances.max(axis=1)).sum() for chances in self.recognizer.tagger_.predict_proba(cut)]
+        return np.array(wrong) / (lengths(cut) + _WORK_OF_A_ROW)
 
     def judge(self, answers: Answers, data: Labelled) -> Judgement:
         return self._judgement(answers, self.marks(data), self.marks_of(answers))

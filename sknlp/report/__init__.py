@@ -1,7 +1,9 @@
 """A model's scores on labelled data, as text, as a dict and as one HTML page; and the labels that look wrong."""
 
 from sknlp.report.checking import check
+from sknlp.report.comparison import Comparison, compare
 from sknlp.report.evaluation import Evaluation, evaluate
 from sknlp.report.findings import Findings
+from sknlp.report.suggestion import suggest
 
-__all__ = ["Evaluation", "Findings", "check", "evaluate"]
+__all__ = ["Comparison", "Evaluation", "Findings", "check", "compare", "evaluate", "suggest"]

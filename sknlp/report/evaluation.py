@@ -41,6 +41,11 @@ class Evaluation:
         return self._captioned()[0]
 
     @cached_property
+    def interval(self) -> tuple[float, float]:
+        """Where the headline score would lie, with 95% confidence, on much more data of this kind."""
+        return self.judgement.tally.interval()
+
+    @cached_property
     def scores(self) -> Scores:
         return self.judgement.scores
 
@@ -65,17 +70,26 @@ class Evaluation:
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{caption} {value:.4f}" for caption, value in self._captioned())
-        parts = [f"{figures}\n{self._subject()}", format_scores(self.scores)]
+        kinds = Counter(mistake.kind for mistake in self.mistakes).most_common()
+        summary = [
+            figures,
+            self._subject(),
+            "95% interval of the first figure: {:.4f} to {:.4f}".format(*self.interval),
+            f"Mistakes: {', '.join(f'{count:,} {kind}' for kind, count in kinds) or 'none'}",
+        ]
+        parts = ["\n".join(summary), format_scores(self.scores)]
         if len(self.confusion[0]) <= _WIDEST_TEXT_MATRIX:
             parts.append(format_table(self.confusion))
         return "\n\n".join(parts)
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures, ready for JSON."""
+        """The figures and every mistake, ready for JSON."""
         header, *rows = self.confusion
         matrix = {"rows": [row[0] for row in rows], "columns": header[1:], "counts": [row[1:] for row in rows]}
         subject = {"model": self.model_name, "data": self.data_name, "samples": self.n_samples}
-        return self.figures | subject | {"scores": self.scores, "confusion_matrix": matrix}
+        details = {"scores": self.scores, "confusion_matrix": matrix}
+        mistakes = [mistake._asdict() for mistake in self.mistakes]
+        return self.figures | {"interval": list(self.interval)} | subject | details | {"mistakes": mistakes}
 
     def to_html(self) -> str:
         """One page that works offline: scores, confusion matrix, training curve and confident mistakes."""
@@ -89,6 +103,7 @@ class Evaluation:
         return render(
             "page.html",
             figures=self._captioned(),
+            interval=self.interval,
             subject=self._subject(),
             measures=MEASURES,
             scores=self.scores,
@@ -109,6 +124,12 @@ def evaluate(model: Any, X: Any, y: Any, *, model_name: str | None = None, data_
         A tag of `None` is unknown, and what is predicted there counts neither way.
     model_name, data_name : str, optional
         What the report calls them.
+
+    Returns
+    -------
+    Evaluation
+        It has the `headline` score and its 95% `interval`, the `scores` of each label, and all `mistakes`. Each of
+        those has a `row` and a `kind`: "wrong label", "missed", "spurious" or "wrong boundary".
 
     Examples
     --------

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils import get_tags
 
 from sknlp.base.inputs import take
 from sknlp.base.labelled import Labelled
 from sknlp.base.tables import format_table
 from sknlp.distillation import distill
 from sknlp.models.adapter import as_model, task_of
-from sknlp.models.base import Answers, LabelMap, Model, steps_of
+from sknlp.models.base import Answers, LabelMap, Model, last_step, steps_of
 from sknlp.report.evaluation import CAPTIONS, Evaluation, evaluate
 from sknlp.splitting import splits, text_key, without_sentences_of
 
@@ -94,7 +95,7 @@ def _search(estimator: Any, grid: dict[str, list], data: Labelled, seed: int, sa
 
 
 class Course(NamedTuple):
-    """A student, and its teacher: a `Model`, an estimator to fit on the labelled data first, or the student itself."""
+    """A student, and its teacher: a `Model`, an estimator to fit first, or the student itself."""
 
     student: Any
     teacher: Any
@@ -124,6 +125,9 @@ class Course(NamedTuple):
             models["alone"] = _fit(self.student, data)
         if teacher is self.student:
             teacher = models["alone"]
+        elif not isinstance(teacher, Model) and not get_tags(last_step(teacher)).target_tags.required:
+            self.say(f"Training the teacher on {len(unlabelled):,} unlabelled samples")
+            teacher = clone(teacher).fit(unlabelled)
         elif data and not isinstance(teacher, Model):
             self.say(f"Training the teacher on {len(data.X):,} samples")
             teacher = _fit(teacher, data)

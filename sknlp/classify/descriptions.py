@@ -1,0 +1,174 @@
+"""A classifier from a few words about each class, and texts without labels."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
+
+from sknlp.base.inputs import as_texts, take
+from sknlp.base.parameters import Rule, check_parameters
+from sknlp.base.progress import progress
+from sknlp.base.state import Array, Estimator, Shapes, public, whole_fit
+from sknlp.text.documents import Documents
+from sknlp.text.strings import chunks
+from sknlp.vectors import ContextualVectors
+
+Descriptions = Mapping[Any, str | Sequence[str]]
+
+# The class means have settled long before so many texts, and finding neighbours takes time that grows as the square.
+_MOST_TEXTS = 20_000
+# Cosines become scores with this spread, so that an encoder whose cosines all lie near 0.8 works like any other.
+_SPREAD = 4.0
+# More rounds drift from the descriptions to whatever clusters the texts have.
+_ROUNDS = 8
+# A text shares its class chances with its nearest ones, itself among them.
+_NEIGHBOURS = 5
+# With so many texts a class, what they teach is half trusted. A handful leaves the cosines as they are.
+_TEXTS_FOR_HALF_TRUST = 10
+# However many texts there are, the cosines keep this weight, which ties each class to its description.
+_ANCHOR = 0.15
+# Each direction gets this many times the mean variance added, since the faint ones are mostly noise.
+_SHRINKAGE = 2.0
+# Keeps a division finite where texts or descriptions do not differ at all.
+_LEAST = 1e-6
+
+_RULES = {"vectors": Rule("a ContextualVectors", lambda v: isinstance(v, ContextualVectors))}
+
+
+@public
+class DescriptionClassifier(ClassifierMixin, Estimator):
+    """Classify texts without labels, from a description of each class.
+
+    Each text starts with the class whose description is nearest. A linear discriminant then learns from those guesses
+    what each class's texts are like, and how common they are. It runs an encoder, so `distill` it for speed.
+
+    Parameters
+    ----------
+    descriptions : dict
+        For each class, a text or a list of texts: a few words about it, or examples.
+    vectors : ContextualVectors
+        An encoder that was trained to embed sentences, in the language of the texts.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, vector_size)
+    intercept_ : ndarray of shape (n_classes,)
+        The linear model of a text's embedding.
+    vectors_ : ContextualVectors
+
+    Examples
+    --------
+    >>> from sknlp import ContextualVectors
+    >>> encoder = ContextualVectors("sentence-transformers/all-MiniLM-L6-v2")
+    >>> texts = ["The soup was cold", "My parcel is a week late", "Lovely noodles"]
+    >>> model = DescriptionClassifier({"food": "food and its taste", "delivery": "delivery and shipping"}, encoder)
+    >>> model.fit(texts).predict(texts).tolist()
+    ['food', 'delivery', 'food']
+    """
+
+    def __init__(self, descriptions: Descriptions, vectors: ContextualVectors) -> None:
+        self.descriptions = descriptions
+        self.vectors = vectors
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array, tags.target_tags.required = True, False, False
+        return tags
+
+    @whole_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from texts like those to come, or from 20,000 of them if there are more. `y` is ignored."""
+        check_parameters(self, _RULES)
+        described = described_classes(self.descriptions)
+        texts = [text for text in dict.fromkeys(as_texts(X)) if text.strip()]
+        if not texts:
+            raise ValueError("X has no text to learn from.")
+        texts = take(texts, np.sort(np.random.default_rng(0).permutation(len(texts))[:_MOST_TEXTS]))
+        self.classes_, self.vectors_, self.n_samples_ = np.array(list(described)), self.vectors.pinned(), len(texts)
+        anchors = normalize([self._embed(own).mean(axis=0) for own in described.values()])
+        self.coef_, self.intercept_ = _self_taught(self._embed(texts), anchors)
+        return self
+
+    def _shapes(self) -> Shapes:
+        return {
+            "coef_": Array((len(self.classes_), self.vectors_.vector_size)),
+            "intercept_": Array((len(self.classes_),)),
+        }
+
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        """A part at a time, since the encoder also gives a vector for every token."""
+        parts: list[Any] = [np.empty((0, self.vectors_.vector_size), np.float32)]
+        with progress("Encoding", len(texts)) as advance:
+            for part in filter(None, chunks(texts)):
+                parts.append(self.vectors_.embed(Documents.of_texts(part, finely=True), sentences=True).sentences)
+                advance(len(part))
+        return np.vstack(parts)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability, in the order of `classes_`. No labels have checked them, and they run high."""
+        self._check_fitted()
+        return softmax(self._embed(as_texts(X)) @ self.coef_.T + self.intercept_, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each text."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def choices_and_chances(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A flag for each row's class, and `predict_proba`, from one run of the encoder."""
+        chances = self.predict_proba(X)
+        return chances.argmax(axis=1)[:, None] == np.arange(len(self.classes_)), chances
+
+
+def described_classes(descriptions: Descriptions) -> dict[Any, list[str]]:
+    """Each class, in order, with its list of texts."""
+    if not isinstance(descriptions, Mapping) or len(descriptions) < 2:
+        raise ValueError(f"descriptions must be a dict of two or more classes, got {descriptions!r:.80}.")
+    if not any(all(isinstance(name, kind) for name in descriptions) for kind in (str, Integral)):
+        raise ValueError(f"The classes must all be strings or all be integers, got {list(descriptions)!r:.80}.")
+    described: dict[Any, list[str]] = {}
+    for name, given in sorted(descriptions.items()):
+        texts = list(given) if isinstance(given, list | tuple) else [given]
+        if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
+            raise ValueError(f"The description of {name!r} must be a text or a list of texts, got {given!r:.60}.")
+        if twins := [other for other, theirs in described.items() if theirs == texts]:
+            raise ValueError(f"{twins[0]!r} and {name!r} have the same description, so nothing tells them apart.")
+        described[name] = texts
+    return described
+
+
+def _self_taught(embeddings: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients and intercepts, by fitting a discriminant to its own answers, starting from the cosines."""
+    from sklearn.neighbors import kneighbors_graph
+
+    anchors = anchors - anchors.mean(axis=0)
+    anchors *= _SPREAD / max((embeddings @ anchors.T).std(ddof=1), _LEAST)
+    n_neighbours = min(_NEIGHBOURS, len(embeddings))
+    mean_of_neighbours = kneighbors_graph(embeddings, n_neighbours, include_self=True) / n_neighbours
+    trust = len(embeddings) / (len(embeddings) + _TEXTS_FOR_HALF_TRUST * len(anchors))
+    embeddings, coefficients, intercepts = embeddings.astype(np.float64), anchors, np.zeros(len(anchors))
+    for _ in range(_ROUNDS):
+        chances = softmax(embeddings @ coefficients.T + intercepts, axis=1)
+        chances += trust * (mean_of_neighbours @ chances - chances)
+        directions, offsets = _discriminant(embeddings, chances)
+        coefficients = (1 - trust) * anchors + trust * (_ANCHOR * anchors + directions)
+        intercepts = trust * offsets
+    return coefficients, intercepts
+
+
+def _discriminant(embeddings: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Linear discriminant analysis with class shares. scikit-learn's takes no soft labels."""
+    center, sizes = embeddings.mean(axis=0), chances.sum(axis=0) + _LEAST
+    centered = embeddings - center
+    means, scatter = chances.T @ centered / sizes[:, None], centered.T @ centered
+    within = scatter - (means.T * sizes) @ means
+    within += (_SHRINKAGE * scatter.diagonal().mean() + _LEAST) * np.eye(len(within))
+    directions = np.linalg.solve(within / len(embeddings), means.T).T
+    # Each class counts one text more, so that none dies out.
+    return directions, np.log(sizes + 1) - (directions * (center + means / 2)).sum(axis=1)
