@@ -5,7 +5,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import classes, compare, cost, distillation, interfaces, labels, presets, raw, speed, vectors
+from benchmarks import classes, compare, cost, distillation, few, interfaces, labels, presets, raw, speed, vectors
 from benchmarks.keeping import keep_encodings
 
 SECTIONS = {
@@ -21,13 +21,14 @@ SECTIONS = {
     "vectors": vectors.run,
     "encoding": vectors.encoding,
     "distillation": distillation.run,
+    "few": few.run,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--spacy", action="store_true", help="also train spaCy's CNN on conll2003")
-    parser.add_argument("--plot", help="where the vectors section draws its learning curves")
+    parser.add_argument("--plot", help="where the vectors section, or the few section, draws its curves")
     parser.add_argument("--keep", metavar="FOLDER", help="keep encoders' outputs here, and use those already kept")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

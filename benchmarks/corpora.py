@@ -106,3 +106,17 @@ def by_class(X, y, counts, seed):
         for name, count in counts.items()
     }
     return [text for texts in drawn.values() for text in texts], [name for name in drawn for _ in drawn[name]]
+
+
+def ag_news():
+    """The titles and openings of AG News's test set in four classes: 3,500 to learn from, and 1,200 to test."""
+    with local("unlabelled/ag_news_test.csv").open(encoding="utf-8") as file:
+        y, titles, summaries = map(list, zip(*csv.reader(file), strict=True))
+    X = [f"{title}. {summary}".replace("\\", " ")[:160] for title, summary in zip(titles, summaries, strict=True)]
+    return X[:3500], y[:3500], X[-1200:], y[-1200:]
+
+
+def skewed(X, y, common):
+    """Every row of the `common` class, and an eighth of the others."""
+    rows = [row for row, label in enumerate(y) if label == common or row % 8 == 0]
+    return [X[row] for row in rows], [y[row] for row in rows]

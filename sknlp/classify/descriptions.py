@@ -7,13 +7,17 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
 from sknlp.base.inputs import as_texts, take
+from sknlp.base.labelled import Labelled
 from sknlp.base.parameters import Rule, check_parameters
 from sknlp.base.progress import progress
 from sknlp.base.state import Array, Estimator, Shapes, public, whole_fit
+from sknlp.classify.window import WindowClassifier
+from sknlp.features.window import WindowFeaturizer
 from sknlp.text.documents import Documents
 from sknlp.text.strings import chunks
 from sknlp.vectors import ContextualVectors
@@ -34,6 +38,8 @@ _TEXTS_FOR_HALF_TRUST = 10
 _ANCHOR = 0.15
 # Each direction gets this many times the mean variance added, since the faint ones are mostly noise.
 _SHRINKAGE = 2.0
+# Guessed labels for so many texts steady a first hundred true ones, and are outweighed by a thousand.
+_USUAL_TEXTS = 200
 # Keeps a division finite where texts or descriptions do not differ at all.
 _LEAST = 1e-6
 
@@ -70,6 +76,8 @@ class DescriptionClassifier(ClassifierMixin, Estimator):
     >>> model = DescriptionClassifier({"food": "food and its taste", "delivery": "delivery and shipping"}, encoder)
     >>> model.fit(texts).predict(texts).tolist()
     ['food', 'delivery', 'food']
+    >>> model.refined(texts, ["Too dear"], ["price"]).classes_.tolist()
+    ['delivery', 'food', 'price']
     """
 
     def __init__(self, descriptions: Descriptions, vectors: ContextualVectors) -> None:
@@ -86,14 +94,31 @@ class DescriptionClassifier(ClassifierMixin, Estimator):
         """Learn from texts like those to come, or from 20,000 of them if there are more. `y` is ignored."""
         check_parameters(self, _RULES)
         described = described_classes(self.descriptions)
-        texts = [text for text in dict.fromkeys(as_texts(X)) if text.strip()]
-        if not texts:
+        if not (texts := _sample(as_texts(X), _MOST_TEXTS)):
             raise ValueError("X has no text to learn from.")
-        texts = take(texts, np.sort(np.random.default_rng(0).permutation(len(texts))[:_MOST_TEXTS]))
         self.classes_, self.vectors_, self.n_samples_ = np.array(list(described)), self.vectors.pinned(), len(texts)
         anchors = normalize([self._embed(own).mean(axis=0) for own in described.values()])
         self.coef_, self.intercept_ = _self_taught(self._embed(texts), anchors)
         return self
+
+    def refined(self, unlabelled: Any, X: Any, y: Any, *, random_state: Any = None) -> Pipeline:
+        """A better teacher, once there are labels: a pipeline on the same encoder, fitted on `X, y`.
+
+        It also learns the descriptions, and this model's answers for a few of the `unlabelled` texts. So it knows
+        classes that have no labels yet, and what usual texts are like when only the hardest were labelled.
+        """
+        self._check_fitted()
+        known, described = Labelled.of(X, y), described_classes(self.descriptions)
+        kind = str if self.classes_.dtype.kind == "U" else Integral
+        for row, label in enumerate(known.y):
+            if not isinstance(label, kind):
+                raise ValueError(f"Row {row} of y is {label!r:.60}, but one class like {min(described)!r} is expected.")
+        labelled = set(as_texts(known.X))
+        usual = _sample([text for text in as_texts(unlabelled, "unlabelled") if text not in labelled], _USUAL_TEXTS)
+        texts = known.X + usual + [text for own in described.values() for text in own]
+        labels = known.y + self.predict(usual).tolist() + [name for name, own in described.items() for _ in own]
+        features, net = WindowFeaturizer(vectors=self.vectors_), WindowClassifier(random_state=random_state)
+        return Pipeline([("features", features), ("net", net)]).fit(texts, labels)
 
     def _shapes(self) -> Shapes:
         return {
@@ -141,6 +166,12 @@ def described_classes(descriptions: Descriptions) -> dict[Any, list[str]]:
             raise ValueError(f"{twins[0]!r} and {name!r} have the same description, so nothing tells them apart.")
         described[name] = texts
     return described
+
+
+def _sample(texts: list[str], size: int) -> list[str]:
+    """At most so many distinct texts that are not empty, and always the same ones."""
+    distinct = [text for text in dict.fromkeys(texts) if text.strip()]
+    return take(distinct, np.sort(np.random.default_rng(0).permutation(len(distinct))[:size]))
 
 
 def _self_taught(embeddings: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

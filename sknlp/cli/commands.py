@@ -269,6 +269,8 @@ def distill(
     _check_output(output, *(data or ()), *unlabelled, dev, teacher, descriptions, vectors)
     if descriptions and task != Task.sentiment:
         raise ValueError("--descriptions is for sentiment, or any other classes of whole texts.")
+    if descriptions and labels:
+        raise ValueError(f"With --descriptions there is nothing for --labels to rename: edit {descriptions}.")
     from sknlp.cli.settings import build, described_teacher, open_teacher, read_label_map
     from sknlp.io.description import Wanted
     from sknlp.io.readers import read_unlabelled
@@ -284,7 +286,7 @@ def distill(
     rows = [row for part in parts for row in (Model.texts(part) if any_texts else part)]
     estimator = build(task, seed, settings, vectors)
     if descriptions:
-        course = Course(estimator, *described_teacher(teacher, descriptions, names), print)
+        course = Course(estimator, *described_teacher(teacher, descriptions, labelled), print)
     else:
         course = Course(estimator, *open_teacher(teacher, task, bool(data), estimator, seed, names), print)
     with redirect_stdout(sys.stderr):

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from sknlp import ContextualVectors, DescriptionClassifier, JiebaTokenizer, WordVectors, load
 from sknlp.base.files import read_text
+from sknlp.base.labelled import Labelled
 from sknlp.classify.descriptions import described_classes
 from sknlp.encoder.finetuned import is_finetuned
 from sknlp.models.adapter import TASKS, as_model
@@ -99,7 +100,7 @@ def open_teacher(name: str, task: str, has_data: bool, student: Any, seed: int, 
     return teacher, labels
 
 
-def described_teacher(encoder: str, path: Path, labels: dict) -> tuple[DescriptionClassifier, dict]:
+def described_teacher(encoder: str, path: Path, data: Labelled | None) -> tuple[DescriptionClassifier, dict]:
     """Like `open_teacher`. Every described class is kept, though the labelled data may lack it."""
     if encoder == _SELF or encoder.endswith(".sknlp") or Path(encoder).is_file():
         raise ValueError(f"With --descriptions, --teacher must be a sentence encoder's name or folder, not {encoder}.")
@@ -108,5 +109,7 @@ def described_teacher(encoder: str, path: Path, labels: dict) -> tuple[Descripti
     except ValueError as error:
         example = '{"refund": "wants money back", "delivery": ["late parcel", "wrong address"]}'
         raise ValueError(f"{path}: {str(error).rstrip('.')}. Expected JSON like {example}.") from None
-    teacher = DescriptionClassifier(descriptions, ContextualVectors(encoder))
-    return teacher, {name: name for name in descriptions} | labels
+    # JSON's keys are text, even where a table's labels are read as numbers.
+    if data and isinstance(data.y[0], int) and all(name.removeprefix("-").isdecimal() for name in descriptions):
+        descriptions = {int(name): texts for name, texts in descriptions.items()}
+    return DescriptionClassifier(descriptions, ContextualVectors(encoder)), {name: name for name in descriptions}

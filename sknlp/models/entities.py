@@ -32,6 +32,8 @@ from sknlp.text.strings import Sentence, as_sentences
 _CONTEXT = 80
 # Opening a row costs as much as labelling so many tokens. Without this, rows of one odd word would fill a round.
 _WORK_OF_A_ROW = 5
+# The least sure rows are much alike, such as the lines of one table. Noise of this scale lets other kinds in.
+_LUCK = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,8 @@ class EntitiesInTexts(Model):
             return super().uncertainties(rows)
         cut = [[token for token, _, _ in tokens] for tokens in self.tokens(rows)]
         wrong = [(1 - chances.max(axis=1)).sum() for chances in self.recognizer.tagger_.predict_proba(cut)]
-        return np.array(wrong) / (lengths(cut) + _WORK_OF_A_ROW)
+        luck = np.exp(np.random.default_rng(0).gumbel(0, _LUCK, len(rows)))
+        return luck * wrong / (lengths(cut) + _WORK_OF_A_ROW)
 
     def judge(self, answers: Answers, data: Labelled) -> Judgement:
         return self._judgement(answers, self.marks(data), self.marks_of(answers))

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import normalize
 
-from sknlp.base.inputs import as_rows, take
+from sknlp.base.inputs import as_rows, holds_texts, take
 from sknlp.base.parameters import COUNT
 from sknlp.models.adapter import as_model
 from sknlp.models.base import Model
@@ -55,6 +55,7 @@ def suggest(model: Any, X: Any, n: int) -> list[int]:
     if not COUNT.accepts(n):
         raise ValueError(f"n must be {COUNT.expected}, got {n!r:.60}.")
     rows = as_rows(X)
+    holds_texts(rows)  # so that an error counts rows from the start, and not within a batch
     return shortlist(as_model(model, rows), range(len(rows)), rows.__getitem__, n)[0]
 
 

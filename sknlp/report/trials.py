@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils import get_tags
 
 from sknlp.base.inputs import take
 from sknlp.base.labelled import Labelled
@@ -125,9 +124,12 @@ class Course(NamedTuple):
             models["alone"] = _fit(self.student, data)
         if teacher is self.student:
             teacher = models["alone"]
-        elif not isinstance(teacher, Model) and not get_tags(last_step(teacher)).target_tags.required:
+        elif hasattr(teacher, "descriptions"):
             self.say(f"Training the teacher on {len(unlabelled):,} unlabelled samples")
             teacher = clone(teacher).fit(unlabelled)
+            if data:
+                self.say(f"Refining the teacher on {len(data.X):,} samples")
+                teacher = teacher.refined(unlabelled, data.X, data.y, random_state=last_step(self.student).random_state)
         elif data and not isinstance(teacher, Model):
             self.say(f"Training the teacher on {len(data.X):,} samples")
             teacher = _fit(teacher, data)

@@ -123,3 +123,35 @@ def test_mistakes(run, lesson, files, options, message):
     Path("empty.txt").write_text("\n \n", encoding="utf-8")
     arguments = ["distill", *options.format(files).split(), "--unlabelled", "raw.txt", "-o", "student"]
     assert message in run(*arguments, status=1).err and not Path("student").exists()
+
+
+def test_descriptions_teach_without_any_labelled_file(run, lesson, hub_model):
+    Path("classes.json").write_text('{"1": ["good", "很好"], "0": "bad"}', encoding="gb18030")
+    options = "--unlabelled raw.txt --descriptions classes.json -o student --teacher"
+    printed = run("distill", "sentiment", *options.split(), hub_model("BertModel"))
+    student = sknlp.load("student")
+    assert list(table(printed)) == ["teacher", "student"]
+    assert student.classes_.tolist() == ["0", "1"] and student[0].vectors is None
+
+
+def test_described_classes_are_matched_with_numbers_in_the_data_and_kept_beyond_them(run, lesson, hub_model):
+    Path("classes.json").write_text('{"1": "good", "0": "bad", "2": "so so"}', encoding="utf-8")
+    printed = run(*lesson, "--descriptions", "classes.json", "--teacher", hub_model("BertModel"))
+    assert list(table(printed)) == ["alone", "teacher", "student"]
+    assert {0, 1} <= set(sknlp.load("student").classes_.tolist()) <= {0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "teacher", "message"),
+    [
+        ("sentiment", '{"a": "good",\n"b" "bad"}', "an/encoder", "classes.json: Expecting ':' delimiter: line 2"),
+        ("sentiment", '{"a": "good", "b": ""}', "an/encoder", "classes.json: The description of 'b'"),
+        ("sentiment", '["good", "bad"]', "an/encoder", "Expected JSON like {"),
+        ("sentiment", '{"a": "good", "b": "bad"}', "self", "must be a sentence encoder"),
+        ("ner", '{"a": "good", "b": "bad"}', "an/encoder", "--descriptions is for sentiment"),
+    ],
+)
+def test_descriptions_that_cannot_be_used(run, lesson, task, content, teacher, message):
+    Path("classes.json").write_text(content, encoding="utf-8")
+    options = "--unlabelled raw.txt --descriptions classes.json -o student --teacher"
+    assert message in run("distill", task, *options.split(), teacher, status=1).err
