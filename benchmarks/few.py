@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from sklearn.base import clone
 
 from benchmarks import corpora
 from benchmarks.compare import pipeline
@@ -26,7 +25,7 @@ DESCRIBED = {
 # What a round of labelling buys: tokens for entities, and rows for classes.
 ROUNDS, BUDGETS = 4, {"conll2003": 4000, "banking77": 250}
 # The corpora of the figure, and how many rows have labels after each round.
-CURVES = {"ag_news": (100, 250, 500, 1000), "banking77": (100, 250, 500, 1000)}
+CURVES, SIZES = ("ag_news", "banking77"), (100, 300, 600, 1000)
 SEEDS, PAIRS, ROWS_FOR_PAIRS = range(3), 10, 1000
 
 
@@ -107,20 +106,27 @@ def false_alarms(corpus):
     return corpus, f"{sum(low > 0 or high < 0 for low, high in intervals)} of {PAIRS}"
 
 
-def curves(corpus, described_teacher, student):
+def curves(corpus, described_teacher, first_student):
     """The fast model's accuracy by the number of labels, on each path."""
     X, y, X_test, y_test = load(corpus)
-    chosen, on_path, by_chance = [], {0: score(y_test, student.predict(X_test))}, {}
-    for size in CURVES[corpus]:
-        rest = sorted(set(range(len(X))) - set(chosen))
-        chosen += part(rest, report.suggest(student, part(X, rest), size - len(chosen)))
-        known = part(X, chosen), part(y, chosen)
-        teacher = described_teacher.refined(X, *known, random_state=0)
+
+    def taught(rows, labels):
+        teacher = described_teacher.refined(X, rows, labels, random_state=0)
         kept = {label: label for label in teacher.classes_.tolist()}
-        student = distill(teacher, X, *known, student=clone(student), labels=kept)
-        on_path[size] = score(y_test, student.predict(X_test))
-        by_chance[size] = score(y_test, pipeline(corpus).fit(*corpora.sample(X, y, size)[:2]).predict(X_test))
-    return {"described, suggested, distilled": on_path, "random labels alone": by_chance}
+        return distill(teacher, X, rows, labels, student=pipeline(corpus), labels=kept)
+
+    chosen, by_choice, by_chance, alone = [], {0: first_student}, {0: first_student}, {}
+    for size in SIZES:
+        rest = sorted(set(range(len(X))) - set(chosen))
+        chosen += part(rest, report.suggest(by_choice[max(by_choice)], part(X, rest), size - len(chosen)))
+        by_choice[size] = taught(part(X, chosen), part(y, chosen))
+        drawn = corpora.sample(X, y, size)[:2]
+        by_chance[size], alone[size] = taught(*drawn), pipeline(corpus).fit(*drawn)
+    paths = {"described, then suggested": by_choice, "described, then random": by_chance, "random labels alone": alone}
+    return {
+        name: {size: score(y_test, model.predict(X_test)) for size, model in models.items()}
+        for name, models in paths.items()
+    }
 
 
 def plot(all_curves, path):

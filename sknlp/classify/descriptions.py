@@ -27,15 +27,15 @@ Descriptions = Mapping[Any, str | Sequence[str]]
 # The class means have settled long before so many texts, and finding neighbours takes time that grows as the square.
 _MOST_TEXTS = 20_000
 # Cosines become scores with this spread, so that an encoder whose cosines all lie near 0.8 works like any other.
-_SPREAD = 4.0
+_SPREAD = 7.0
 # More rounds drift from the descriptions to whatever clusters the texts have.
-_ROUNDS = 8
-# A text shares its class chances with its nearest ones, itself among them.
-_NEIGHBOURS = 5
+_ROUNDS = 4
+# A text's scores are averaged over so many nearest texts, itself among them, which evens out chance wording.
+_NEIGHBOURS = 4
 # With so many texts a class, what they teach is half trusted. A handful leaves the cosines as they are.
 _TEXTS_FOR_HALF_TRUST = 10
 # However many texts there are, the cosines keep this weight, which ties each class to its description.
-_ANCHOR = 0.15
+_ANCHOR = 0.1
 # Each direction gets this many times the mean variance added, since the faint ones are mostly noise.
 _SHRINKAGE = 2.0
 # Guessed labels for so many texts steady a first hundred true ones, and are outweighed by a thousand.
@@ -185,8 +185,8 @@ def _self_taught(embeddings: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarra
     trust = len(embeddings) / (len(embeddings) + _TEXTS_FOR_HALF_TRUST * len(anchors))
     embeddings, coefficients, intercepts = embeddings.astype(np.float64), anchors, np.zeros(len(anchors))
     for _ in range(_ROUNDS):
-        chances = softmax(embeddings @ coefficients.T + intercepts, axis=1)
-        chances += trust * (mean_of_neighbours @ chances - chances)
+        scores = embeddings @ coefficients.T + intercepts
+        chances = softmax((1 - trust) * scores + trust * (mean_of_neighbours @ scores), axis=1)
         directions, offsets = _discriminant(embeddings, chances)
         coefficients = (1 - trust) * anchors + trust * (_ANCHOR * anchors + directions)
         intercepts = trust * offsets

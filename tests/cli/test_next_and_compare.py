@@ -2,8 +2,8 @@ import csv
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
-from python_calamine import CalamineWorkbook
 
 import sknlp
 from sknlp.io import read_conll
@@ -38,7 +38,7 @@ def test_next_writes_what_suggest_chooses(run, files, texts, name, form):
 
 def test_next_keeps_the_other_cells_of_its_rows(run, files, texts, sentiment):
     run("predict", files / "sentiment", "orders.csv", "--next", 5, "-o", "next.xlsx")
-    rows = CalamineWorkbook.from_path("next.xlsx").get_sheet_by_index(0).to_python()[1:]
+    rows = list(openpyxl.load_workbook("next.xlsx").active.values)[1:]
     assert [int(row[0]) for row in rows] == suggest(sentiment, texts, 5)
 
 
