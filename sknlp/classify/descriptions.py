@@ -159,7 +159,7 @@ def described_classes(descriptions: Descriptions) -> dict[Any, list[str]]:
         raise ValueError(f"The classes must all be strings or all be integers, got {list(descriptions)!r:.80}.")
     described: dict[Any, list[str]] = {}
     for name, given in sorted(descriptions.items()):
-        texts = list(given) if isinstance(given, list | tuple) else [given]
+        texts: list = list(given) if isinstance(given, list | tuple) else [given]
         if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
             raise ValueError(f"The description of {name!r} must be a text or a list of texts, got {given!r:.60}.")
         if twins := [other for other, theirs in described.items() if theirs == texts]:

@@ -146,8 +146,10 @@ def compare(
     """Tell whether a new model is really better than an old one."""
     from sknlp import report
     from sknlp.output.annotations import to_json
+    from sknlp.report.comparison import check_comparable
 
     before, after = _load(old), _load(new)
+    check_comparable(before, after)
     X, y, places, _ = _read(before.task, [data], None, files)[0]
     comparison = report.compare(before, after, X, y, places=places)
     comparison.old.model_name, comparison.new.model_name = str(old), str(new)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sknlp.base.files import replacing
+from sknlp.encoder.cache import uncached
 from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.readers import open_rows
 from sknlp.io.sources import open_source
@@ -81,7 +82,9 @@ def run(model: Model, request: Request) -> None:
         if request.n_next:
             from sknlp.report.suggestion import shortlist
 
-            best, n_read = shortlist(model, table.rows, lambda row: row.text, request.n_next)
+            # An encoder's cache would grow with the file.
+            with uncached():
+                best, n_read = shortlist(model, table.rows, lambda row: row.text, request.n_next)
             answering.answer(model, best, write)
         else:
             answering.answer(model, table.rows, write)

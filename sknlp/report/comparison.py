@@ -10,6 +10,7 @@ import numpy as np
 from sknlp.base.labelled import Labelled
 from sknlp.base.tables import format_table
 from sknlp.models.adapter import as_model
+from sknlp.models.base import Model
 from sknlp.report.evaluation import Evaluation, evaluate
 
 # The printed form fits a screen; `fixed` and `broken` have all the rows.
@@ -98,6 +99,11 @@ def _line(name: str, old: float | None, new: float | None, support: int | None) 
     return [name, *scores, change, "" if support is None else f"{support:,}"]
 
 
+def check_comparable(old: Model, new: Model) -> None:
+    if old.task != new.task:
+        raise ValueError(f"The old model {old.purpose}, but the new one {new.purpose}: they cannot be compared.")
+
+
 def compare(old: Any, new: Any, X: Any, y: Any, *, places: Sequence[str] | None = None) -> Comparison:
     """Score two fitted models on the same rows, and tell a real difference from luck in the choice of rows.
 
@@ -126,8 +132,6 @@ def compare(old: Any, new: Any, X: Any, y: Any, *, places: Sequence[str] | None 
     (0.5, (0.0, 1.0), [1])
     """
     data = Labelled.of(X, y, places)
-    before, after = as_model(old, data.X), as_model(new, data.X)
-    if before.task != after.task:
-        raise ValueError(f"The old model {before.purpose}, but the new one {after.purpose}: they cannot be compared.")
+    check_comparable(as_model(old, data.X), as_model(new, data.X))
     labels = y if data.columns else data.y
     return Comparison(evaluate(old, data.X, labels), evaluate(new, data.X, labels), data.places)

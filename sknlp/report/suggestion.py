@@ -31,7 +31,7 @@ def suggest(model: Any, X: Any, n: int) -> list[int]:
     """The positions of the `n` rows most worth labelling next, best first.
 
     For classes, those are the closest calls. For entities, they have the most tokens that are likely to be wrong for
-    their length, which finds missed entities too.
+    their length, which finds missed entities too. A little noise, always the same, varies those.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def _wordings(texts: list[str]) -> sparse.csr_matrix:
 
 def _best_distinct(worths: np.ndarray, wordings: sparse.csr_matrix, n_settled: int) -> list[int]:
     """The rows, best first, that have words and repeat no better one. The first `n_settled` are known to differ."""
-    alike = (wordings @ wordings[n_settled:].T).toarray() >= _ALIKE
+    alike = (wordings @ wordings[n_settled:].T >= _ALIKE).toarray()
     is_free, best = wordings.getnnz(axis=1) > 0, []
     for row in np.argsort(-worths, kind="stable").tolist():
         if is_free[row]:

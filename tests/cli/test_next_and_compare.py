@@ -64,4 +64,4 @@ def test_compare(run, files, sentiment, reviews):
     assert (figures["difference"], *figures["interval"]) == (expected.difference, *expected.interval)
     printed = run(*arguments).out
     assert printed.startswith("The new model is better") and f"test.csv, line {expected.fixed[0] + 2}: " in printed
-    assert "cannot be compared" in run("compare", "old", files / "ner", "test.csv", status=1).err
+    assert "cannot be compared" in run("compare", files / "ner", "old", "test.csv", status=1).err
