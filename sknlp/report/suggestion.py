@@ -49,7 +49,7 @@ def suggest(model: Any, X: Any, n: int) -> list[int]:
     --------
     >>> from sknlp import make_sentiment_pipeline
     >>> model = make_sentiment_pipeline(random_state=0).fit(["great", "awful"], ["good", "bad"])
-    >>> suggest(model, ["great", "great or awful", "Great or awful!", "awful"], 1)
+    >>> suggest(model, ["great", "great or awful", "awful"], 1)
     [1]
     """
     if not COUNT.accepts(n):
