@@ -1,5 +1,6 @@
 """The splits, each as `X_train, y_train, X_test, y_test`, with IOB2 tags."""
 
+import ast
 import csv
 import os
 import random
@@ -13,6 +14,7 @@ from sklearn.model_selection import train_test_split
 
 from sknlp import datasets
 from sknlp.io import read_conll, read_spans
+from sknlp.opinions.aspects import longest
 
 NER = ("conll2003", "resume", "uner_zh", "msra")
 TEXT = ("waimai", "waimai_tw", "shopping", "sst2", "banking77")
@@ -26,7 +28,10 @@ def local(name):
 
 def available(names):
     for name in names:
-        if name in ("conll2003", "cs224d", "litbank", "unlabelled") and not local(name).is_dir():
+        if (
+            name in ("conll2003", "cs224d", "litbank", "unlabelled", "rest14", "cars", "dining")
+            and not local(name).is_dir()
+        ):
             print(f"\nSkipping {name}: put its folder under SKNLP_DATA.")
         else:
             yield name
@@ -104,6 +109,59 @@ def litbank():
     return [X[book] for book in train], [y[book] for book in train], X[1::10], y[1::10]
 
 
+def _car_posts():
+    """A post's rows, one for each aspect, as one. Where two disagree, the last counts."""
+    posts, names = {}, {"-1": "negative", "0": "neutral", "1": "positive"}
+    with local("cars/train_2.csv").open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            posts.setdefault(row["content"].strip(), {})[row["subject"]] = names[row["sentiment_value"]]
+    return list(posts), list(posts.values())
+
+
+def _restaurant_terms(file):
+    """The file repeats a sentence for each term, with `$T$` in the term's place and not always the same spaces."""
+    lines = [line.strip() for line in local(f"rest14/{file}.xml.seg").read_text(encoding="utf-8").strip().split("\n")]
+    sentences = {}
+    for gapped, term, polarity in zip(*[iter(lines)] * 3, strict=False):
+        if term and "$T$" in gapped:
+            whole = gapped.replace("$T$", term)
+            text, terms = sentences.setdefault(whole.replace(" ", ""), (whole, []))
+            letters = [found.start() for found in re.finditer("[^ ]", text)]
+            first = len(gapped.partition("$T$")[0].replace(" ", ""))
+            terms.append((letters[first], letters[first + len(term.replace(" ", "")) - 1] + 1, polarity.lower()))
+    return [text for text, _ in sentences.values()], [longest(sorted(terms)) for _, terms in sentences.values()]
+
+
+def _dining_terms(file):
+    """Without the opinions that have no term, and the sentences in which two on one term disagree."""
+    X, y, names = [], [], {name[:3]: name for name in ("negative", "neutral", "positive")}
+    for line in local(f"dining/{file}.txt").read_text(encoding="utf-8-sig").strip().split("\n"):
+        spaced, _, triples = line.rpartition("####")
+        words = spaced.split()
+        terms = {
+            (len("".join(words[: term[0]])), len("".join(words[: term[-1] + 1])), names[polarity[:3].lower()])
+            for term, _, polarity in ast.literal_eval(triples)
+            if term[0] >= 0
+        }
+        if len({term[:2] for term in terms}) == len(terms) and all(start < end for start, end, _ in terms):
+            X.append("".join(words))
+            y.append(longest(sorted(terms)))
+    return X, y
+
+
+def opinions(name):
+    """dining's published training file is not used: the larger of its other two stands in for it."""
+    if name == "cars":
+        return _fifth(*_car_posts(), stratify=False)
+    if name == "rest14":
+        return *_restaurant_terms("Restaurants_Train"), *_restaurant_terms("Restaurants_Test_Gold")
+    if name == "dining":
+        return *_dining_terms("test"), *_dining_terms("dev")
+    kind = name.removeprefix("mams, ")
+    parts = [datasets.fetch_mams(subset, kind=kind) for subset in ("train", "test")]
+    return tuple(part for X, y in parts for part in (X, [longest(sorted(row)) for row in y] if kind == "terms" else y))
+
+
 def by_class(X, y, counts, seed):
     """So many random rows of each class."""
     drawn = {
@@ -111,3 +169,17 @@ def by_class(X, y, counts, seed):
         for name, count in counts.items()
     }
     return [text for texts in drawn.values() for text in texts], [name for name in drawn for _ in drawn[name]]
+
+
+def ag_news():
+    """The titles and openings of AG News's test set in four classes: 3,500 to learn from, and 1,200 to test."""
+    with local("unlabelled/ag_news_test.csv").open(encoding="utf-8") as file:
+        y, titles, summaries = map(list, zip(*csv.reader(file), strict=True))
+    X = [f"{title}. {summary}".replace("\\", " ")[:160] for title, summary in zip(titles, summaries, strict=True)]
+    return X[:3500], y[:3500], X[-1200:], y[-1200:]
+
+
+def skewed(X, y, common):
+    """Every row of the `common` class, and an eighth of the others."""
+    rows = [row for row, label in enumerate(y) if label == common or row % 8 == 0]
+    return [X[row] for row in rows], [y[row] for row in rows]

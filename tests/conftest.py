@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from sknlp import EntityRecognizer, make_ner_pipeline, make_sentiment_pipeline
-from sknlp.datasets import load_entities, load_reviews, load_spans
+from sknlp import EntityRecognizer, OpinionMiner, make_ner_pipeline, make_sentiment_pipeline
+from sknlp.datasets import load_entities, load_opinions, load_reviews, load_spans
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -92,3 +92,8 @@ def task(request, tagged, reviews):
 def probabilities():
     """A pipeline's probabilities as one matrix, with a row for each text or each token."""
     return lambda model, X: np.vstack(list(model.predict_proba(X)))
+
+
+@pytest.fixture(scope="session")
+def miners():
+    return {kind: OpinionMiner(random_state=0).fit(*load_opinions("en", kind)) for kind in ("categories", "terms")}

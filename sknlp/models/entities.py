@@ -30,6 +30,10 @@ from sknlp.text.strings import Sentence, as_sentences
 
 # A mistake is shown with so many characters on each side.
 _CONTEXT = 80
+# Opening a row costs as much as labelling so many tokens. Without this, rows of one odd word would fill a round.
+_WORK_OF_A_ROW = 5
+# The least sure rows are much alike, such as the lines of one table. Noise of this scale lets other kinds in.
+_LUCK = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +111,15 @@ class EntitiesInTexts(Model):
         ranges = np.array([entity[:2] for entity in flat], np.int64).reshape(-1, 2)
         owners = np.repeat(np.arange(len(rows)), lengths(found))
         return Mentions(names, [""], np.arange(len(flat)), owners, np.ones_like(scores), scores, ranges, True)
+
+    def uncertainties(self, rows: list) -> np.ndarray:
+        """The number of tokens that are expected to be wrong, for the work of labelling the row."""
+        if not self.recognizer:
+            return super().uncertainties(rows)
+        cut = [[token for token, _, _ in tokens] for tokens in self.tokens(rows)]
+        wrong = [(1 - chances.max(axis=1)).sum() for chances in self.recognizer.tagger_.predict_proba(cut)]
+        luck = np.exp(np.random.default_rng(0).gumbel(0, _LUCK, len(rows)))
+        return luck * wrong / (lengths(cut) + _WORK_OF_A_ROW)
 
     def judge(self, answers: Answers, data: Labelled) -> Judgement:
         return self._judgement(answers, self.marks(data), self.marks_of(answers))

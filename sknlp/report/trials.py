@@ -14,7 +14,7 @@ from sknlp.base.labelled import Labelled
 from sknlp.base.tables import format_table
 from sknlp.distillation import distill
 from sknlp.models.adapter import as_model, task_of
-from sknlp.models.base import Answers, LabelMap, Model, steps_of
+from sknlp.models.base import Answers, LabelMap, Model, last_step, steps_of
 from sknlp.report.evaluation import CAPTIONS, Evaluation, evaluate
 from sknlp.splitting import splits, text_key, without_sentences_of
 
@@ -94,7 +94,7 @@ def _search(estimator: Any, grid: dict[str, list], data: Labelled, seed: int, sa
 
 
 class Course(NamedTuple):
-    """A student, and its teacher: a `Model`, an estimator to fit on the labelled data first, or the student itself."""
+    """A student, and its teacher: a `Model`, an estimator to fit first, or the student itself."""
 
     student: Any
     teacher: Any
@@ -124,6 +124,12 @@ class Course(NamedTuple):
             models["alone"] = _fit(self.student, data)
         if teacher is self.student:
             teacher = models["alone"]
+        elif hasattr(teacher, "descriptions"):
+            self.say(f"Training the teacher on {len(unlabelled):,} unlabelled samples")
+            teacher = clone(teacher).fit(unlabelled)
+            if data:
+                self.say(f"Refining the teacher on {len(data.X):,} samples")
+                teacher = teacher.refined(unlabelled, data.X, data.y, random_state=last_step(self.student).random_state)
         elif data and not isinstance(teacher, Model):
             self.say(f"Training the teacher on {len(data.X):,} samples")
             teacher = _fit(teacher, data)
