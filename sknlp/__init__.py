@@ -1,4 +1,4 @@
-"""scikit-learn estimators for named-entity recognition and sentiment, in Chinese and English."""
+"""scikit-learn estimators for named entities, sentiment and opinions, in Chinese and English."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sknlp.text.tokenizer import JiebaTokenizer
     from sknlp.vectors import ContextualVectors, WordVectors
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ContextualVectors",
     "DescriptionClassifier",

@@ -9,7 +9,7 @@ import numpy as np
 
 import sknlp
 from sknlp.base.migration import FORMAT_VERSION
-from sknlp.datasets import load_reviews, load_spans
+from sknlp.datasets import load_opinions, load_reviews, load_spans
 
 folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 folder.mkdir()
@@ -28,11 +28,12 @@ for name, model, load in (
     ("recognizer", sknlp.EntityRecognizer(ner, {"DISH": ["不错吃", re.compile(r"\d+ ?kg")]}), load_spans),
     ("window", window, load_reviews),
     ("mean", mean, load_reviews),
+    ("miner", sknlp.OpinionMiner(hidden_sizes=(8,), random_state=0), load_opinions),
 ):
     (X, y), (X_zh, y_zh) = load("en"), load("zh")
     model.fit(X[:12] + X_zh[:12], y[:12] + y_zh[:12])
     sknlp.save(model, folder / f"{name}.sknlp")
     joblib.dump(model, folder / f"{name}.joblib", compress=3)
     texts = [*X[10:14], *X_zh[10:14], "還不錯吃"]
-    expected[name] = (texts, (model.predict(texts) if name == "recognizer" else model.predict_proba(texts)).tolist())
+    expected[name] = (texts, (model.predict(texts) if name in ("recognizer", "miner") else model.predict_proba(texts)).tolist())
 (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False), encoding="utf-8")
