@@ -35,6 +35,7 @@ SECTIONS = {
     "cost": cost.run,
     "interfaces": interfaces.run,
     "vectors": vectors.run,
+    "fidelity": vectors.fidelity,
     "encoding": vectors.encoding,
     "distillation": distillation.run,
     "few": few.run,

@@ -11,6 +11,11 @@ from sknlp import ContextualVectors, EntityRecognizer, WindowFeaturizer
 
 ENCODERS = {True: "google-bert/bert-base-cased", False: "google-bert/bert-base-chinese"}
 FOR_ARTICLES = "FacebookAI/roberta-base"
+# WordPiece, BPE and SentencePiece.
+SENTENCE_ENCODERS = [
+    f"sentence-transformers/{name}"
+    for name in ("all-MiniLM-L6-v2", "all-distilroberta-v1", "paraphrase-multilingual-MiniLM-L12-v2")
+]
 SIZES = (200, 1000, 5000)
 CURVES = {"conll2003": "entity F1", "sst2": "accuracy"}
 
@@ -59,6 +64,34 @@ def run(options):
     table("Learning curves", ("Corpus", "Vectors", *(f"{size:,} sentences" for size in SIZES)), lines)
     if options.plot:
         plot({corpus: lines for corpus, lines in curves.items() if lines}, options.plot)
+
+
+def lower_case():
+    X, y, X_test, y_test = corpora.load("conll2003")
+    model = pipeline("conll2003", ContextualVectors(ENCODERS[True])).fit(*corpora.sample(X, y, 1000)[:2])
+    lowered = [[token.lower() for token in tokens] for tokens in X_test]
+    usual, lower = (score(y_test, model.predict(rows)) for rows in (X_test, lowered))
+    return f"F1 of `{ENCODERS[True]}`'s tagger, then in lower case", f"{usual:.2f}, {lower:.2f}: {lower / usual:.0%}"
+
+
+def least_cosine(name, rows):
+    from sentence_transformers import SentenceTransformer
+
+    reference = SentenceTransformer(name, device="cpu")
+    rows = [row for row in rows if len(reference.tokenizer(row).input_ids) <= reference.max_seq_length]
+    ours = WindowFeaturizer(vectors=ContextualVectors(name, precision="float32")).fit_transform(rows).sentence_vectors
+    cosines = (ours * reference.encode(rows, normalize_embeddings=True)).sum(axis=1)
+    return f"Least cosine to sentence-transformers, `{name}`", f"{cosines.min():.5f}"
+
+
+def fidelity(options):
+    english, chinese = corpora.load("banking77")[2][::20], corpora.load("waimai")[2][::20]
+    rows = [least_cosine(name, english + chinese) for name in SENTENCE_ENCODERS]
+    table(
+        "Reading as the encoder does",
+        ("What", "Measured"),
+        rows + [lower_case() for _ in corpora.available(["conll2003"])],
+    )
 
 
 def plain_encoder(name, layers):

@@ -34,6 +34,9 @@ def test_models_of_every_released_format_predict_the_same(path):
     model = sknlp.load(path) if path.suffix == ".sknlp" else joblib.load(path)
     texts, expected = json.loads((path.parent / "expected.json").read_text(encoding="utf-8"))[path.stem]
     assert any(expected)
+    if path.stem == "miner":
+        assert model.predict(texts).tolist() == expected
+        return
     predicted = model.predict(texts) if path.stem == "recognizer" else model.predict_proba(texts)
     for row, wanted in zip(predicted, expected, strict=True):
         assert [item for entity in row for item in np.ravel(np.array(entity, object))] == pytest.approx(

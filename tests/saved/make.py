@@ -35,5 +35,8 @@ for name, model, load in (
     sknlp.save(model, folder / f"{name}.sknlp")
     joblib.dump(model, folder / f"{name}.joblib", compress=3)
     texts = [*X[10:14], *X_zh[10:14], "還不錯吃"]
-    expected[name] = (texts, (model.predict(texts) if name in ("recognizer", "miner") else model.predict_proba(texts)).tolist())
+    expected[name] = (
+        texts,
+        (model.predict(texts) if name in ("recognizer", "miner") else model.predict_proba(texts)).tolist(),
+    )
 (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False), encoding="utf-8")
