@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
     from sknlp.text.tokenizer import JiebaTokenizer
     from sknlp.vectors import ContextualVectors, WordVectors
+    from sknlp.warming import warm_up
 
 __version__ = "0.2.0"
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "make_ner_pipeline",
     "make_sentiment_pipeline",
     "save",
+    "warm_up",
 ]
 
 # Names are imported on first use, so that `sknlp --help` does not wait for scikit-learn.
@@ -56,6 +58,7 @@ _MODULES = {
     "make_ner_pipeline": "pipelines",
     "make_sentiment_pipeline": "pipelines",
     "save": "persistence",
+    "warm_up": "warming",
 }
 
 

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import sknlp
 from sknlp.base.files import StrPath, replacing
+from sknlp.base.kernel import without_collections
 from sknlp.base.migration import FORMAT_VERSION, check_format
 from sknlp.base.state import Estimator, best_of
 
@@ -53,7 +54,8 @@ def _skops() -> ModuleType:
     hidden = [name for name in adapters if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        return import_module("skops.io")
+        with without_collections():
+            return import_module("skops.io")
     finally:
         for name in hidden:
             sys.modules.pop(name, None)

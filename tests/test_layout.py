@@ -5,7 +5,7 @@ from pathlib import Path
 import sknlp
 
 ORDER = """base numeric text entities scoring splitting metrics encoder vectors features nn ner classify
-    pipelines persistence models distillation io output datasets report cli"""
+    pipelines persistence models warming distillation io output datasets report cli"""
 
 
 def test_imports_point_only_up_the_list_and_take_no_underscore_members():

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import sknlp
+from sknlp.base.kernel import always_compile
 from sknlp.base.migration import migrated, stamped
 
 T = TypeVar("T")
@@ -125,6 +126,7 @@ def whole_fit(fit: Callable[..., T]) -> Callable[..., T]:
 
     @wraps(fit)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> T:
+        always_compile()
         forget(self)
         self._derived = {}
         try:

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import ClassifierTags, Tags
 
 from sknlp.base.inputs import check_sample_weight
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import kernel, may_run_plain
 from sknlp.base.parameters import private_generator
 from sknlp.base.state import Array, Estimator, Shapes
 from sknlp.classify.labels import Form, label_lists, read_labels
@@ -20,6 +20,7 @@ from sknlp.nn.examples import Examples, matrix_keys
 from sknlp.nn.recipes import Recipe
 from sknlp.nn.training import Trainer
 from sknlp.numeric.hashing import factorize
+from sknlp.numeric.ragged import largest
 from sknlp.scoring import Tally
 
 if TYPE_CHECKING:
@@ -230,6 +231,7 @@ class Classifier(ClassifierMixin, Estimator):
             return expit(self._with_rivalry(logits), dtype=np.float64)
         return _softmax(logits, len(self.classes_))
 
+    @may_run_plain
     def decision_function(self, X: Any) -> np.ndarray:
         """Logits: one for each class, or for two classes the log-odds of the second.
 
@@ -241,11 +243,13 @@ class Classifier(ClassifierMixin, Estimator):
             return self._margins(logits, trust)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
+    @may_run_plain
     def predict_proba(self, X: Any) -> np.ndarray:
         """`(n_samples, n_classes)` probabilities, in the order of `classes_`."""
         self._check_fitted()
         return self._probabilities(self._logits(X)[0])
 
+    @may_run_plain
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each sample; or its labels above `threshold_`, as lists or as a matrix like y."""
         self._check_fitted()
@@ -254,6 +258,7 @@ class Classifier(ClassifierMixin, Estimator):
         chosen = self.decision_function(X) > 0
         return label_lists(chosen, self.classes_) if self.multilabel_ == "lists" else chosen.astype(np.int64)
 
+    @may_run_plain
     def choices_and_chances(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """What `predict` gives, as a flag for each class, and what `predict_proba` gives, from one pass."""
         self._check_fitted()
@@ -294,9 +299,9 @@ def _softmax(logits: np.ndarray, n_classes: int) -> np.ndarray:
     for row in range(len(logits)):
         for output in range(logits.shape[1]):
             chances[row, n_classes - logits.shape[1] + output] = logits[row, output]
-        largest, total = chances[row].max(), 0.0
+        top, total = largest(chances[row]), 0.0
         for column in range(n_classes):
-            chances[row, column] = np.exp(chances[row, column] - largest)
+            chances[row, column] = np.exp(chances[row, column] - top)
             total += chances[row, column]
         for column in range(n_classes):
             chances[row, column] /= total

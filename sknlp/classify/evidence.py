@@ -13,6 +13,7 @@ from sknlp.text.strings import Strings
 
 _NO_VECTORS = np.zeros((0, 0), np.uint8)
 # What only parts sentences and clauses, as folded. Brackets and other symbols make faces, which do say something.
+_PERIOD = ord(".")
 _SENTENCE_MARKS = tuple(map(ord, ".,;:!?'\"-。、…—“”‘"))
 
 
@@ -43,7 +44,7 @@ def _trust(
     trust = np.zeros(len(bounds) - 1, np.float32)
     for text in range(len(trust)):
         for word in token_words[bounds[text] : bounds[text + 1]]:
-            entry = table[words.codes[words.starts[word]]] if words.starts[word] < words.ends[word] else ord(".")
+            entry = table[words.codes[words.starts[word]]] if words.starts[word] < words.ends[word] else _PERIOD
             if entry in _SENTENCE_MARKS:
                 continue
             has_vector = entry >> KIND_SHIFT >= HAN and len(vector_bits) > 0 and vector_bits[word].any()

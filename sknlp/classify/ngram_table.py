@@ -26,7 +26,8 @@ class NgramTable(NamedTuple):
 
     @classmethod
     def of(cls, keys: np.ndarray, rarity: np.ndarray, coefficients: np.ndarray) -> "NgramTable":
-        return cls(build_index(keys, np.arange(1, len(keys) + 1)), rarity, coefficients, _pulls(coefficients))
+        pulls = coefficients.max(axis=1, initial=0) - coefficients.min(axis=1, initial=0)
+        return cls(build_index(keys, np.arange(1, len(keys) + 1)), rarity, coefficients, pulls)
 
     def add_scores(self, batch: FeatureBatch, first: int, last: int, scores: np.ndarray) -> np.ndarray:
         """Add the scores of sentences `first:last` to `scores`, and return the evidence in each.
@@ -35,17 +36,6 @@ class NgramTable(NamedTuple):
         """
         bounds = batch.bounds[first : last + 1]
         return _add_scores(batch.words, batch.token_words, batch.joins, bounds, character_table(), self, scores)
-
-
-@kernel
-def _pulls(coefficients: np.ndarray) -> np.ndarray:
-    pulls = np.empty(len(coefficients), np.float32)
-    for row in range(len(coefficients)):
-        low = high = np.float32(0)
-        for column in range(coefficients.shape[1]):
-            low, high = min(low, coefficients[row, column]), max(high, coefficients[row, column])
-        pulls[row] = high - low
-    return pulls
 
 
 @kernel

@@ -271,6 +271,12 @@ def info(model: ModelFile) -> None:
             print(f"  {name}={shorten(repr(value), _WIDEST_SETTING, placeholder='…')}")
 
 
+@app.command()
+def warm_up(model: ModelFile) -> None:
+    """Compile all that a model's predictions need, and cache it on disk. Run this when an image is built."""
+    sknlp.warm_up(sknlp.load(model))
+
+
 def _read(task: str, paths: list[Path], dev: Path | None, files: Any) -> tuple[Any, Any]:
     """The labelled data of `paths`, joined, and that of `dev`; or None for either."""
     from sknlp.base.labelled import Labelled

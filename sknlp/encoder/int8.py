@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from sknlp.base.devices import one_torch_thread
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import compiling, kernel
 from sknlp.base.threads import map_parts
 from sknlp.encoder import avx2
 
@@ -74,7 +74,8 @@ class Int8Linear(torch.nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         rows = inputs.reshape(-1, self.in_features).contiguous().numpy()
-        return self._multiply(rows).view(*inputs.shape[:-1], self.out_features)
+        with compiling():
+            return self._multiply(rows).view(*inputs.shape[:-1], self.out_features)
 
     def _take_weights(self, weights: np.ndarray) -> None:
         raise NotImplementedError

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sknlp.base.inputs import as_rows
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import kernel, size_of
 from sknlp.features.vocabulary import PADDING, Layout, Vocabulary
 from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import bounds_of, expand, lengths
@@ -112,6 +112,11 @@ class FeatureBatch(Sequence):
             self.word_vectors.take(words, 0, vectors[_FIRST_WORD:], mode="clip")
             vectors = vectors.astype(np.float32, copy=False)
         return Windows(starts, line_words, line_features, word_features, vectors, bounds)
+
+
+@size_of.register
+def _size_of_batch(batch: FeatureBatch) -> float:
+    return max(len(batch) + len(batch.token_words), len(batch.words.codes))
 
 
 class SentenceFeatures(np.ndarray):

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from sknlp.base.inputs import as_texts
+from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import COUNT, SEED, check_parameters, private_generator
 from sknlp.base.state import public, whole_fit
 from sknlp.features.base import TextTransformer
@@ -123,6 +124,7 @@ class W2VSentenceVectorizer(TextTransformer):
         )
         return WordVectors(model.wv.index_to_key, model.wv.vectors)
 
+    @may_run_plain
     def transform(self, X: Any) -> np.ndarray:
         """A float32 array of shape `(n_texts, vector_size)`."""
         self._check_fitted()

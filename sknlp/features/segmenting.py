@@ -10,6 +10,7 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.numeric.hashing import EMPTY_STRING, look_up, mix, slot_of
+from sknlp.numeric.ragged import run_bounds
 from sknlp.text.dictionary import name_profiles
 from sknlp.text.documents import Documents
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, character_table, decode
@@ -67,7 +68,7 @@ def _hashed_features(
         if kinds[piece + margin] == HAN and code < len(profiles):
             foreign[piece + margin] = 3 + min(max(round(profiles[code, 1]), -2), 2)
             native[piece + margin] = 3 + min(max(round(max(profiles[code, 0], profiles[code, 2])), -2), 2)
-    edges = np.append(np.flatnonzero(~joins), count)
+    edges = run_bounds(joins)
     words = string_keys(codes, starts[edges[:-1]], ends[edges[1:] - 1], table, FOLDED)
     tags, word_of = look_up(lexicon, words), np.cumsum(~joins) - 1
 

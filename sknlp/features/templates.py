@@ -9,10 +9,11 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.numeric.hashing import EMPTY_STRING, look_up, mix
+from sknlp.numeric.ragged import run_bounds
 from sknlp.text.dictionary import PREFIX, name_profiles
 from sknlp.text.documents import Documents
-from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
-from sknlp.text.keys import DIGITS_FOLDED, FOLDED, extend, string_keys
+from sknlp.text.folding import CODE_MASK, DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
+from sknlp.text.keys import DIGITS_FOLDED, FOLDED, extend, string_keys, vocabulary_keys
 from sknlp.text.strings import Strings
 
 # Each template's seed. One that is followed by a gap takes the numbers after it too, for its variants.
@@ -48,6 +49,13 @@ def _seed(template: int) -> int:
 @kernel
 def word_key(codes: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
     return extend(_seed(_WORD_SEED), codes, start, end, table, DIGITS_FOLDED)
+
+
+def vocabulary_word_keys(words: Strings) -> np.ndarray:
+    """`word_key` for very many words, without the compiler."""
+    entries = character_table()[words.codes]
+    codes = np.where(entries >> KIND_SHIFT == DIGIT, ord("0"), entries & CODE_MASK)
+    return vocabulary_keys(codes, words.starts, words.ends, _seed(_WORD_SEED))
 
 
 @kernel
@@ -211,8 +219,9 @@ def _fill_bigrams(
 
 @kernel
 def _fill_gaps(keys: np.ndarray, column: int, gaps: np.ndarray) -> None:
-    for token in np.flatnonzero(gaps):
-        keys[token, column] = mix(_seed(_GAP_SEED), gaps[token])
+    for token in range(len(gaps)):
+        if gaps[token]:
+            keys[token, column] = mix(_seed(_GAP_SEED), gaps[token])
 
 
 @kernel
@@ -222,7 +231,7 @@ def _fill_segments(
     """The token's place in jieba's word, with that word and with its tag."""
     codes, starts, ends = tokens
     base = keys.shape[1] - _N_LEXICON_COLUMNS
-    edges = np.append(np.flatnonzero(~joins), len(joins))
+    edges = run_bounds(joins)
     segments = string_keys(codes, starts[edges[:-1]], ends[edges[1:] - 1], table, FOLDED)
     for segment, tag in enumerate(look_up(lexicon, segments)):
         first, end = edges[segment], edges[segment + 1]

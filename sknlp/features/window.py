@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sknlp.base.inputs import as_rows, holds_texts, is_table, refuse
+from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import COUNT, Rule, check_parameters
 from sknlp.base.state import Array, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
@@ -106,6 +107,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         parts = (self._look_up(analysis, form, len(analyses) == 1) for analysis in analyses)
         return self._assemble(X, form, parts, len(analyses), merge_words=True)
 
+    @may_run_plain
     def transform(self, X: Any) -> FeatureBatch:
         """One item for each row of `X`: its `(n_tokens, window_size)` word ids, tied to all its features."""
         self._check_fitted()
@@ -195,7 +197,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
     def knows(self, words: Strings) -> np.ndarray:
         """Whether each word occurred in training."""
-        return look_up(self._vocabulary.word_index, templates.word_keys(words, (), None, False)[:, 0].copy()) > 0
+        return np.isin(templates.vocabulary_word_keys(words), self.word_keys_)
 
     def _part(self, X: list | Documents, range_: tuple[int, int], form: str, join: Join | None = None) -> Documents:
         if isinstance(X, Documents):

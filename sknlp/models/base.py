@@ -211,6 +211,13 @@ class Model(ABC):
     @abstractmethod
     def answer(self, rows: list) -> Answers: ...
 
+    def rehearse(self, rows: list) -> None:
+        """Run all that answering such rows may need, also what only some answers would reach."""
+        for name in "predict", "predict_proba":
+            if hasattr(self.estimator, name):
+                getattr(self.estimator, name)(rows)
+        self.answer(rows)
+
     @abstractmethod
     def as_y(self, answers: Answers) -> list:
         """The answers in the form that the task learns from."""

@@ -16,16 +16,19 @@ from sklearn.pipeline import Pipeline
 from sknlp.base.inputs import holds_texts
 from sknlp.base.labelled import Labelled
 from sknlp.base.markup import entities_html, type_colours
-from sknlp.entities.nesting import outermost
-from sknlp.entities.spans import Entity, Span, as_spans, span_lists
+from sknlp.entities.nesting import outermost, without_conflicts
+from sknlp.entities.spans import Entity, Found, Span, Spans, as_spans, span_lists
 from sknlp.entities.spelling import is_outside
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths, spans_of, tags_of
 from sknlp.metrics import PairedEntities, entity_confusion_matrix
 from sknlp.models.base import DIGITS, Answers, Judgement, Mistake, Model, Teaching
 from sknlp.ner.alignment import SpannedTexts
 from sknlp.ner.recognizer import EntityRecognizer
+from sknlp.ner.sharing import share_evidence
 from sknlp.numeric.ragged import lengths
 from sknlp.pipelines import make_ner_pipeline
+from sknlp.text.documents import Source
+from sknlp.text.folding import encode
 from sknlp.text.strings import Sentence, as_sentences
 
 # A mistake is shown with so many characters on each side.
@@ -86,6 +89,22 @@ class EntitiesInTexts(Model):
             named = ([each._replace(label=self.names.get(each.label, each.label)) for each in row] for row in found)
             found = ([entity for entity in row if entity.label is not None] for row in named)
         return Answers(rows, np.fromiter(found, object, len(rows)))
+
+    def rehearse(self, rows: list) -> None:
+        # A recognizer's `predict` takes only texts, and a bare pipeline's only token lists.
+        if holds_texts(rows) or self.estimator is self.recognizer:
+            self.answer(rows)
+        else:
+            super().rehearse(rows)
+        if self.recognizer is None:
+            return
+        # The rows may hold nothing that this model takes for an entity.
+        spans = Spans(np.array([0, 1]), np.array([1, 2]), np.array([0, 0]))
+        share_evidence(
+            Found(spans, ["A"], np.ones((2, 1), np.float32)), Source(encode("aa"), np.array([0, 3]), spans[0])
+        )
+        if self.recognizer.patterns or self.recognizer.inner_taggers_:
+            without_conflicts(spans, spans.starts, may_nest=True)
 
     def as_y(self, answers: Answers) -> list:
         return [[entity[:3] for entity in row] for row in answers.chosen]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from sknlp.base.kernel import work_on
 from sknlp.entities.spans import NO_TYPE, Found, Targets
 from sknlp.entities.tags import BEGIN, END, INSIDE, SINGLE, find_spans
 from sknlp.ner.states import States
@@ -18,7 +19,8 @@ _SPREAD = 0.3
 class Decoder:
     def __init__(self, states: States, classes: Sequence[str], transitions: np.ndarray, temperature: float) -> None:
         self.states, self.n_classes = states, len(classes)
-        self._chain = crf.Chain.of(np.where(states.legal, transitions, -np.inf))
+        with work_on(transitions):
+            self._chain = crf.Chain.of(np.where(states.legal, transitions, -np.inf))
         self._odds = self._chain.tempered(temperature)
         self._tag_of_step = np.array(classes, object)[states.class_of_step].ravel()
         self._spellings = states.by_type_and_role()[:, [BEGIN, INSIDE, END, SINGLE]].copy()

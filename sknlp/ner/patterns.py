@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import kernel, work_on
 from sknlp.entities.nesting import conflicts_with, without_conflicts
 from sknlp.entities.spans import Found, Spans
 from sknlp.numeric.hashing import EMPTY_STRING, build_index, mix, slot_of
@@ -45,9 +45,10 @@ class Patterns:
             [name for _, name in names],
             [_FIRST_VALUE + 2 * number + _is_acronym(name) for number, name in names],
         )
-        whole, prefixes = _name_keys(
-            encode("\n".join(texts)), bounds_of(lengths(texts) + 1), character_table(), scan_kinds()
-        )
+        codes = encode("\n".join(texts))
+        with work_on(codes):
+            whole, prefixes = _name_keys(codes, bounds_of(lengths(texts) + 1), character_table(), scan_kinds())
+        prefixes = np.unique(prefixes)
         all_values = np.array(values + [_PREFIX] * len(prefixes), np.int64)
         self._index = build_index(np.append(whole, prefixes), all_values) if names else None
 
@@ -217,7 +218,7 @@ def _name_keys(
             whole[name] = prefixes[count] = key
             key, position = _cross_space(key, codes, position, end, table)
             count += position < end
-    return whole, np.unique(prefixes[:count])
+    return whole, prefixes[:count]
 
 
 @kernel

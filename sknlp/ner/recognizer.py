@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sknlp.base.inputs import as_rows, as_texts, check_sample_weight, holds_texts, refuse
+from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import SHARE, Rule, check_parameters
 from sknlp.base.state import Estimator, Shapes, public, unwrapped, whole_fit
 from sknlp.base.threads import map_parts
@@ -250,6 +251,7 @@ class EntityRecognizer(Estimator):
         found = self._likely(share_evidence(found, source) if self.weighs_evidence_ else found)
         return found.moved(*plain.restored(*found.spans[:2])), texts, plain
 
+    @may_run_plain
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of `Entity` for each text, in the order of their starts."""
         self._check_reads_text()
@@ -269,6 +271,7 @@ class EntityRecognizer(Estimator):
             return np.concatenate(list(starmap(finish, each(self._find_in_texts, parts))))
         return np.concatenate(list(each(lambda part: finish(*self._find_in_texts(part)), parts)))
 
+    @may_run_plain
     def predict_tokens(self, X: Any) -> np.ndarray:
         """Like `predict`, for token lists. `start` and `end` count tokens, and `text` is those tokens written out."""
         self._check_fitted()
@@ -283,6 +286,7 @@ class EntityRecognizer(Estimator):
         found = patterns.in_tokens(found, documents, bool(self.inner_taggers_)) if patterns else found
         return as_token_entities(found, sentences, documents.sentence_bounds)
 
+    @may_run_plain
     def tokenize(self, X: Any) -> list[list[tuple[str, int, int]]]:
         """For each text, the tokens that the recognizer reads, as `(token, start, end)`."""
         self._check_reads_text()

@@ -5,6 +5,7 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.entities.spans import NO_TYPE, Found, Spans
 from sknlp.numeric.hashing import EMPTY_STRING, factorize, mix
+from sknlp.numeric.ragged import largest
 from sknlp.text.documents import Source
 from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, SPACE, character_table
 
@@ -57,7 +58,8 @@ def _vote(
     chances: np.ndarray, starts: np.ndarray, ends: np.ndarray, types: np.ndarray, keys: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     n_types = chances.shape[1]
-    for_name, for_word = np.zeros((2, keys.max() + 1, n_types), np.float32)
+    shape = largest(keys.reshape(-1)) + 1, n_types
+    for_name, for_word = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     for mention in range(len(chances)):
         if types[mention] == NO_TYPE:
             continue
@@ -71,22 +73,24 @@ def _vote(
     shared, new_types, odds = chances.copy(), types.copy(), np.empty(n_types)
     for mention in range(len(chances)):
         name, last_word, is_near_miss = keys[mention, _NAME], keys[mention, _LAST_WORD], types[mention] == NO_TYPE
-        chance = most_votes = 0.0
+        chance = most_votes = all_odds = 0.0
+        likeliest = 0
         for type_ in range(n_types):
             own = chances[mention, type_]
             votes = for_name[name, type_] - (0 if is_near_miss else own)
             votes += for_word[name, type_] if last_word == name else for_name[last_word, type_]
             odds[type_], chance, most_votes = own * (_VOTES_FOR_ALL + votes) ** 2, chance + own, max(most_votes, votes)
+            all_odds, likeliest = all_odds + odds[type_], type_ if odds[type_] > odds[likeliest] else likeliest
         if most_votes <= 0 or chance <= 0 or _shares_its_range(starts, ends, mention):
             continue
         if is_near_miss:
             raised = chance * (1 + _REPEAT_ODDS * min(most_votes, 1) ** 2)
             chance = raised / (raised + 1 - chance)
-        scale = min(chance, 1) / odds.sum()
+        scale = min(chance, 1) / all_odds
         for type_ in range(n_types):
             shared[mention, type_] = odds[type_] * scale
-        if not is_near_miss or odds.max() * scale > 0.5:
-            new_types[mention] = odds.argmax()
+        if not is_near_miss or odds[likeliest] * scale > 0.5:
+            new_types[mention] = likeliest
     return shared, new_types
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from sknlp.base.inputs import check_sample_weight
+from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import FLAG, private_generator
 from sknlp.base.state import TINY, Array, Estimator, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
@@ -236,11 +237,13 @@ class NERTagger(Estimator):
         self._check_fitted()
         return self._derive("decoder", lambda: self._decoder(self.temperature_))
 
+    @may_run_plain
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of tags for each sentence."""
         decoder = self._fitted_decoder
         return _join(self._map_blocks(X, lambda scores, bounds, _: split(decoder.tags(scores, bounds), bounds)))
 
+    @may_run_plain
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each sentence, an `(n_tokens, n_classes)` array of marginals, in the order of `classes_`."""
         decoder = self._fitted_decoder

@@ -28,7 +28,7 @@ from sknlp.numeric.dense import (
     padded_width,
     run_layers,
 )
-from sknlp.numeric.ragged import sum_rows
+from sknlp.numeric.ragged import row_at, sum_rows
 from sknlp.numeric.rows import add_rows_into
 from sknlp.numeric.simd import LANES, add_five, pool_row
 
@@ -101,7 +101,8 @@ class WindowNetwork:
             side_by_side = np.pad(
                 by_place, [(0, -len(by_place) % sliding.PLACES), (0, 0), (0, -width % LANES)]
             ).transpose(1, 0, 2)
-            window = Layers.of([(side_by_side.reshape(size, -1), 0.0, IDENTITY)])
+            self._side_by_side = side_by_side.reshape(size, -1)
+            window = Layers.of([(self._side_by_side, 0.0, IDENTITY)])
         of_mean = MEAN_SCALE * weights["encoder.sentence.weight"] if layout.sentence_mean else np.zeros((0, width))
         later, output = _hidden_layers(weights, "encoder.hidden", activation), _dense_layer(weights, "output")
         self.n_outputs = len(output[1])
@@ -129,8 +130,9 @@ class WindowNetwork:
 
     @cached_property
     def _shares_by_id(self) -> np.ndarray:
-        ids = np.arange(len(self._embeddings), dtype=np.int32)[:, None]
-        return apply_layers(self._encoder.window, self._embed(ids, None))
+        shares = self._embeddings @ self._side_by_side
+        shares[0] = 0  # Id 0 stands for no row.
+        return shares
 
     def embed_words(self, batch: FeatureBatch) -> np.ndarray:
         """For `scores`, a row for each of the batch's distinct words, or its id where that says everything."""
@@ -336,7 +338,7 @@ def _finish(encoder: _Packed, hidden: np.ndarray, done: int, bounds: np.ndarray,
         return
     if len(encoder.later.plan):
         hidden = apply_layers(encoder.later, hidden)
-    sentence = np.searchsorted(bounds, bounds[0] + done, "right") - 1
+    sentence = row_at(bounds, bounds[0] + done)
     for row in range(len(hidden)):
         while bounds[sentence + 1] <= bounds[0] + done + row:
             sentence += 1

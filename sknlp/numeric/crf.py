@@ -62,11 +62,20 @@ class Lattice(NamedTuple):
 
 
 @kernel
+def _states_above(values: np.ndarray, least: float) -> np.ndarray:
+    states, count = np.empty(len(values), np.uint32), 0
+    for state in range(len(values)):
+        states[count] = state
+        count += values[state] > least
+    return states[:count]
+
+
+@kernel
 def _survey(transitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     edge = len(transitions) - 1
     reach, margins = np.zeros((edge, 2), np.uint32), np.full((edge, edge), -np.inf, np.float32)
     for state in range(edge):
-        following = np.flatnonzero(transitions[state, :edge] > -np.inf)
+        following = _states_above(transitions[state, :edge], -np.inf)
         if len(following):
             reach[state, 0], reach[state, 1] = following[0], following[-1] + 1
         for leader in range(edge):
@@ -85,7 +94,7 @@ def viterbi(
     edge = len(reach)
     path = np.empty(bounds[-1], np.int32)
     best = np.empty((_longest(bounds), edge), np.float32)
-    closers = np.flatnonzero(transitions[:edge, edge] > -np.inf).astype(np.uint32)
+    closers = _states_above(transitions[:edge, edge], -np.inf)
     for sentence in range(len(bounds) - 1):
         first, length = np.uint64(bounds[sentence]), np.uint64(bounds[sentence + 1] - bounds[sentence])
         if length == 0:
@@ -175,7 +184,7 @@ def _forward_backward(
     emissions, highest = _emit(scores, edge, temperature)
     forward, backward = np.zeros(emissions.shape), np.zeros(emissions.shape)
     log_totals, onward = np.zeros(len(bounds) - 1), np.empty(edge)
-    closers = np.flatnonzero(steps[:edge, edge]).astype(np.uint32)
+    closers = _states_above(steps[:edge, edge], 0.0)
     for sentence in range(len(bounds) - 1):
         if bounds[sentence] == bounds[sentence + 1]:
             continue

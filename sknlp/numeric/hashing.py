@@ -6,10 +6,11 @@ Key 0 means "nothing".
 
 import numpy as np
 
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import kernel, plain
 
 EMPTY_STRING = 0x2545F4914F6CDD1D
 _UNSETTLED = -1
+_KEYS_PER_BLOCK = 1 << 15
 
 
 @kernel
@@ -38,15 +39,24 @@ def slot_of(index: np.ndarray, key: int) -> np.uint64:
     return slot
 
 
-@kernel
 def build_index(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A table from keys to values. Of equal keys the first wins."""
-    index = empty_index(len(keys))
-    for i in range(len(keys)):
-        slot = slot_of(index, keys[i])
-        if index[slot, 0] != keys[i]:
-            index[slot, 0] = keys[i]
-            index[slot, 1] = values[i]
+    """A table from keys to values. Of equal keys the first wins.
+
+    This is numpy, since a first prediction builds such tables and should not wait for the compiler.
+    """
+    index = plain(empty_index)(len(keys))
+    held_keys, held_values, mask = index[:, 0], index[:, 1], len(index) - 1
+    for first in range(0, len(keys), _KEYS_PER_BLOCK):
+        block = slice(first, first + _KEYS_PER_BLOCK)
+        # Of several writes to one slot the last stays, so the keys go in reverse.
+        waiting = first + np.flatnonzero(keys[block])[::-1]
+        slots = keys[waiting] & mask
+        while len(waiting):
+            is_free = held_keys[slots] == 0
+            taken, takers = slots[is_free], waiting[is_free]
+            held_keys[taken], held_values[taken] = keys[takers], values[takers]
+            goes_on = held_keys[slots] != keys[waiting]
+            waiting, slots = waiting[goes_on], (slots[goes_on] + 1) & mask
     return index
 
 

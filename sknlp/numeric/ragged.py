@@ -82,6 +82,36 @@ def split(flat: list | np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def run_bounds(joins: np.ndarray) -> np.ndarray:
+    """The bounds of the runs, given which elements continue the one before."""
+    bounds, count = np.empty(len(joins) + 1, np.int64), 0
+    for position in range(len(joins)):
+        bounds[count] = position
+        count += not joins[position]
+    bounds[count] = len(joins)
+    return bounds[: count + 1]
+
+
+@kernel
+def largest(values: np.ndarray) -> float:
+    """`values.max()` for one axis and no NaN. numba's own takes three times as long to compile."""
+    top = values[0]
+    for value in values:
+        top = value if value > top else top
+    return top
+
+
+@kernel
+def row_at(bounds: np.ndarray, position: int) -> int:
+    """The row of one element. numba's `searchsorted` takes much longer to compile."""
+    low, high = 0, len(bounds) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if bounds[middle] <= position else (low, middle)
+    return low
+
+
+@kernel
 def sum_rows(table: np.ndarray, rows: np.ndarray, bounds: np.ndarray, power: float) -> np.ndarray:
     """For each run of `rows`, the sum of those rows of `table` over their count to the given power."""
     sums = np.zeros((len(bounds) - 1, table.shape[1]), np.float32)

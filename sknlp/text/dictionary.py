@@ -4,9 +4,11 @@ Entries travel as one string of folded `word frequency tag` lines, where `-` mar
 """
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from itertools import chain, starmap
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.files import read_text
-from sknlp.numeric.hashing import build_index, count_keys
-from sknlp.numeric.ragged import expand
+from sknlp.base.stored import stored
+from sknlp.numeric.hashing import EMPTY_STRING, build_index
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, encode, fold, fold_codes, has_han
-from sknlp.text.keys import FOLDED
+from sknlp.text.keys import growing_keys, vocabulary_keys
 from sknlp.text.strings import Strings
 
 Source = str | PathLike[str] | Iterable[str]
@@ -26,6 +28,7 @@ Source = str | PathLike[str] | Iterable[str]
 PREFIX = 1
 _NAME_TAGS = {"nr": 0, "nrfg": 0, "nrt": 1, "ns": 2, "nt": 3}
 _PROFILED = 0xA000
+_CHARACTERS_PER_PART = 1 << 18
 _ENTRY = re.compile(r"(.+?)(?:\s+([0-9]{1,15})(?:\s+(\S+))?)?")
 _LINES = re.compile(r"(?:[^ \n]*+ [-0-9]++ [^ \n]*+\n)*+")
 _ENDS_IN_LETTERS = re.compile(r"(.+?)\s+([a-z]+|[A-Z]+)")
@@ -114,61 +117,107 @@ def _is_tag(letters: str, after: str) -> bool:
     return letters.islower() and not _PLAIN_WORDS.fullmatch(after)
 
 
+def standard_entries() -> str:
+    """jieba's own dictionary, folded."""
+    return "".join(decode(fold_codes(codes)) for codes in _standard_parts())
+
+
+def _standard_parts() -> Iterator[np.ndarray]:
+    """jieba's own dictionary as it is written, in parts that bound the working memory."""
+    with (jieba_folder() / "dict.txt").open(encoding="utf-8") as file:
+        while part := file.read(_CHARACTERS_PER_PART) + file.readline():
+            yield encode(part)
+
+
 @cache
-def standard_entries() -> tuple[str, str]:
-    """jieba's own dictionary, folded; and apart, the entries that folding changed."""
-    codes = encode((jieba_folder() / "dict.txt").read_text(encoding="utf-8"))
-    folded = fold_codes(codes)
-    text = decode(folded)
-    starts = {text.rfind("\n", 0, changed) + 1 for changed in np.flatnonzero(folded != codes).tolist()}
-    return text, "".join(text[start : text.index("\n", start) + 1] for start in sorted(starts))
+def _standard_stamp() -> str:
+    """All that the stored tables depend on. Hashes are part of the model format, and never change."""
+    return f"{zlib.crc32((jieba_folder() / 'dict.txt').read_bytes())} {zlib.crc32(character_table().data)}"
 
 
-def _words_and_tags(entries: str) -> tuple[Strings, np.ndarray]:
-    """The words of the entries, and the keys of their tags."""
-    codes = encode(entries)
+def refolded_entries() -> str:
+    """The entries of jieba's own dictionary that folding changes, folded."""
+    return decode(_refolded_codes())
+
+
+@stored(_standard_stamp)
+def _refolded_codes() -> np.ndarray:
+    parts = []
+    for codes in _standard_parts():
+        folded, is_end = fold_codes(codes), codes == ord("\n")
+        lines = np.cumsum(is_end) - is_end
+        parts.append(folded[np.isin(lines, lines[folded != codes], kind="table")])
+    return np.concatenate(parts)
+
+
+def _words_and_tags(codes: np.ndarray) -> tuple[Strings, np.ndarray]:
+    """The words of the entries, folded, and the keys of their tags."""
+    codes = fold_codes(codes)
     spaces, ends = np.flatnonzero(codes == ord(" ")), np.flatnonzero(codes == ord("\n"))
-    words = Strings(codes, np.append(0, ends + 1)[:-1], spaces[::2].copy())
-    return words, Strings(codes, spaces[1::2] + 1, ends).keys(FOLDED)
+    return Strings(codes, np.append(0, ends + 1)[:-1], spaces[::2]), vocabulary_keys(codes, spaces[1::2] + 1, ends)
+
+
+def _standard_words() -> Iterator[tuple[Strings, np.ndarray]]:
+    return (_words_and_tags(fold_codes(codes)) for codes in _standard_parts())
 
 
 @lru_cache(maxsize=16)
-def lexicon(main: str, user: str, banned: str = "") -> np.ndarray:
-    """An index from the key of each word to a number above `PREFIX` for its tag, and from each prefix to that."""
-    words, tags = _words_and_tags(user + main)
-    # Leaving out `C++` and its like lets text without Chinese skip the main dictionary.
-    chinese_before = np.append(0, np.cumsum(character_table()[words.codes] >> KIND_SHIFT == HAN))
-    kept = (words.starts < len(user)) | (chinese_before[words.ends] > chinese_before[words.starts])
-    words = words.take(np.flatnonzero(kept))
-    prefix_ends, bounds = expand(words.starts + 1, words.ends)
-    prefixes = Strings(words.codes, np.repeat(words.starts, np.diff(bounds)), prefix_ends).keys(FOLDED)
-    prefixes = count_keys(prefixes)[0]
+def lexicon(main: str | None, user: str, banned: str = "") -> np.ndarray:
+    """An index from the key of each word to a number above `PREFIX` for its tag, and from each prefix to that.
+
+    A `main` of None stands for jieba's own dictionary.
+    """
+    if main is None and not (user or banned):
+        return _standard_lexicon()
+    return _new_lexicon(_standard_words() if main is None else [_words_and_tags(encode(main))], user, banned)
+
+
+@stored(_standard_stamp)
+def _standard_lexicon() -> np.ndarray:
+    return _new_lexicon(_standard_words(), "", "")
+
+
+def _new_lexicon(main: Iterable[tuple[Strings, np.ndarray]], user: str, banned: str) -> np.ndarray:
     # Of equal keys the first counts, so a banned word is at most a prefix.
-    removed = _words_and_tags(banned)[0].keys(FOLDED)
-    values = np.full(len(removed), PREFIX), tags[kept] & 0x7FFFFFFF | 2, np.full(len(prefixes), PREFIX)
-    return build_index(np.concatenate([removed, words.keys(FOLDED), prefixes]), np.concatenate(values))
+    keys = [vocabulary_keys(*_words_and_tags(encode(banned))[0])]
+    values, beginnings = [np.full(len(keys[0]), PREFIX)], [keys[0][:0]]
+    for words, tags in chain([_words_and_tags(encode(user))], starmap(_only_chinese, main)):
+        keys.append(vocabulary_keys(*words))
+        values.append(tags & 0x7FFFFFFF | 2)
+        beginnings += [own for _, own in growing_keys(EMPTY_STRING, words.codes, words.starts, words.ends - 1)]
+    whole, prefixes = np.concatenate(keys), np.sort(np.concatenate(beginnings))
+    prefixes = prefixes[np.diff(prefixes, prepend=0) != 0]
+    # Prefixes that are words too would double the size of the index.
+    in_order = np.sort(np.append(whole, 0))
+    prefixes = prefixes[in_order.take(in_order.searchsorted(prefixes), mode="clip") != prefixes]
+    return build_index(np.append(whole, prefixes), np.concatenate([*values, np.full(len(prefixes), PREFIX)]))
 
 
-@cache
+def _only_chinese(words: Strings, tags: np.ndarray) -> tuple[Strings, np.ndarray]:
+    """Leaving out `C++` and its like lets text without Chinese skip the main dictionary."""
+    chinese_before = np.append(0, np.cumsum(character_table()[words.codes] >> KIND_SHIFT == HAN))
+    kept = np.flatnonzero(chinese_before[words.ends] > chinese_before[words.starts])
+    return words.take(kept), tags[kept]
+
+
+@stored(_standard_stamp)
 def name_profiles() -> np.ndarray:
     """How much more than usual each character occurs in names, by jieba's dictionary: a row of log-ratios.
 
     The first five are for people, foreign people, places, organisations and other words; then for the start
     of a person's name, the end of a place's and the end of an organisation's.
     """
-    words, tags = _words_and_tags(standard_entries()[0])
-    groups = np.full(len(tags), 4)
-    for key, group in zip(Strings.of(list(_NAME_TAGS)).keys(FOLDED), _NAME_TAGS.values(), strict=True):
-        groups[tags == key] = group
-    long = np.flatnonzero(words.ends - words.starts > 1)
-    words, groups = words.take(long), groups[long]
-
-    def log_ratios(positions: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        cells = np.minimum(words.codes[positions], _PROFILED - 1) * 5 + groups
-        counts = np.bincount(cells, minlength=5 * _PROFILED).reshape(-1, 5)
-        usual = counts.sum(axis=0) / counts.sum()
-        return np.log((counts + 2 * usual) / (counts.sum(axis=1, keepdims=True) + 2) / usual)
-
-    everywhere = log_ratios(expand(words.starts, words.ends)[0], np.repeat(groups, words.ends - words.starts))
-    first, last = log_ratios(words.starts, groups), log_ratios(words.ends - 1, groups)
-    return np.hstack([everywhere, first[:, :1], last[:, 2:4]])
+    everywhere, first, last = counts = np.zeros((3, _PROFILED, 5), np.int64)
+    for words, tags in _standard_words():
+        groups, sizes = np.full(len(tags), 4), words.ends - words.starts
+        for tag, group in _NAME_TAGS.items():
+            groups[tags == vocabulary_keys(encode(tag), np.array([0]), np.array([len(tag)]))] = group
+        characters, long = np.minimum(words.codes, _PROFILED - 1), np.flatnonzero(sizes > 1)
+        np.add.at(first, (characters[words.starts[long]], groups[long]), 1)
+        np.add.at(last, (characters[words.ends[long] - 1], groups[long]), 1)
+        for place in range(sizes.max()):
+            long = long[sizes[long] > place]
+            np.add.at(everywhere, (characters[words.starts[long] + place], groups[long]), 1)
+    usual = counts.sum(axis=1, keepdims=True) / counts.sum(axis=(1, 2), keepdims=True)
+    ratios = np.log((counts + 2 * usual) / (counts.sum(axis=2, keepdims=True) + 2) / usual)
+    return np.hstack([ratios[0], ratios[1, :, :1], ratios[2, :, 2:4]])

@@ -1,17 +1,22 @@
 """Private instances of the two segmenters, built from dictionary entries."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from threading import Lock
 from types import ModuleType
 
-from sknlp.text.dictionary import jieba_folder, standard_entries
+from sknlp.text.dictionary import jieba_folder, refolded_entries, standard_entries
 
 Cut = Callable[[str], list[str]]
 _building = Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_building.acquire, after_in_parent=_building.release, after_in_child=_building.release)
 
 
 def _parse(entries: str) -> Iterator[tuple[str, int | None]]:
@@ -28,11 +33,23 @@ def _merged(entries: str) -> dict[str, int]:
     return frequencies
 
 
-def _rjieba(main: str, user: str) -> Cut:
-    import rjieba
+def _rjieba_extension() -> ModuleType:
+    """rjieba without its `__init__`, which builds a shared segmenter of 57 MB. A later `import rjieba` still works."""
+    name, package = "rjieba.rjieba", find_spec("rjieba")
+    spec = package and PathFinder.find_spec(name, package.submodule_search_locations)
+    if "rjieba" in sys.modules or not (spec and spec.loader):
+        return import_module("rjieba")
+    if name not in sys.modules:
+        module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        sys.modules[name] = module
+    return sys.modules[name]
 
+
+def _rjieba(main: str, user: str) -> Cut:
+    rjieba = _rjieba_extension()
     segmenter = rjieba.Jieba.empty() if main else rjieba.Jieba()
-    for word, count in _merged(main or standard_entries()[1]).items():
+    for word, count in _merged(main or refolded_entries()).items():
         if not segmenter.has_word(word):
             segmenter.add_word(word, count, None)
     for word, frequency in _parse(user):
@@ -55,7 +72,7 @@ def _jieba(main: str, user: str) -> Cut:
     segmenter = _own_jieba().Tokenizer()
     # Marked as ready, it neither logs nor reads its cache from the temp folder.
     segmenter.initialized = True
-    for word, frequency in (*_merged(main or standard_entries()[0]).items(), *_parse(user)):
+    for word, frequency in (*_merged(main or standard_entries()).items(), *_parse(user)):
         segmenter.add_word(word, frequency)
     # This set is shared by all instances; the tokenizer itself splits the words of frequency 0.
     _own_jieba().finalseg.Force_Split_Words.clear()

@@ -4,13 +4,13 @@ Every character folds to exactly one character, so an offset means the same befo
 """
 
 import unicodedata
-from functools import cache
+from importlib.metadata import version
 from itertools import chain
 
 import numpy as np
-import opencc
 
 from sknlp.base.kernel import kernel
+from sknlp.base.stored import stored
 
 # A table entry holds the folded character in its low bits and the character's kind above them.
 KIND_SHIFT = 24
@@ -39,9 +39,11 @@ def decode(codes: np.ndarray) -> str:
     return str(codes.data, "utf-32-le", "surrogatepass")
 
 
-@cache
+@stored(lambda: f"{unicodedata.unidata_version} {version('opencc')}")
 def character_table() -> np.ndarray:
     """The folded form and the kind of every code point."""
+    import opencc
+
     table = np.arange(0x110000, dtype=np.uint32)
     # rjieba refuses lone surrogates.
     table[0xD800:0xE000] = 0xFFFD

@@ -6,6 +6,7 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
+from sknlp.numeric.ragged import largest
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
 from sknlp.text.keys import FOLDED, extend
 from sknlp.text.scanning import is_negation
@@ -211,17 +212,21 @@ def _unwrap_block(
         widths[line, 0], widths[line, 1] = _widths(codes, starts[lines[line]], ends[lines[line + 1] - 1])
     run_start = 0
     for line in range(count):
-        is_full = False
-        if line + 1 < count and not (gaps[lines[line] + 1 : lines[line + 1]] == TAB).any():
+        is_full = has_tab = False
+        for token in range(lines[line] + 1, lines[line + 1]):
+            has_tab |= gaps[token] == TAB
+        if line + 1 < count and not has_tab:
             nearby = widths[max(line - _LINES_NEARBY, 0) : line + _LINES_NEARBY + 1]
             for measure, word in enumerate(
                 _first_word_widths(lines[line + 1], lines[line + 2], codes, starts, ends, table)
             ):
-                is_full |= widths[line, measure] + 1 + word > max(_FULL_SHARE * nearby[:, measure].max(), _LEAST_WIDTH)
+                is_full |= widths[line, measure] + 1 + word > max(
+                    _FULL_SHARE * largest(nearby[:, measure]), _LEAST_WIDTH
+                )
         if is_full:
             continue
         if line > run_start:
-            is_wide = widths[run_start:line, 1].max() >= _SURE_WIDTH
+            is_wide = largest(widths[run_start:line, 1]) >= _SURE_WIDTH
             is_prose = _is_prose(lines[run_start], lines[line + 1], ends_sentence, codes, starts, table)
             for token in lines[run_start + 1 : line + 1]:
                 goes_on = is_wide and table[codes[starts[token]]] >> KIND_SHIFT == LOWER

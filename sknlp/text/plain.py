@@ -170,7 +170,7 @@ def _signs(codes: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> np.ndar
     for text in range(len(signs)):
         start = offsets[text]
         for position in range(start, offsets[text + 1] - 1):
-            own = table[codes[np.uint64(position)]]
+            own = np.int64(table[codes[np.uint64(position)]])
             if own & (LINE_START | LINE_BREAK):
                 before = position - 1
                 while before >= start and codes[before] in (_SPACE, _TAB, _RETURN):

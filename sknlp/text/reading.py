@@ -138,8 +138,11 @@ def _arrange(source: Source, tokens: Strings, bounds: np.ndarray, kinds: np.ndar
 def _pack(tokens: Strings, sentences: np.ndarray, kinds: np.ndarray, effects: np.ndarray) -> tuple[np.ndarray, ...]:
     """Lay the tokens out as token lists are, with a comma of no width in the text at each pause."""
     codes, starts, ends = tokens
-    n_pauses = np.count_nonzero(effects == PAUSES)
-    packed = np.empty((ends - starts).sum() + n_pauses + len(sentences), np.uint32)
+    n_pauses = n_characters = 0
+    for token in range(len(starts)):
+        n_pauses += effects[token] == PAUSES
+        n_characters += ends[token] - starts[token]
+    packed = np.empty(n_characters + n_pauses + len(sentences), np.uint32)
     packed_starts, packed_ends, text_starts, text_ends = np.empty((4, len(starts) + n_pauses), np.int64)
     packed_kinds, bounds = np.zeros(len(starts) + n_pauses, np.int8), np.zeros(len(sentences), np.int64)
     count = length = 0

@@ -95,7 +95,7 @@ class JiebaTokenizer(BaseEstimator):
 
     def lexicon(self, chinese: bool) -> np.ndarray:
         main, user, _, banned = self._load()
-        return dictionaries.lexicon((main or dictionaries.standard_entries()[0]) if chinese else "", user, banned)
+        return dictionaries.lexicon((main or None) if chinese else "", user, banned)
 
     def has_own_words(self) -> bool:
         """Whether it was given a dictionary or user words."""

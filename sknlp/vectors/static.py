@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sknlp.base.kernel import kernel
+from sknlp.base.kernel import kernel, work_on
 from sknlp.base.migration import migrated, stamped
 from sknlp.base.stamps import MappedFile
 from sknlp.base.state import Array, check_shapes, public
@@ -189,6 +189,10 @@ class WordVectors:
 
     @cached_property
     def _index(self) -> np.ndarray:
+        with work_on(self._state["text"]):
+            return self._new_index()
+
+    def _new_index(self) -> np.ndarray:
         text, bounds = _text_of(self._state), bounds_of(self._state["sizes"])
         words, rows = Strings(encode(text), bounds[:-1], bounds[1:]), np.arange(1, len(bounds))
         if "replacements" in self._state:

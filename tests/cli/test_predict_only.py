@@ -71,6 +71,8 @@ def test_prediction_needs_neither_torch_nor_gensim(python, tmp_path, monkeypatch
     mean.set_params(features__epochs=1, features__vector_size=8, net__max_epochs=1, net__verbose=0).fit(*reviews)
     models, texts = {"ner": recognizer, "window": sentiment, "mean": mean}, ["杭州的東西很好吃", "terrible in London"]
     for name, model in models.items():
+        # Scores are compared to the last bit, which holds between processes that both have the machine code.
+        sknlp.warm_up(model)
         sknlp.save(model, tmp_path / f"{name}.sknlp")
         joblib.dump(model, tmp_path / f"{name}.joblib")
     (tmp_path / "texts.txt").write_text("\n".join(texts), encoding="utf-8")
