@@ -15,6 +15,7 @@ from sknlp.text.folding import fold_codes
 from sknlp.text.strings import chunks
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.vectors import WordVectors, resolve
+from sknlp.vectors.formats import import_gensim
 
 _RULES = {
     "vector_size": COUNT,
@@ -107,12 +108,11 @@ class W2VSentenceVectorizer(TextTransformer):
                     yield sentence[start : start + _LONGEST_SENTENCE]
 
     def _train(self, texts: list[str]) -> WordVectors:
-        from gensim.models import Word2Vec
-
+        word2vec = import_gensim("models").Word2Vec
         sentences = list(self._sentences(texts))
         seed = int(private_generator(self.random_state).integers(2**31))
         # Only one worker gives the same vectors twice.
-        model = Word2Vec(
+        model = word2vec(
             vector_size=self.vector_size, window=self.window, min_count=self.min_count, sg=1, workers=1, seed=seed
         )
         model.build_vocab(sentences)

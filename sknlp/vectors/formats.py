@@ -5,8 +5,10 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any
 
 import numpy as np
@@ -53,6 +55,17 @@ def read_vectors(path: Path, limit: int | None, mmap: bool, encoding: str) -> Ta
     return _read_text(path, limit, encoding, (int(header[1]), int(header[2])) if header else None)
 
 
+def import_gensim(module: str) -> ModuleType:
+    try:
+        import_module("gensim")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "Training word2vec, and reading binary or pickled vector files, need the gensim package. Run: pip install "
+            "gensim. If it has no wheel for your Python, use Python 3.13, or vectors in a text file or from the hub."
+        ) from error
+    return import_module(f"gensim.{module}")
+
+
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
     """gensim's readers fail with errors of every type, which do not name the file."""
@@ -78,16 +91,14 @@ def _read_pickle(path: Path, limit: int | None, mmap: bool) -> Table:
             f"{path} is a pickle, and opening one runs code. If you trust it, load it with gensim and pass "
             "the KeyedVectors, or save it under a name that ends in .kv or .model."
         )
-    from gensim.utils import SaveLoad
-
+    saved = import_gensim("utils").SaveLoad
     with unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
-        loaded = SaveLoad.load(str(readable), mmap="r" if mmap and readable.suffix not in _GENSIM_UNPACKS else None)
+        loaded = saved.load(str(readable), mmap="r" if mmap and readable.suffix not in _GENSIM_UNPACKS else None)
         return _table_of(getattr(loaded, "wv", loaded), limit)
 
 
 def _read_fasttext(path: Path, limit: int | None, encoding: str) -> Table:
-    from gensim.models.fasttext import load_facebook_vectors
-
+    load_facebook_vectors = import_gensim("models.fasttext").load_facebook_vectors
     # gensim misreads a compressed model, and never returns from one that ends within its words.
     with unpacked_path(path) as plain, _blaming(path), plain.open("rb") as file:
         file.seek(8 if file.read(4) == _FASTTEXT_MAGIC else 0)
@@ -100,11 +111,10 @@ def _read_fasttext(path: Path, limit: int | None, encoding: str) -> Table:
 
 
 def _read_binary(path: Path, limit: int | None, encoding: str) -> Table:
-    from gensim.models import KeyedVectors
-
+    read = import_gensim("models").KeyedVectors.load_word2vec_format
     # Latin-1 keeps every byte of a key.
     with unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
-        loaded = KeyedVectors.load_word2vec_format(str(readable), binary=True, limit=limit, encoding="latin-1")
+        loaded = read(str(readable), binary=True, limit=limit, encoding="latin-1")
     words, matrix = _table_of(loaded, None)
     return _decoded([word.encode("latin-1") for word in words], matrix, encoding, lambda row: f"{path}, word {row + 1}")
 

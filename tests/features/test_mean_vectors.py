@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,3 +53,13 @@ def test_punctuation_alone_is_no_evidence():
     vectors = WordVectors(["好", "。", "👍"], np.eye(3))
     means = W2VSentenceVectorizer(vectors).fit_transform(["。", "齉。", "好。", "👍"])
     assert means.tolist() == [[0, 0, 0], [0, 0, 0], [0.5, 0.5, 0], [0, 0, 1]]
+
+
+def test_without_gensim_only_what_needs_it_says_so(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    (tmp_path / "vectors.txt").write_text("good 1 2\n")
+    (tmp_path / "vectors.bin").write_bytes(b"1 2\ngood " + np.array([1, 2], np.float32).tobytes())
+    assert W2VSentenceVectorizer(vectors=tmp_path / "vectors.txt").fit_transform(["good"]).tolist() == [[1, 2]]
+    for vectors in None, tmp_path / "vectors.bin":
+        with pytest.raises(ImportError, match="pip install gensim"):
+            W2VSentenceVectorizer(vectors=vectors).fit(["good"])
