@@ -5,7 +5,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import classes, compare, cost, distillation, interfaces, labels, presets, raw, speed, vectors
+from benchmarks import classes, compare, cost, distillation, first, interfaces, labels, presets, raw, speed, vectors
 from benchmarks.keeping import keep_encodings
 
 SECTIONS = {
@@ -17,6 +17,7 @@ SECTIONS = {
     "labels": labels.run,
     "presets": presets.run,
     "cost": cost.run,
+    "first": first.run,
     "interfaces": interfaces.run,
     "vectors": vectors.run,
     "encoding": vectors.encoding,
@@ -28,6 +29,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--spacy", action="store_true", help="also train spaCy's CNN on conll2003")
     parser.add_argument("--plot", help="where the vectors section draws its learning curves")
+    parser.add_argument("--before", metavar="FOLDER", help="an earlier checkout, to compare the first answer with")
     parser.add_argument("--keep", metavar="FOLDER", help="keep encoders' outputs here, and use those already kept")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
