@@ -1,9 +1,18 @@
+import json
 import os
 import re
+import runpy
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
+import sknlp
 from sknlp.io import read_conll
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -43,3 +52,47 @@ def test_distill(python, corpus):
     printed = python(EXAMPLES / "distill.py", "sentence-transformers/all-MiniLM-L6-v2")
     alone, _, student = map(float, re.findall(r"accuracy (\S+),", printed))
     assert student > alone + 0.02
+
+
+def test_the_service_answers_once_its_port_is_open(recognizer, tmp_path):
+    sknlp.save(recognizer, tmp_path / "model.sknlp")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "uvicorn", "service:app", "--app-dir", EXAMPLES, "--port", str(port)]
+    texts = ["王小明在杭州", ""]
+    with (
+        subprocess.Popen(command, cwd=tmp_path) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client,
+    ):
+        try:
+            while server.poll() is None:
+                with suppress(httpx.ConnectError):
+                    client.get("/ready").raise_for_status()
+                    break
+                time.sleep(0.1)
+            answer = client.post("/predict", json={"texts": texts}).json()
+            refusals = [client.post("/predict", json={"texts": bad}).status_code for bad in ("a", [1], ["a"] * 257)]
+        finally:
+            server.terminate()
+    assert answer[0] and answer == [[entity._asdict() for entity in row] for row in recognizer.predict(texts)]
+    assert refusals == [422] * 3
+
+
+@pytest.mark.parametrize("y", [[0, 1], [["food", "price"], []]])
+def test_the_service_gives_any_classes_as_json(y):
+    model = sknlp.make_sentiment_pipeline(random_state=0).fit(["great", "awful"] * 5, y * 5)
+    as_json = runpy.run_path(str(EXAMPLES / "service.py"))["as_json"]
+    assert json.loads(json.dumps(as_json(model, ["great", "awful"]))) == y
+
+
+@pytest.mark.skipif(not os.environ.get("SKNLP_TEST_MLFLOW"), reason="set SKNLP_TEST_MLFLOW to a Python with MLflow")
+def test_mlflow(recognizer, tmp_path):
+    sknlp.save(recognizer, tmp_path / "model.sknlp")
+    requirement = "sknlp @ file:///wheels/sknlp-0.2.0-py3-none-any.whl"
+    command = [os.environ["SKNLP_TEST_MLFLOW"], EXAMPLES / "log_to_mlflow.py", "model.sknlp", requirement]
+    environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+    assert "agrees: True" in done.stdout, done.stderr
+    (requirements,) = tmp_path.rglob("requirements.txt")
+    assert [line for line in requirements.read_text().splitlines() if "sknlp" in line] == [requirement]
