@@ -26,6 +26,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property, singledispatch, wraps
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -46,6 +47,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS = {"nopython": True, "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+# How the names begin of the functions through which Python calls compiled ones.
+_WRAPPER = "_ZN7cpython"
 _call = CPUDispatcher.__call__
 _lock = global_compiler_lock._lock
 
@@ -225,12 +228,29 @@ class _DiskCache(caching.NullCache):
                 return
 
 
-class _Fragment(JITCodeLibrary):
-    """Code that is only ever linked into its callers, and so needs no machine code of its own."""
+class _LeanLibrary(JITCodeLibrary):
+    """Leaves out the steps of compiling that do nothing for a kernel's speed."""
+
+    _is_fragment = False
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        # The whole module is optimised later, which is enough for numba's own functions and wrappers.
+        ll_module.data_layout = self._codegen._data_layout
+        defined = (function.name for function in ll_module.functions if not function.is_declaration)
+        if not all(name.startswith(("_ZN5numba", _WRAPPER, "cfunc.")) for name in defined):
+            super()._optimize_functions(ll_module)
 
     def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
+        # What Python cannot call is only ever linked into its callers, and so needs no machine code of its own.
+        if any(function.name.startswith(_WRAPPER) for function in self._final_module.functions):
+            super()._finalize_final_module()
+        else:
+            self._finalize_dynamic_globals()
+            self._finalized = self._is_fragment = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None) if self._is_fragment else self._codegen
 
 
 @register_pass(mutates_CFG=False, analysis_only=True)
@@ -245,11 +265,20 @@ class _AsFragment(LoweringPass):
     def run_pass(self, state: Any) -> bool:
         state.flags = state.flags.copy()
         state.flags.no_cpython_wrapper = state.flags.no_compile = True
-        state.library = _Fragment(state.targetctx.codegen(), state.func_id.func_qualname)
         return False
 
 
-class _FragmentCompiler(compiler.Compiler):
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        codegen = self.state.targetctx.codegen()
+        usual, codegen._library_class = codegen._library_class, _LeanLibrary
+        try:
+            return super().compile_extra(func)
+        finally:
+            codegen._library_class = usual
+
+
+class _FragmentCompiler(_KernelCompiler):
     def define_pipelines(self) -> list:
         (passes,) = super().define_pipelines()
         passes.add_pass_after(_AsFragment, IRLegalization)
@@ -341,7 +370,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
     # No kernel is passed to another as a value, so none needs the wrapper that takes time to compile for that.
-    compiled = _Kernel(function, targetoptions=_OPTIONS | {"no_cfunc_wrapper": True})
+    compiled = _Kernel(function, targetoptions=_OPTIONS | {"no_cfunc_wrapper": True}, pipeline_class=_KernelCompiler)
     # numba's cache does not tell checked code from unchecked.
     if os.environ.get("NUMBA_BOUNDSCHECK") != "1" or "NUMBA_CACHE_DIR" in os.environ:
         compiled._cache = _DiskCache(function)

@@ -63,7 +63,7 @@ def _initial_joins(
 
 def middle_initials(tokens: Strings, bounds: np.ndarray) -> np.ndarray:
     """The tokens that are initials between two words with capitals."""
-    return _middle_initials(*tokens, bounds, character_table())
+    return _middle_initials(*tokens, bounds, character_table()).nonzero()[0]
 
 
 @kernel
@@ -77,7 +77,7 @@ def _middle_initials(
                 is_middle[token] = True
                 for other in range(token - 1, token + 2):
                     is_middle[token] &= table[codes[starts[other]]] >> KIND_SHIFT == UPPER
-    return np.flatnonzero(is_middle)
+    return is_middle
 
 
 def split_at_digits(pieces: Strings, bounds: np.ndarray) -> tuple[Strings, np.ndarray]:
