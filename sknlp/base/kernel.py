@@ -174,7 +174,7 @@ def _machine_code(result: Any) -> bytes:
     """A compiled kernel, less what numba would keep for linking it to others: its bitcode, and its callees' modules."""
     entry = result.fndesc.llvm_cpython_wrapper_name
     result.library._shared_module = llvm.parse_assembly(f'define void @"{entry}"() {{ ret void }}')
-    return serialize.dumps((*result._reduce()[:-1], ()))
+    return serialize.dumps((*result._replace(type_annotation=None)._reduce()[:-1], ()))
 
 
 class _DiskCache(caching.NullCache):
@@ -231,14 +231,19 @@ class _DiskCache(caching.NullCache):
 class _LeanLibrary(JITCodeLibrary):
     """Leaves out the steps of compiling that do nothing for a kernel's speed."""
 
-    _is_fragment = False
+    _is_fragment = _holds_a_kernel = False
 
     def _optimize_functions(self, ll_module: Any) -> None:
-        # The whole module is optimised later, which is enough for numba's own functions and wrappers.
+        # numba's own functions and wrappers are optimised later, with the kernel that they are linked to.
         ll_module.data_layout = self._codegen._data_layout
         defined = (function.name for function in ll_module.functions if not function.is_declaration)
         if not all(name.startswith(("_ZN5numba", _WRAPPER, "cfunc.")) for name in defined):
+            self._holds_a_kernel = True
             super()._optimize_functions(ll_module)
+
+    def _optimize_final_module(self) -> None:
+        if self._holds_a_kernel:
+            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         # What Python cannot call is only ever linked into its callers, and so needs no machine code of its own.
