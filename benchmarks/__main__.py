@@ -11,6 +11,7 @@ from benchmarks import (
     cost,
     distillation,
     few,
+    first,
     interfaces,
     labels,
     opinions,
@@ -33,6 +34,7 @@ SECTIONS = {
     "opinions": opinions.run,
     "presets": presets.run,
     "cost": cost.run,
+    "first": first.run,
     "interfaces": interfaces.run,
     "vectors": vectors.run,
     "fidelity": vectors.fidelity,
@@ -46,6 +48,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--spacy", action="store_true", help="also train spaCy's CNN on conll2003")
     parser.add_argument("--plot", help="where the vectors section, or the few section, draws its curves")
+    parser.add_argument("--before", metavar="FOLDER", help="an earlier checkout, to compare the first answer with")
     parser.add_argument("--keep", metavar="FOLDER", help="keep encoders' outputs here, and use those already kept")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

@@ -57,6 +57,12 @@ class _Opinions(Model):
         labels = ", ".join(map(str, miner.classes_)) + ", on " + (", ".join(map(str, miner.categories_)) or "terms")
         return Model.facts(self) | {"Labels": labels}
 
+    def rehearse(self, rows: list) -> None:
+        super().rehearse(rows)
+        # The rows may hold no aspect that the model would find.
+        named = self.estimator.categories_[:1].tolist() or [(0, 1)]
+        self.estimator.predict(rows, aspects=[named * bool(text) for text in rows])
+
     def uncertainties(self, rows: list) -> np.ndarray:
         """The chance of the likeliest mistake: in whether an aspect is there, or in its polarity."""
         aspects, is_given, presence, chances = self.estimator.mine(rows, with_unlikely=True)

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
 from sknlp.base.inputs import as_rows, as_texts, check_sample_weight
+from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import private_generator
 from sknlp.base.state import Array, Estimator, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
@@ -260,6 +261,7 @@ class OpinionMiner(Estimator):
             **dict.fromkeys(("offsets_", "prior_"), Array((n_polarities,))),
         }
 
+    @may_run_plain
     def mine(self, texts: list[str], aspects: Any = None, with_unlikely: bool = False) -> Mined:
         """All that the other methods build on, as flat arrays. `with_unlikely` adds categories that are not given."""
         self._check_fitted()
@@ -313,6 +315,7 @@ class OpinionMiner(Estimator):
             aspects = read.at_tokens(aspects, places)
         return Mined(aspects, is_given, presence, softmax(logits, axis=1))
 
+    @may_run_plain
     def predict(self, X: Any, aspects: Any = None) -> np.ndarray:
         """For each text, a dict from category to polarity, or a list of `Entity` whose labels are polarities.
 
@@ -333,6 +336,7 @@ class OpinionMiner(Estimator):
             entities.text = text
         return found
 
+    @may_run_plain
     def predict_proba(self, X: Any, aspects: Any = None) -> np.ndarray:
         """For each text, a dict from each aspect, or its `(start, end)`, to the probabilities of `classes_`."""
         texts = as_texts(X)
