@@ -6,14 +6,16 @@ from sklearn.pipeline import Pipeline
 
 from sknlp import (
     EntityRecognizer,
+    OpinionMiner,
     SentimentClassifier,
     W2VSentenceVectorizer,
     explain,
     make_ner_pipeline,
     make_sentiment_pipeline,
 )
-from sknlp.datasets import load_entities, load_reviews
+from sknlp.datasets import load_entities, load_opinions, load_reviews
 from sknlp.metrics import entity_report
+from sknlp.report import summarize
 
 
 def tune(title, pipeline, X, y, report):
@@ -46,3 +48,8 @@ for language, text, review in (
         stretches = explain(model, review)
         reason = max(stretches, key=lambda stretch: stretch.effect).text
         print(f"{review}\n  {stretches.label}  {model.predict_proba([review]).max():.2f}, mostly for {reason!r}")
+
+    print(f"\n== Opinions ({language}) ==", flush=True)
+    texts, opinions = load_opinions(language)
+    miner = OpinionMiner(random_state=0).fit(texts[:150], opinions[:150])
+    print(f"F1 on the other texts: {miner.score(texts[150:], opinions[150:]):.2f}\n\n{summarize(miner, texts[150:])}")
