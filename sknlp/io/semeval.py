@@ -3,8 +3,6 @@
 import re
 from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException, ElementTree
-
 from sknlp.io.aspects import settle_kind
 from sknlp.io.description import Options, Wanted
 from sknlp.io.records import Record
@@ -14,6 +12,8 @@ XML_START = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|sentences|Reviews)")
 
 def read_sentences(xml: str, name: str, wanted: Wanted, options: Options) -> list[Record]:
     """Give each sentence as a record, with its opinions of one kind if they are wanted."""
+    from defusedxml import DefusedXmlException, ElementTree
+
     try:
         sentences = list(ElementTree.fromstring(xml.lstrip()).iter("sentence"))
     except ParseError as error:

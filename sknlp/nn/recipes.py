@@ -108,3 +108,8 @@ def judging_aspects(train: Examples) -> Recipe:
         # Without vectors, the linear model evens out a network's errors as well as more networks would.
         n_networks=1 if train.inputs.word_vectors is None else 4,
     )
+
+
+def aspect_embedding_rate(batch: FeatureBatch) -> float:
+    """The more that the vectors know of a word, the less its own embedding needs to learn."""
+    return 2.0 if _has_encoder(batch) else 20.0 if batch.word_vectors is None else 8.0

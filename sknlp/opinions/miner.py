@@ -222,7 +222,7 @@ class OpinionMiner(Estimator):
             **trainer.layers(),
             **encoder_inputs(batch),
             embedding_size=_EMBEDDING_SIZE,
-            embedding_rate=recipes.classifier_embedding_rate(batch),
+            embedding_rate=recipes.aspect_embedding_rate(batch),
             n_categories=len(self.categories_),
             n_polarities=len(self.classes_),
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, repeat
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from sknlp.base.tables import format_table, one_line
 from sknlp.models.adapter import as_model
 from sknlp.models.base import Mentions, Model
 from sknlp.models.frames import rows_for
+from sknlp.numeric.ragged import lengths
 from sknlp.report.page import render
 from sknlp.splitting import text_key
 from sknlp.text.plain import PlainTexts
@@ -51,10 +52,17 @@ class Subject:
         self.name, self.counts = name, np.zeros(n_columns)
         self.quotes: dict[int, list[Quote]] = defaultdict(list)
 
-    def offer(self, column: int, quote: Quote) -> None:
+    def offer(self, column: int, candidates: Iterable[tuple[float, int]], quote: Callable[[int], Quote]) -> None:
+        """Keep the best distinct quotes. `candidates` are merits and mentions, the best first."""
         kept = self.quotes[column]
-        if all(text_key(quote.text) != text_key(other.text) for other in kept):
-            kept[:] = sorted([*kept, quote], reverse=True)[:_N_QUOTES]
+        for merit, mention in candidates:
+            if merit <= (kept[-1].merit if len(kept) == _N_QUOTES else 0):
+                return
+            # Copies of a text have one merit, which tells them without making the quote.
+            if all(merit != other.merit for other in kept):
+                new = quote(mention)._replace(merit=merit)
+                if all(text_key(new.text) != text_key(other.text) for other in kept):
+                    kept[:] = sorted([*kept, new], reverse=True)[:_N_QUOTES]
 
 
 class Summary:
@@ -69,23 +77,23 @@ class Summary:
     def add(self, texts: list[str], mentions: Mentions, is_own: np.ndarray) -> None:
         """Count the mentions in the texts that `is_own` marks."""
         self.columns, self.n_texts = mentions.columns, self.n_texts + int(is_own.sum())
-        own = np.flatnonzero(is_own[mentions.rows])
-        own = own[np.argsort(mentions.numbers[own], kind="stable")]
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts))[mentions.rows, None]
-        merits = mentions.sureness * np.minimum(lengths / _CONTEXT, 1) ** _LIKING_FOR_LENGTH
-        for run in np.split(own, np.flatnonzero(np.diff(mentions.numbers[own])) + 1) if len(own) else ():
-            name = mentions.subjects[mentions.numbers[run[0]]]
+        merits = mentions.sureness * np.minimum(lengths(texts)[mentions.rows, None] / _CONTEXT, 1) ** _LIKING_FOR_LENGTH
+        own, by_name = np.flatnonzero(is_own[mentions.rows]), defaultdict(list)
+        for mention, number in zip(own.tolist(), mentions.numbers[own].tolist(), strict=True):
+            by_name[mentions.subjects[number]].append(mention)
+
+        def quote(mention: int) -> Quote:
+            made = _quote(texts[mentions.rows[mention]], *mentions.ranges[mention])
+            # Where a category was found tells which part of a text to show, but is often a word beside the aspect.
+            return made if mentions.are_words else Quote(0, made.text, "", "")
+
+        for name, chosen in by_name.items():
             # Spellings of a name or a term count together, but classes that look alike stay apart.
             key = text_key(name) if mentions.are_words else name
             subject = self._subjects.get(key) or self._subjects.setdefault(key, Subject(name, len(self.columns)))
-            subject.counts += mentions.counts[run].sum(axis=0)
-            for column in np.flatnonzero(merits[run].any(axis=0)).tolist():
-                for mention in run[np.argsort(-merits[run, column], kind="stable")]:
-                    kept, merit = subject.quotes[column], float(merits[mention, column])
-                    if merit <= (kept[-1].merit if len(kept) == _N_QUOTES else 0):
-                        break
-                    quote = _quote(merit, texts[mentions.rows[mention]], *mentions.ranges[mention])
-                    subject.offer(column, quote if mentions.are_words else Quote(merit, quote.text, "", ""))
+            subject.counts += mentions.counts[chosen].sum(axis=0)
+            for column, own_merits in enumerate(merits[chosen].T.tolist()):
+                subject.offer(column, sorted(zip(own_merits, chosen, strict=True), reverse=True), quote)
 
     @property
     def subjects(self) -> list[Subject]:
@@ -147,7 +155,7 @@ def _leanings(polarities: list) -> np.ndarray:
     return np.array([-1 if _BLAME.search(name) else 1 if _PRAISE.search(name) else 0 for name in names], float)
 
 
-def _quote(merit: float, text: str, start: int, end: int) -> Quote:
+def _quote(text: str, start: int, end: int) -> Quote:
     """The words around a range, less their markup and without a broken word at either end."""
     reach = _CONTEXT if end else 2 * _CONTEXT
     plain = PlainTexts.of([text])
@@ -155,7 +163,7 @@ def _quote(merit: float, text: str, start: int, end: int) -> Quote:
     before, after = plain.texts[0][:start], plain.texts[0][end:]
     before = before if len(before) <= reach else "…" + re.sub(r"^[A-Za-z]*\s*", "", before[-reach:])
     after = after if len(after) <= reach else re.sub(r"\s*[A-Za-z]*$", "", after[:reach]) + "…"
-    return Quote(merit, before, plain.texts[0][start:end], after)
+    return Quote(0, before, plain.texts[0][start:end], after)
 
 
 def _group_name(value: Any) -> str:

@@ -66,5 +66,5 @@ def test_an_empty_text(sentiment):
 
 
 def test_notebook_display_escapes_the_text(sentiment):
-    html = explain(sentiment, "<script>great</script>")._repr_html_()
+    html = explain(sentiment, "<script>alert(1)</script> <i>great</i>")._repr_html_()
     assert "<script" not in html and ">great</mark>" in html

@@ -186,7 +186,7 @@ def test_conll_output(run, files, tmp_path, ner, tagged):
         ("train ner {}/tagged -o model --vectors missing.vec", "no vector file"),
         ("evaluate {0}/reviews.csv {0}/reviews.csv", "not a model file"),
         ("evaluate {0}/sentiment {0}/reviews.csv", "none of the model's"),
-        ("predict {}/sentiment --format conll", "classifier"),
+        ("predict {}/sentiment --format conll", "classifies texts"),
         ("train ner {0}/tagged {0}/doccano.jsonl -o model", "of one kind"),
         ("frobnicate", "No such command"),
     ],

@@ -113,7 +113,7 @@ def test_texts_with_spans_are_labelled_data_too(run, spanned):
     ("options", "message"),
     [
         ("sentiment --teacher self", "labelled DATA"),
-        ("ner --teacher {}/sentiment", "the other task"),
+        ("ner --teacher {}/sentiment", "not for ner"),
         ("ner --teacher missing.sknlp", "no model file"),
         ("ner --teacher {}/ner --labels PER", "OLD=NEW"),
         ("ner --teacher {}/ner --unlabelled empty.txt", "empty.txt holds no text"),

@@ -47,7 +47,7 @@ def test_patterns_reach_column_files(run, files):
         ("ner", "[A]\n/(/\n", "line 2: /(/ is no valid regular expression"),
         ("ner", "[A]\nOslo\n[B]\nOslo\n", "line 4: 'Oslo' is under [B] here, and under [A] in line 2"),
         ("ner", "[A]\n", "has no patterns"),
-        ("sentiment", PATTERNS, "classifier"),
+        ("sentiment", PATTERNS, "classifies texts"),
     ],
 )
 def test_faulty_patterns(run, files, model, patterns, message):

@@ -26,7 +26,8 @@ def plain(text):
         ("> > New\n>York", "New\nYork"),
         ("# Title\n- one\n* two", "Title\n\none\n\ntwo"),
         ("| a | b |\n|---|---|\n| c | d |", "\t a \t b \t\n\n\n\t c \t d \t"),
-        ("met Sil-\r\n> va and Anglo-\nSaxon", "met\nSilva and\nAnglo-Saxon"),
+        ("Ana Sil-\r\n> va and Anglo-\nSaxon", "Ana Silva and Anglo-Saxon"),
+        ("On the first day we met Sil-\nva", "On the first day we met\nSilva"),
     ],
 )
 def test_layout_goes(text, expected):

@@ -57,7 +57,8 @@ def test_a_search_encodes_each_sentence_once(models, task, monkeypatch):
     monkeypatch.setattr(Encoder, "encode", lambda self, some, bar: encoded.extend(some) or encode(self, some, bar))
     pipeline.set_params(features__vectors=ContextualVectors(models["wordpiece"]))
     search = GridSearchCV(pipeline, {"net__dropout": [0, 0.1]}, cv=2, error_score="raise").fit(X, y)
-    assert len(encoded) == len(set(encoded)) == len(X)
+    # A tagger also learns from the sentences in lower case.
+    assert len(X) <= len(encoded) == len(set(encoded)) <= 2 * len(X)
     assert pickle.loads(pickle.dumps(search)).predict(X).tolist() == search.predict(X).tolist()
 
 
