@@ -6,6 +6,7 @@ from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import softmax
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
@@ -46,6 +47,7 @@ _HELD_OUT = 0.2
 # The usual factors on the network's scores and on the linear model's, and how far they and the offsets stray.
 # With vectors the network knows far more words than the linear model.
 _USUAL_FACTORS, _FACTORS_WITH_VECTORS, _SPREADS = (0.4, 0.8), (0.6, 0.2), Spreads((0.5, 0.3), 0.3)
+_ROUNDS_OF_SCALING = 20
 # A category that is less likely than this is not worth reading.
 _NEGLIGIBLE = 0.005
 # The network sees a narrow window, since pooling looks further, and the mean of the text.
@@ -184,7 +186,7 @@ class OpinionMiner(Estimator):
         examples = Examples(batch, rows, polarities, weights / weights[rows].mean(), questions=asked)
         self.prior_ = np.log(np.bincount(polarities, weights[asked.sentences]) + 1)
         self._calibrate(trainer, examples)
-        self._fit_judge(trainer, examples)
+        self._fit_offsets(self._fit_judge(trainer, examples), examples)
         self._fit_finder(texts, batch, opinions, weights, int(rng.integers(2**31)))
         return self
 
@@ -202,9 +204,9 @@ class OpinionMiner(Estimator):
         return aspects, self.classes_.searchsorted([polarity for row in polarities for polarity in row])
 
     def _calibrate(self, trainer: Trainer, examples: Examples) -> None:
-        """Set `mixture_` and `offsets_`, from a fit that leaves some texts out."""
+        """Set `mixture_`, from a fit that leaves some texts out."""
         usual = _USUAL_FACTORS if self.vectors is None else _FACTORS_WITH_VECTORS
-        self.mixture_, self.offsets_ = np.array(usual), np.zeros(len(self.classes_))
+        self.mixture_ = np.array(usual)
         train, held_out = examples.split(_HELD_OUT, trainer.rng)
         if held_out is None or held_out.questions is None or len(examples) < FEWEST_TO_HOLD_OUT:
             return
@@ -212,7 +214,20 @@ class OpinionMiner(Estimator):
         scores = self._fit_judge(trainer, train).scores(examples.inputs.select(held_out.rows), asked)[0]
         marks = one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
         truth = Truth(marks, examples.weights[held_out.rows][asked.sentences], is_softmax=True)
-        self.mixture_, _, self.offsets_ = truth.mixture(scores, usual, _SPREADS)
+        self.mixture_ = truth.mixture(scores, usual, _SPREADS).factors.astype(float)
+
+    def _fit_offsets(self, judge: Judge, examples: Examples) -> None:
+        """Make each category's probabilities add up to its counts. The held-out texts alone would be too few."""
+        assert examples.questions
+        asked, chosen = examples.questions.of_sentences(examples.rows)
+        logits = np.einsum("p,pqc->qc", self.mixture_, judge.scores(examples.inputs.select(examples.rows), asked)[0])
+        weights = examples.weights[examples.rows][asked.sentences]
+        totals = csr_array((weights, (asked.categories, np.arange(len(chosen)))), (len(judge.biases), len(chosen)))
+        counts = totals @ one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
+        self.offsets_ = np.zeros(counts.shape)
+        for _ in range(_ROUNDS_OF_SCALING):
+            expected = totals @ softmax(logits + self.offsets_[asked.categories], axis=1)
+            self.offsets_ += np.log((counts + 1) / (expected + 1))
 
     def _fit_judge(self, trainer: Trainer, train: Examples) -> Judge:
         from sknlp.nn.aspects import AspectLoss
@@ -258,7 +273,8 @@ class OpinionMiner(Estimator):
             "architecture_": {"n_polarities": Array((), np.integer, n_polarities, n_polarities)},
             "linear_path_": {"votes": votes, "biases": design.shapes()["aspect_biases"]},
             "mixture_": Array((2,)),
-            **dict.fromkeys(("offsets_", "prior_"), Array((n_polarities,))),
+            "offsets_": Array((max(design.n_categories, 1), n_polarities)),
+            "prior_": Array((n_polarities,)),
         }
 
     @may_run_plain
@@ -308,8 +324,8 @@ class OpinionMiner(Estimator):
         judge = self._derive(
             "judge", lambda: Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_)
         )
-        (of_network, of_linear), places = judge.scores(batch, asked)
-        logits = self.mixture_[0] * of_network.astype(float) + self.mixture_[1] * of_linear + self.offsets_
+        scores, places = judge.scores(batch, asked)
+        logits = np.einsum("p,pqc->qc", self.mixture_, scores) + self.offsets_[asked.categories]
         logits[asked.starts == asked.ends] = self.prior_
         if with_unlikely and not named and self.kind_ == "categories":
             aspects = read.at_tokens(aspects, places)
