@@ -23,6 +23,8 @@ _OFTEN_LOWER = 0.2
 _LEAST_CASED = 0.05
 # A cased encoder reads lower case otherwise. So many tokens of that teach a tagger enough.
 _MOST_TOKENS_ENCODED_ANEW = 60_000
+# They get this part of the usual share, since more costs accuracy on ordinary text.
+_IF_ENCODED_ANEW = 0.5
 # Latin, Greek, Cyrillic and Armenian lie below this code point, and full-width Latin is folded to them.
 _CASED_CODES = 0x2000
 
@@ -77,7 +79,7 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
         if vocabulary.vectors is not None and not vocabulary.vectors.is_contextual:
             variant.word_vectors = embed_words(vocabulary.vectors, words)
         elif vocabulary.vectors is not None and casing == "lower" and shares[casing]:
-            variant.word_vectors = _encoded_anew(batch, words)
+            variant.word_vectors, shares[casing] = _encoded_anew(batch, words), _IF_ENCODED_ANEW * shares[casing]
         variants.append((variant, shares[casing]))
     return variants
 
