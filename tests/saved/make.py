@@ -31,7 +31,8 @@ for name, model, load in (
     ("miner", sknlp.OpinionMiner(hidden_sizes=(8,), random_state=0), load_opinions),
 ):
     (X, y), (X_zh, y_zh) = load("en"), load("zh")
-    model.fit(X[:12] + X_zh[:12], y[:12] + y_zh[:12])
+    size = 4 if name == "miner" else 12
+    model.fit(X[:size] + X_zh[:size], y[:size] + y_zh[:size])
     sknlp.save(model, folder / f"{name}.sknlp")
     joblib.dump(model, folder / f"{name}.joblib", compress=3)
     texts = [*X[10:14], *X_zh[10:14], "還不錯吃"]
