@@ -22,6 +22,8 @@ from sknlp.io.records import Record
 # What people write where a text does not speak of an aspect.
 UNMENTIONED = re.compile(r"[-–—/]|na|none|not mentioned|未提及|无|無", re.IGNORECASE)
 
+# Annotation tools know only labels, so they are given an aspect and its polarity with this between them.
+PAIRING = ": "
 _ASPECT_NAMES = {
     "categories": ("aspectcategory aspect 方面", "category subject topic attribute 主题 主題 属性 屬性 维度 維度"),
     "terms": ("aspectterm term 方面词 方面詞", "target 评价对象 評價對象"),
@@ -61,6 +63,13 @@ def with_opinions(file: Description, rows: Sequence[Row], records: Sequence[Reco
         if any(map(exports.holds_spans, records)):
             return replace(file, holds=settle_kind(file.name, ["terms"], options.kind))
     chosen = [locate(names, wanted, "label", file.name) for wanted in options.labels]
+    controls = [] if chosen else list(range(len(names), len(file.columns)))
+    if len(controls) > 1:
+        return replace(file, holds=settle_kind(file.name, ["categories"], options.kind), label_columns=controls)
+    for index in (chosen or controls or find_usual(names, LABEL_NAMES))[:1]:
+        if _is_half([cell for cell in filled_cells(rows, index) if cell != "[]"], lambda cell: PAIRING in cell):
+            kind = settle_kind(file.name, ["categories"], options.kind)
+            return replace(file, holds=kind, label_columns=[index], pairs_labels=True)
     offsets = [index for group in _OFFSET_NAMES for index in find_usual(names, [group])[:1]]
     offsets = offsets if len(offsets) == 2 else []
     taken = {*file.text_columns, *offsets}

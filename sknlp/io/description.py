@@ -130,6 +130,7 @@ class Description:
     aspect_columns: Sequence[int] = ()
     # Whether one cell holds all of a text's opinions.
     lists_opinions: bool = False
+    pairs_labels: bool = False  # each label is an aspect and a polarity, as in "food: positive"
     multilabel: str | None = None
     # "Label Studio", "Prodigy", or "sknlp" for our own output.
     tool: str | None = None

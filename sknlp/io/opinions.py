@@ -8,7 +8,7 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from sknlp.io.aspects import UNMENTIONED
+from sknlp.io.aspects import PAIRING, UNMENTIONED
 from sknlp.io.description import Collector, Description, Examined, Options
 from sknlp.io.exports import CODE_POINTS, Annotation, as_record, mark_of
 from sknlp.io.headers import cell_at
@@ -32,7 +32,7 @@ def parse_opinions(file: Examined, options: Options) -> Collector:
         collect_spans(((n, text, partial(_annotation, text, spans)) for n, text, spans in entries), found, options)
     else:
         for number, text, cells in _iter_entries(file, options, found):
-            found.add(number, text, _pairs(cells, description, number))
+            found.add(number, text, _pairs(cells, description, found, number))
     _settle_polarities(found, description.holds == "terms", options)
     if description.holds == "categories" and description.format != "xml":
         found.settle_unannotated(options.unannotated, "opinions")
@@ -111,12 +111,17 @@ def _with_offsets(text: str, span: Any) -> Any:
     return span | {"start": places[0].start(), "end": places[0].end()}
 
 
-def _pairs(cells: dict, description: Description, number: int) -> list[tuple[str, str]]:
-    return [
+def _pairs(cells: dict, description: Description, found: Collector, number: int) -> list[tuple[str, str]]:
+    pairs = [
         (str(aspect).strip(), polarity)
         for aspect, cell in cells.items()
         for polarity in parse_labels(cell, description, number) or ()
     ]
+    if not description.pairs_labels:
+        return pairs
+    if strays := [label for _, label in pairs if PAIRING not in label]:
+        raise ValueError(f"{found.place(number)}: the label {strays[0]!r:.40} is not like 'food: positive'.")
+    return [label.rpartition(PAIRING)[::2] for _, label in pairs]
 
 
 def _settle_polarities(found: Collector, has_terms: bool, options: Options) -> None:

@@ -62,3 +62,13 @@ def test_a_summary_by_month(run, tmp_path):
     assert "2026-01" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert json.loads(run("summarize", "terms", "new.csv", "--json").out)["texts"] == 61
     assert "The input has ['day', 'review']" in run("summarize", "terms", "new.csv", "--by", "shop", status=1).err
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("kind", ["categories", "terms"])
+@pytest.mark.parametrize("tool", ["doccano", "label-studio"])
+def test_accepted_pre_annotations_are_read_back(run, miners, tmp_path, kind, tool):
+    written = run("predict", kind, "new.csv", "--next", 30, "--format", tool).out
+    (tmp_path / "export.json").write_text(written.replace('"predictions"', '"annotations"'), encoding="utf-8")
+    X, y = read_opinions("export.json")
+    assert len(X) == 30 and miners[kind].score(X, y) == 1

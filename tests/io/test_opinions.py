@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from sknlp.io import describe, read_opinions
@@ -151,3 +153,16 @@ def test_xml_is_described_and_predicted_on(write):
     assert describe(write(XML_2016), kind="terms").holds == "terms"
     with open_rows(write(XML_2016), Wanted(texts=True), Options()) as (description, table):
         assert description.format == "xml" and [row.text for row in table.rows] == X
+
+
+def test_each_of_a_tools_controls_is_an_aspect(tmp_path):
+    def task(text, **choices):
+        results = [{"from_name": name, "type": "choices", "value": {"choices": [own]}} for name, own in choices.items()]
+        return {"data": {"text": text}, "annotations": [{"result": results}]}
+
+    tasks = [task("Good soup, slow staff", food="positive", staff="negative"), task("Bad rice", food="negative")]
+    (tmp_path / "export.json").write_text(json.dumps(tasks))
+    assert read_opinions(tmp_path / "export.json")[1] == [
+        {"food": "positive", "staff": "negative"},
+        {"food": "negative"},
+    ]
