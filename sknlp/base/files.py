@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
@@ -16,7 +17,7 @@ StrPath = str | os.PathLike[str]
 # Japanese and Korean are listed only so that they do not pass for Chinese.
 _CODECS = {name: name for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")}
 _CODECS |= {"big5hkscs": "cp950", "euc_jis_2004": "utf-8", "cp949": "utf-8"}
-_NOT_ASCII = re.compile(rb"[\0-\x7f]{0,4}[\x80-\xff](?:[\0-\x7f]{0,8}[\x80-\xff]){0,256}[\0-\x7f]{0,4}")
+_NOT_ASCII = re.compile(rb"[\x80-\xff](?:[\0-\x7f]{0,8}[\x80-\xff]){0,256}[\0-\x7f]{0,4}")
 _SAMPLE_BYTES, _LEAST_CONFIDENCE = 256, 0.02
 _CHUNK_BYTES = 1 << 18
 
@@ -87,12 +88,18 @@ def _make_decoder(encoding: str) -> codecs.IncrementalDecoder:
         raise ValueError(f"encoding={encoding!r} is unknown; try 'utf-8', 'gb18030' or 'big5'.") from None
 
 
+def _with_lead_in(run: re.Match[bytes]) -> bytes:
+    """The run, and a few ASCII bytes before it. An expression that began with those would search many times slower."""
+    return re.split(rb"[\x80-\xff]", run.string[max(run.start() - 4, 0) : run.start()])[-1] + run[0]
+
+
 def _detect_encoding(chunk: bytes) -> str:
     """chardet's answer or, without a sure one, UTF-8: the first line that is not then raises the error that asks."""
     import chardet
 
     # Plain ASCII would drown out the bytes in question. Zeros mean UTF-16.
-    sample = chunk if b"\0" in chunk else b"".join(_NOT_ASCII.findall(chunk))
+    runs = islice(_NOT_ASCII.finditer(chunk), _SAMPLE_BYTES)
+    sample = chunk if b"\0" in chunk else b"".join(_with_lead_in(run) for run in runs)
     found = chardet.detect(
         sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CODECS, compat_names=False, no_match_encoding=None
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
-from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils import ClassifierTags, Tags, TargetTags
 
 from sknlp.base.inputs import check_sample_weight
 from sknlp.base.kernel import kernel, may_run_plain
@@ -60,9 +60,8 @@ class Classifier(ClassifierMixin, Estimator):
     offsets_: np.ndarray
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags = _ClassifierTags(multi_label=True)
-        return tags
+        # A pipeline asks for these three times in each prediction, so they are built in one step.
+        return Tags("classifier", TargetTags(required=True), classifier_tags=_ClassifierTags(multi_label=True))
 
     def _logits(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """`(n_samples, n_classes)`, or for a choice of two classes one column that stands for the second.

@@ -1,14 +1,15 @@
 """What entities of each type were seen to hold, beyond words. A type that never held such a thing is not given one."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.entities.spans import NO_TYPE, Found, Spans
+from sknlp.entities.spans import Found, Spans
 from sknlp.numeric.ragged import expand
 from sknlp.text.cutting import find_addresses
-from sknlp.text.folding import KIND_SHIFT, SYMBOL, character_table, decode, fold, fold_codes
+from sknlp.text.folding import CODE_MASK, KIND_SHIFT, SYMBOL, character_table, decode, fold_codes
 from sknlp.text.strings import Strings
 
 
@@ -36,25 +37,20 @@ class Habits(NamedTuple):
 
     def trimmed(self, found: Found, tokens: Strings) -> Found:
         """Spans of tokens, less the symbols at their edges that their type never had there. Near misses have none."""
-        (codes, starts, ends), table = tokens, character_table()
         if self.edge_symbols is None:
             return found
-        firsts, lasts, types = found.spans
-        suspects = _touch_symbols(tokens, firsts, lasts, table).nonzero()[0]
-        if not len(suspects):
-            return found
+        allowed = _as_table(tuple(symbols for name in found.type_names for symbols in self.edge_symbols[name]))
+        n_emptied = _trim(tokens, *found.spans, allowed, character_table())
+        return found.take(found.spans.starts < found.spans.ends) if n_emptied else found
 
-        def is_stray(token: int, allowed: str) -> bool:
-            text = fold(decode(codes[starts[token] : ends[token]]))
-            return bool(text) and not any(map(str.isalnum, text)) and set(text).isdisjoint(allowed)
 
-        for span in suspects.tolist():
-            opening, closing = ("", "") if types[span] == NO_TYPE else self.edge_symbols[found.type_names[types[span]]]
-            while firsts[span] < lasts[span] and is_stray(firsts[span], opening):
-                firsts[span] += 1
-            while firsts[span] < lasts[span] and is_stray(lasts[span] - 1, closing):
-                lasts[span] -= 1
-        return found.take(firsts < lasts)
+@lru_cache
+def _as_table(rows: tuple[str, ...]) -> np.ndarray:
+    """Code points padded with -1, and then two empty rows, which the type of a near miss picks from the end."""
+    table = np.full((len(rows) + 2, max(map(len, rows), default=0)), -1, np.int64)
+    for row, symbols in zip(table, rows, strict=False):
+        row[: len(symbols)] = list(map(ord, symbols))
+    return table
 
 
 def _symbols(codes: np.ndarray) -> str:
@@ -62,10 +58,29 @@ def _symbols(codes: np.ndarray) -> str:
 
 
 @kernel
-def _touch_symbols(tokens: Strings, firsts: np.ndarray, ends: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """For each range of tokens, whether its first or its last starts with a symbol."""
-    touches = np.zeros(len(firsts), np.bool_)
+def _trim(
+    tokens: Strings, firsts: np.ndarray, ends: np.ndarray, types: np.ndarray, allowed: np.ndarray, table: np.ndarray
+) -> int:
+    """Move the edges of spans in place, and count those of which nothing is left."""
+    n_emptied = 0
     for span in range(len(firsts)):
-        for token in firsts[span], ends[span] - 1:
-            touches[span] |= table[tokens.codes[tokens.starts[token]]] >> KIND_SHIFT == SYMBOL
-    return touches
+        opening = 2 * np.int64(types[span])
+        while firsts[span] < ends[span] and _is_stray(tokens, firsts[span], allowed, opening, table):
+            firsts[span] += 1
+        while firsts[span] < ends[span] and _is_stray(tokens, ends[span] - 1, allowed, opening + 1, table):
+            ends[span] -= 1
+        n_emptied += firsts[span] == ends[span]
+    return n_emptied
+
+
+@kernel
+def _is_stray(tokens: Strings, token: int, allowed: np.ndarray, row: int, table: np.ndarray) -> bool:
+    """Whether a token is nothing but symbols, of which none is in that row of `allowed`."""
+    for position in range(tokens.starts[token], tokens.ends[token]):
+        entry = np.int64(table[tokens.codes[position]])
+        if entry >> KIND_SHIFT != SYMBOL:
+            return False
+        for column in range(allowed.shape[1]):
+            if allowed[row, column] == entry & CODE_MASK:
+                return False
+    return tokens.starts[token] < tokens.ends[token]

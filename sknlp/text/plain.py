@@ -11,6 +11,7 @@ from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.folding import encode
 from sknlp.text.markup import (
     ANY_TAG,
+    EMPHASIS,
     LAYOUT_STEPS,
     LINE_BREAK,
     LINE_END,
@@ -115,10 +116,15 @@ def _signs_of(text: str) -> int:
 def _take_steps(text: str, signs: int, steps: Steps, kept: Collection[str]) -> tuple[str, list[_Change]]:
     changes = []
     for sign, find in steps:
-        if signs & sign and (edits := [edit for edit in find(text) if not _is_kept(edit[3], kept)]):
+        if not signs & sign:
+            continue
+        if edits := [edit for edit in find(text) if not _is_kept(edit[3], kept)]:
             text, change = _apply(text, edits)
             changes.append(change)
             signs = _signs_of(text)
+        elif sign == EMPHASIS:
+            # Its second step is only for what the first uncovers.
+            signs &= ~EMPHASIS
     return text, changes
 
 
