@@ -26,7 +26,7 @@ from sknlp.numeric.ragged import even_blocks
 T = TypeVar("T")
 
 _TOKENS_PER_BLOCK = 24_000
-_TOKENS_PER_SMALL_BLOCK = 5000
+_TOKENS_PER_SMALL_BLOCK = 10_000
 # A text is trusted in full with this share of the evidence in a typical training text, judged on a sample.
 _ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 

@@ -134,11 +134,17 @@ def _read_quoted(lines: Iterable[str], delimiter: str, is_spaced: bool = False) 
 
 def _iter_strict(lines: Iterator[str], name: str, delimiter: str, is_spaced: bool) -> NumberedRows:
     """Read CSV. With `is_spaced`, a space follows the delimiters, even in the header."""
-    number = 1
+    number, waiting = 1, list[str]()
+    # Most rows take one short line, and can share a reader. For any other it runs out of lines, or refuses the field.
+    of_one_line = csv.reader(iter(waiting.pop, None), delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     for line in lines:
-        if '"' not in line and not is_spaced:
-            cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
-        else:
+        try:
+            if '"' not in line and not is_spaced:
+                cells, n_lines = line.rstrip("\r\n").split(delimiter), 1
+            else:
+                waiting.append(line)
+                cells, n_lines = next(of_one_line), 1
+        except (IndexError, csv.Error):
             try:
                 cells, n_lines = _read_quoted(chain([line], lines), delimiter, is_spaced)
             except csv.Error as error:
