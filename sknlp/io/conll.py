@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sknlp.entities.spelling import UNKNOWN_TAG, is_outside, looks_like_tags
@@ -248,6 +249,8 @@ def _name_tags(tags: list[Any], names: dict[str, str] | None, place: str) -> lis
 
 def _from_blocks(blocks: Iterator[str], name: str, layout: ColumnLayout, columns: list[int]) -> Iterator[_Sentence]:
     unfinished, line_number = "", 1
+    # There are always two columns or more, so this gives a tuple.
+    in_columns = itemgetter(*(slice(column, None, layout.width + 1) for column in columns))
     for block in chain(blocks, ["\n\n"]):
         text, gap, unfinished = (unfinished + block).rpartition("\n\n")
         for lines in text.split("\n\n") if gap else ():
@@ -255,7 +258,7 @@ def _from_blocks(blocks: Iterator[str], name: str, layout: ColumnLayout, columns
                 lines, line_number = parts[2], line_number + 1
             n_lines = lines.count("\n") + 1
             if cells := _split_regular(lines, n_lines, layout):
-                yield line_number, [cells[column :: layout.width + 1] for column in columns]
+                yield line_number, in_columns(cells)
             else:
                 yield from _parse_lines(lines, line_number, name, layout, columns)
             line_number += n_lines + 1

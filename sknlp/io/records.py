@@ -74,7 +74,10 @@ def import_arrow() -> Any:
 def _iter_line_values(lines: Iterable[str], name: str) -> Iterator[Any]:
     for number, line in enumerate(lines, 1):
         try:
-            value = {} if line.isspace() else _DECODER.decode(line.removeprefix("\ufeff"))
+            # `decode` looks for spaces around the value, which takes as long as reading a short one.
+            value, end = _DECODER.raw_decode(line) if line[:1] == "{" else (None, 0)
+            if not end or line[end:].strip("\r\n"):
+                value = {} if line.isspace() else _DECODER.decode(line.removeprefix("\ufeff"))
         except _DECODING_ERRORS as error:
             raise _explain(error, name, number) from None
         yield value
