@@ -91,7 +91,7 @@ def pre_annotate(run, task, tool):
 
 
 def check(run, task, path, has_tickets=True, multilabel=None, n_unlabelled=0):
-    texts, y = (read_spans if task == "entities" else read_table)(path, multilabel=multilabel)
+    texts, y = read_spans(path) if task == "entities" else read_table(path, multilabel=multilabel)
     found = {
         text: sorted(labels) if isinstance(labels, list) else labels for text, labels in zip(texts, y, strict=True)
     }

@@ -175,3 +175,13 @@ def test_an_unknown_option_is_named(tmp_path):
     write_conll(tmp_path / "a", [["Ana"]], [["B-PER"]])
     with pytest.raises(TypeError, match="tag_colum"):
         read_conll(tmp_path / "a", tag_colum=1)
+
+
+def test_an_option_of_another_reader_is_refused(tmp_path):
+    with pytest.raises(TypeError, match=r"no option 'token_column'. It has text_column"):
+        read_table(tmp_path / "reviews.csv", token_column=1)
+
+
+def test_a_label_before_each_text_can_be_asked_for(tmp_path):
+    (tmp_path / "a.txt").write_text("1 star,neg\n5 stars,pos\n2 stars,neg\n")
+    assert read_table(tmp_path / "a.txt", delimiter=" ") == (["star,neg", "stars,pos", "stars,neg"], [1, 5, 2])
