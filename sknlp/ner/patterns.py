@@ -13,7 +13,7 @@ from sknlp.numeric.hashing import EMPTY_STRING, build_index, mix, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text import gaps
 from sknlp.text.documents import Documents
-from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, MARK, SPACE, character_table, encode
+from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, LOWER, MARK, SPACE, UPPER, character_table, encode
 from sknlp.text.plain import PlainTexts, respelled
 from sknlp.text.scanning import scan_kinds
 from sknlp.text.strings import space_out
@@ -25,7 +25,8 @@ _PREFIX, _FIRST_VALUE = 1, 2
 _LONGEST_ACRONYM = 4
 _ONE_SPACE = ord(" ")
 _IS_A_NAME = -1
-_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
+# What ends a sentence, and what does so before a space.
+_ALWAYS_ENDS, _MAY_END = tuple(map(ord, "。！？\n")), tuple(map(ord, ".!?"))
 # No more than so many characters on each side of an acronym count as its sentence.
 _LONGEST_HALF_SENTENCE = 300
 
@@ -87,10 +88,7 @@ class Patterns:
         names = np.zeros((0, 3), np.int64)
         if self._index is not None:
             names = _match_names(plain.codes, plain.offsets, chosen, self._index, character_table(), scan_kinds())
-        is_kept = names[:, 2] % 2 == 0
-        for match in np.flatnonzero(~is_kept).tolist():
-            row = plain.offsets.searchsorted(names[match, 0], "right") - 1
-            is_kept[match] = not _is_ordinary_word(plain.texts[row], *(names[match, :2] - plain.offsets[row]))
+        is_kept = _are_names(names, plain.codes, character_table())
         names[:, 2] //= 2
         offsets = plain.offsets.tolist()
         expressions = [
@@ -130,13 +128,48 @@ def _is_acronym(name: str) -> bool:
     return name.isupper() and sum(map(str.isupper, name)) <= _LONGEST_ACRONYM and name.replace(".", "").isalpha()
 
 
-def _is_ordinary_word(text: str, start: int, end: int) -> bool:
-    """Whether what matches an acronym is written as a word is: `us` where its sentence has capitals, or `Who` first."""
-    before = _SENTENCE_END.split(text[max(start - _LONGEST_HALF_SENTENCE, 0) : start])[-1]
-    word, after = text[start:end], _SENTENCE_END.split(text[end : end + _LONGEST_HALF_SENTENCE])[0]
-    if word.islower():
-        return any(map(str.isupper, before + after))
-    return not word.isupper() and word.istitle() and not any(map(str.isalnum, before))
+@kernel
+def _are_names(matches: np.ndarray, codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """False where an acronym matched what is written as a word: `us` in a sentence with capitals, or `Who` first."""
+    are_names = np.ones(len(matches), np.bool_)
+    for match in range(len(matches)):
+        start, end, is_acronym = matches[match, 0], matches[match, 1], matches[match, 2] % 2
+        n_capitals = _count(codes, start, end, UPPER, table) if is_acronym else -1
+        if n_capitals == 0:
+            first, last = _sentence_edge(codes, start - 1, -1, table) + 1, _sentence_edge(codes, end, 1, table)
+            are_names[match] = _count(codes, first, last, UPPER, table) == 0
+        elif (
+            n_capitals == 1
+            and table[codes[start]] >> KIND_SHIFT == UPPER
+            and _count(codes, start, end, LOWER, table) > 1
+        ):
+            are_names[match] = _count(codes, _sentence_edge(codes, start - 1, -1, table) + 1, start, HAN, table) > 0
+    return are_names
+
+
+@kernel
+def _count(codes: np.ndarray, start: int, end: int, least_kind: int, table: np.ndarray) -> int:
+    """The characters of that kind or a later one."""
+    count = 0
+    for position in range(start, end):
+        count += int(table[codes[position]] >> KIND_SHIFT >= least_kind)
+    return count
+
+
+@kernel
+def _sentence_edge(codes: np.ndarray, position: int, step: int, table: np.ndarray) -> int:
+    """The first place from `position`, in the direction of `step`, that ends a sentence or lies outside the text."""
+    for _ in range(_LONGEST_HALF_SENTENCE):
+        if not 0 <= position < len(codes) or codes[position] in _ALWAYS_ENDS:
+            break
+        if (
+            codes[position] in _MAY_END
+            and position + 1 < len(codes)
+            and table[codes[position + 1]] >> KIND_SHIFT == SPACE
+        ):
+            break
+        position += step
+    return position
 
 
 def check_patterns(patterns: Any) -> None:
