@@ -18,8 +18,10 @@ def hub_model(tmp_path_factory, reviews):
     import transformers
 
     def build(architecture, labels=()):
-        folder, trained = tmp_path_factory.mktemp("hub"), tokenizers.BertWordPieceTokenizer()
-        trained.train_from_iterator(reviews[0], vocab_size=900, show_progress=False)
+        # Training a tokenizer would number its pieces otherwise on each run.
+        words = sorted(set(re.findall(r"[a-z]+|\S", " ".join(reviews[0]).lower())))
+        vocabulary = {word: number for number, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words])}
+        folder, trained = tmp_path_factory.mktemp("hub"), tokenizers.BertWordPieceTokenizer(vocabulary)
         tokenizer = tokenizers.Tokenizer.from_str(trained.to_str())
         transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="[UNK]").save_pretrained(folder)
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
