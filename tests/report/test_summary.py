@@ -1,4 +1,4 @@
-import tracemalloc
+import weakref
 from datetime import date
 
 import pandas as pd
@@ -75,13 +75,16 @@ def test_the_page_keeps_text_as_text_and_quotes_only_the_part_in_question(miners
 
 
 def test_an_iterator_is_not_held(miners):
-    def kept(n_texts):
-        texts = (f"The service was terrible on day {number}." for number in range(n_texts))
-        tracemalloc.start()
-        summary = summarize(miners["categories"], texts)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert summary.n_texts == n_texts
-        return peak
+    class Text(str):
+        """Unlike a plain string, it can be watched."""
 
-    assert kept(4000) * 1.3 > kept(20_000)
+    alive, counts = weakref.WeakValueDictionary(), []
+
+    def texts():
+        for number in range(20_000):
+            alive[number] = text = Text(f"The service was terrible on day {number}.")
+            counts.append(len(alive))
+            yield text
+
+    assert summarize(miners["categories"], texts()).n_texts == 20_000
+    assert max(counts) < 5000
