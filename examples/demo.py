@@ -1,5 +1,7 @@
 """Train, tune and evaluate each kind of pipeline on the bundled samples, which are no benchmark."""
 
+from importlib.util import find_spec
+
 from sklearn.metrics import classification_report
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
@@ -37,13 +39,14 @@ for language, text, review in (
     for entity in EntityRecognizer.from_fitted(ner).predict([text])[0]:
         print(f"  {entity.label}  {entity.text}  {entity.score:.2f}")
 
-    mean_vectors = Pipeline(
-        [("features", W2VSentenceVectorizer(random_state=0)), ("net", SentimentClassifier(random_state=0))]
-    )
-    for name, pipeline in (
-        ("windows and n-grams", make_sentiment_pipeline(random_state=0)),
-        ("mean word2vec", mean_vectors),
-    ):
+    pipelines = {"windows and n-grams": make_sentiment_pipeline(random_state=0)}
+    if find_spec("gensim"):
+        pipelines["mean word2vec"] = Pipeline(
+            [("features", W2VSentenceVectorizer(random_state=0)), ("net", SentimentClassifier(random_state=0))]
+        )
+    else:
+        print("\nLeaving out mean word2vec, which needs gensim.")
+    for name, pipeline in pipelines.items():
         model = tune(f"Sentiment by {name} ({language})", pipeline, *load_reviews(language), classification_report)
         stretches = explain(model, review)
         reason = max(stretches, key=lambda stretch: stretch.effect).text

@@ -15,12 +15,11 @@ class Texts(BaseModel):
     texts: Annotated[list[Annotated[str, Field(max_length=10_000)]], Field(min_length=1, max_length=256)]
 
 
-def as_json(model, texts):
-    """A recognizer's entities with their field names, or a classifier's labels as Python's own types."""
-    answers = model.predict(texts)
-    if isinstance(model, sknlp.EntityRecognizer):
-        return [[entity._asdict() for entity in row] for row in answers]
-    return answers.tolist()
+def as_json(answer):
+    """Entities with their field names. Classes and opinions on categories are plain already."""
+    if isinstance(answer, sknlp.Entity):
+        return answer._asdict()
+    return list(map(as_json, answer)) if isinstance(answer, list) else answer
 
 
 @asynccontextmanager
@@ -42,4 +41,4 @@ def ready():
 # FastAPI runs a plain function on its threads, which may share the model.
 @app.post("/predict")
 def predict(request: Texts):
-    return as_json(app.state.model, request.texts)
+    return as_json(app.state.model.predict(request.texts).tolist())

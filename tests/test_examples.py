@@ -20,7 +20,8 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 def test_demo(python):
     printed = python(EXAMPLES / "demo.py")
-    assert printed.count("precision") == 6 and "LOC  杭州" in printed and "  positive  " in printed
+    assert printed.count("precision") + printed.count("Leaving out") == 6
+    assert "LOC  杭州" in printed and "  positive  " in printed
 
 
 def test_search_and_reload(python, tmp_path):
@@ -83,7 +84,17 @@ def test_the_service_answers_once_its_port_is_open(recognizer, tmp_path):
 def test_the_service_gives_any_classes_as_json(y):
     model = sknlp.make_sentiment_pipeline(random_state=0).fit(["great", "awful"] * 5, y * 5)
     as_json = runpy.run_path(str(EXAMPLES / "service.py"))["as_json"]
-    assert json.loads(json.dumps(as_json(model, ["great", "awful"]))) == y
+    assert json.loads(json.dumps(as_json(model.predict(["great", "awful"]).tolist()))) == y
+
+
+def test_the_service_gives_opinions_as_json(miners):
+    as_json = runpy.run_path(str(EXAMPLES / "service.py"))["as_json"]
+    by_category, terms = (
+        json.loads(json.dumps(as_json(miners[kind].predict(["The service was terrible."]).tolist())))[0]
+        for kind in ("categories", "terms")
+    )
+    assert by_category == {"service": "negative"}
+    assert [(term["text"], term["label"]) for term in terms] == [("service", "negative")]
 
 
 @pytest.mark.skipif(not os.environ.get("SKNLP_TEST_MLFLOW"), reason="set SKNLP_TEST_MLFLOW to a Python with MLflow")
