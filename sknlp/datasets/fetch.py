@@ -7,6 +7,9 @@ from pathlib import Path
 from sknlp.base.files import StrPath, replacing
 from sknlp.io import read_conll, read_opinions, read_table
 
+_TokensAndTags = tuple[list[list[str]], list[list[str]]]
+
+_SUBSETS = ("train", "dev", "test")
 _HOST = "https://raw.githubusercontent.com"
 _CHINESE_NLP_CORPUS = "SophonPlus/ChineseNlpCorpus/a0b781d72158bde242c0626c9e354d2b328865ff/datasets"
 _JOSPON = "p208p2002/JOSPON-with-Pytorch/fe5c5e3626ca7c582aedee426313a54304cc77df"
@@ -58,48 +61,39 @@ _SHA256 = {
 }
 
 
-def fetch_waimai(
-    *, script: str = "simplified", data_home: StrPath | None = None
-) -> tuple[list[str], list[int] | list[str]]:
-    """Fetch 11,987 Chinese takeaway reviews, sorted by label.
-
-    From ChineseNlpCorpus. The Traditional version is the JOSPON project's conversion.
+def fetch_sst2(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[str], list[int]]:
+    """Fetch English sentences from film reviews: the two-class Stanford Sentiment Treebank (Socher et al., 2013).
 
     Parameters
     ----------
-    script : {"simplified", "traditional"}, default="simplified"
-        The script of the texts.
+    subset : {"train", "dev", "test"}, default="train"
+        The part of the published split.
     data_home : str or path-like, optional
         The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
 
     Returns
     -------
-    X : list of str
-        The texts.
-    y : list of int
-        1 for positive, 0 for negative.
+    X, y : list of str, list of int
+        The texts, and 1 for positive or 0 for negative.
+    """
+    _check_option("subset", subset, _SUBSETS)
+    return read_table(_fetch(f"sst2/stsa.binary.{subset}", data_home), encoding="utf-8")
+
+
+def fetch_waimai(*, script: str = "simplified", data_home: StrPath | None = None) -> tuple[list[str], list[int]]:
+    """Fetch 11,987 Chinese takeaway reviews from ChineseNlpCorpus, sorted by label: 1 for positive, 0 for negative.
+
+    `script` is "simplified", or "traditional" for the JOSPON project's conversion. See `fetch_sst2` for `data_home`.
     """
     _check_option("script", script, ("simplified", "traditional"))
     name = "waimai_10k.csv" if script == "simplified" else "waimai_10k_tw.csv"
     return read_table(_fetch(f"waimai/{name}", data_home), encoding="utf-8")
 
 
-def fetch_shopping(*, data_home: StrPath | None = None) -> tuple[list[str], list[int] | list[str]]:
-    """Fetch 62,773 Chinese reviews of ten kinds of goods.
+def fetch_shopping(*, data_home: StrPath | None = None) -> tuple[list[str], list[int]]:
+    """Fetch 62,773 Chinese reviews of ten kinds of goods, with 1 for positive and 0 for negative.
 
-    From ChineseNlpCorpus. The corpus has one more row, whose review is empty.
-
-    Parameters
-    ----------
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of str
-        The texts.
-    y : list of int
-        1 for positive, 0 for negative.
+    From ChineseNlpCorpus, which has one more row, whose review is empty. See `fetch_sst2` for `data_home`.
     """
     path = _fetch("shopping/online_shopping_10_cats.zip", data_home)
     # The caller can do nothing about the corpus's empty review.
@@ -108,98 +102,31 @@ def fetch_shopping(*, data_home: StrPath | None = None) -> tuple[list[str], list
         return read_table(path, encoding="utf-8")
 
 
-def fetch_sst2(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[str], list[int] | list[str]]:
-    """Fetch English sentences from film reviews.
+def fetch_banking77(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[str], list[str]]:
+    """Fetch English banking queries, each with one of 77 intents.
 
-    The two-class Stanford Sentiment Treebank (Socher et al., 2013).
-
-    Parameters
-    ----------
-    subset : {"train", "dev", "test"}, default="train"
-        The part of the published split.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of str
-        The texts.
-    y : list of int
-        1 for positive, 0 for negative.
-    """
-    _check_option("subset", subset, ("train", "dev", "test"))
-    return read_table(_fetch(f"sst2/stsa.binary.{subset}", data_home), encoding="utf-8")
-
-
-def fetch_banking77(
-    subset: str = "train", *, data_home: StrPath | None = None
-) -> tuple[list[str], list[int] | list[str]]:
-    """Fetch English banking queries in 77 classes.
-
-    BANKING77 (Casanueva et al., 2020), under CC BY 4.0.
-
-    Parameters
-    ----------
-    subset : {"train", "test"}, default="train"
-        The part of the published split.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of str
-        The texts.
-    y : list of str
-        The intent of each query.
+    BANKING77 (Casanueva et al., 2020), under CC BY 4.0. See `fetch_sst2` for the parameters; there is no "dev".
     """
     _check_option("subset", subset, ("train", "test"))
     return read_table(_fetch(f"banking77/{subset}.csv", data_home), encoding="utf-8")
 
 
 def fetch_tnews(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[str], list[str]]:
-    """Fetch Chinese headlines in 15 classes, 1,185 of them to train on.
+    """Fetch Chinese headlines, 1,185 of them to train on, each with one of 15 sections such as "news_sports".
 
-    TNEWS, as FewCLUE samples it (Xu et al., 2021).
-
-    Parameters
-    ----------
-    subset : {"train", "dev", "test"}, default="train"
-        The part of the published split.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of str
-        The texts.
-    y : list of str
-        The section of each headline, such as "news_sports".
+    TNEWS, as FewCLUE samples it (Xu et al., 2021). See `fetch_sst2` for the parameters.
     """
-    _check_option("subset", subset, ("train", "dev", "test"))
+    _check_option("subset", subset, _SUBSETS)
     name = "test_public" if subset == "test" else f"{subset}_few_all"
     return read_table(_fetch(f"tnews/{name}.json", data_home), label_column="label_desc", encoding="utf-8")
 
 
 def fetch_goemotions(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[str], list[list[str]]]:
-    """Fetch English Reddit comments, each with one or more of 27 emotions and "neutral".
+    """Fetch English Reddit comments, each with a list of one or more of 27 emotions and "neutral".
 
-    GoEmotions (Demszky et al., 2020).
-
-    Parameters
-    ----------
-    subset : {"train", "dev", "test"}, default="train"
-        The part of the published split.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of str
-        The texts.
-    y : list of list of str
-        The emotions of each comment.
+    GoEmotions (Demszky et al., 2020). See `fetch_sst2` for the parameters.
     """
-    _check_option("subset", subset, ("train", "dev", "test"))
+    _check_option("subset", subset, _SUBSETS)
     names = _fetch("goemotions/labels.txt", data_home).read_text(encoding="utf-8").split()
     path = _fetch(f"goemotions/{subset}.tsv", data_home)
     X, y = read_table(path, text_column=0, label_column=1, multilabel=",", header=False, encoding="utf-8")
@@ -211,94 +138,39 @@ def fetch_mams(
 ) -> tuple[list[str], list]:
     """Fetch English restaurant sentences, each with opinions on two or more aspects that differ in polarity.
 
-    MAMS (Jiang et al., 2019), under the Apache License 2.0.
+    With `kind="categories"`, each has a dict from some of eight categories to their polarities; with "terms", a list
+    of ``(start, end, polarity)``. Each kind has its own sentences.
 
-    Parameters
-    ----------
-    subset : {"train", "dev", "test"}, default="train"
-        The part of the published split.
-    kind : {"categories", "terms"}, default="categories"
-        Whether an aspect is one of eight categories, or words of the text. Each kind has its own sentences.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of str
-        The texts.
-    y : list of dict or list of list of tuple
-        For each text, a dict from category to polarity, or a list of ``(start, end, polarity)``.
+    MAMS (Jiang et al., 2019), under the Apache License 2.0. See `fetch_sst2` for the other parameters.
     """
-    _check_option("subset", subset, ("train", "dev", "test"))
+    _check_option("subset", subset, _SUBSETS)
     _check_option("kind", kind, ("categories", "terms"))
     path = _fetch(f"mams/{kind}_{'val' if subset == 'dev' else subset}.xml", data_home)
     return read_opinions(path, kind, encoding="utf-8")
 
 
-def fetch_resume(subset: str = "train", *, data_home: StrPath | None = None) -> tuple[list[list[str]], list[list[str]]]:
-    """Fetch Chinese résumés with entities tagged by character.
+def fetch_resume(subset: str = "train", *, data_home: StrPath | None = None) -> _TokensAndTags:
+    """Fetch sentences of Chinese résumés as lists of characters, with entities as BMES tags.
 
-    From Zhang and Yang, 2018.
-
-    Parameters
-    ----------
-    subset : {"train", "dev", "test"}, default="train"
-        The part of the published split.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of list of str
-        The characters of each sentence.
-    y : list of list of str
-        BMES tags.
+    From Zhang and Yang, 2018. See `fetch_sst2` for the parameters.
     """
-    _check_option("subset", subset, ("train", "dev", "test"))
+    _check_option("subset", subset, _SUBSETS)
     return read_conll(_fetch(f"resume/{subset}.char.bmes", data_home), encoding="utf-8")
 
 
-def fetch_uner_zh(
-    subset: str = "train", *, data_home: StrPath | None = None
-) -> tuple[list[list[str]], list[list[str]]]:
-    """Fetch Traditional Chinese sentences with entities tagged by word.
+def fetch_uner_zh(subset: str = "train", *, data_home: StrPath | None = None) -> _TokensAndTags:
+    """Fetch Traditional Chinese sentences as lists of words, with entities as IOB2 tags.
 
-    The Chinese GSD part of Universal NER, under CC BY-SA 4.0.
-
-    Parameters
-    ----------
-    subset : {"train", "dev", "test"}, default="train"
-        The part of the published split.
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of list of str
-        The words of each sentence.
-    y : list of list of str
-        IOB2 tags.
+    The Chinese GSD part of Universal NER, under CC BY-SA 4.0. See `fetch_sst2` for the parameters.
     """
-    _check_option("subset", subset, ("train", "dev", "test"))
+    _check_option("subset", subset, _SUBSETS)
     return read_conll(_fetch(f"uner_zh/zh_gsd-ud-{subset}.iob2", data_home), encoding="utf-8")
 
 
-def fetch_msra(*, data_home: StrPath | None = None) -> tuple[list[list[str]], list[list[str]]]:
-    """Fetch 2.3 million characters of Chinese news with entities tagged by character.
+def fetch_msra(*, data_home: StrPath | None = None) -> _TokensAndTags:
+    """Fetch sentences of Chinese news as lists of characters, 2.3 million in all, with entities as IOB2 tags.
 
-    From Microsoft Research Asia, through ChineseNlpCorpus. The file has no split.
-
-    Parameters
-    ----------
-    data_home : str or path-like, optional
-        The cache folder. By default ``SKNLP_DATA``, else the user's cache folder.
-
-    Returns
-    -------
-    X : list of list of str
-        The characters of each sentence.
-    y : list of list of str
-        IOB2 tags.
+    From Microsoft Research Asia, through ChineseNlpCorpus. The file has no split. See `fetch_sst2` for `data_home`.
     """
     return read_conll(_fetch("msra/dh_msra.zip", data_home), encoding="utf-8")
 
