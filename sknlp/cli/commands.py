@@ -125,7 +125,7 @@ def evaluate(
     if html:
         _check_output(html, model, data, patterns)
     from sknlp import report
-    from sknlp.output.annotations import to_json
+    from sknlp.io.records import to_json
 
     fitted = _load(model, patterns)
     X, y, *_ = _read_for(fitted, data, files)
@@ -147,7 +147,7 @@ def compare(
 ) -> None:
     """Tell whether a new model is really better than an old one."""
     from sknlp import report
-    from sknlp.output.annotations import to_json
+    from sknlp.io.records import to_json
     from sknlp.report.comparison import check_comparable
 
     before, after = _load(old), _load(new)
@@ -219,7 +219,7 @@ def summarize(
         _check_output(html, model, data)
     from sknlp.io.description import Wanted
     from sknlp.io.readers import open_rows
-    from sknlp.output.annotations import to_json
+    from sknlp.io.records import to_json
     from sknlp.report.summary import summary_of
 
     fitted = _load(model)
@@ -248,8 +248,8 @@ def check(
     """List the rows whose labels are most likely wrong, by cross-validation."""
     from sknlp import report
     from sknlp.cli.settings import build
-    from sknlp.output.annotations import to_json
-    from sknlp.output.streams import write_json_lines
+    from sknlp.io.records import to_json
+    from sknlp.output import write_json_lines
 
     X, y, places, _ = _read(task, data, None, files)[0]
     findings = report.check(build(task, seed, settings, vectors), X, y, places=places, random_state=seed)

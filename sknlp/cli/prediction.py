@@ -16,9 +16,7 @@ from sknlp.io.readers import open_rows
 from sknlp.io.sources import open_source
 from sknlp.io.table import UserRow, UserTable
 from sknlp.models.base import Model
-from sknlp.output.batches import Answering
-from sknlp.output.streams import open_writer
-from sknlp.output.tables import losses, open_table_writer, open_text
+from sknlp.output import Answering, losses, open_table_writer, open_text, open_writer
 
 _TABLE_FORMATS = ("csv", "tsv", "xlsx", "jsonl", "parquet")
 _FORMAT_OF_SUFFIX = {f".{name}": name for name in (*_TABLE_FORMATS, "conll")} | {".ndjson": "jsonl"}
@@ -100,7 +98,7 @@ def _whole(source: Any, encoding: str | None) -> tuple[Description, UserTable]:
         if opened.is_workbook:
             raise ValueError(f"--whole reads a text file, but {opened.name} is a workbook.")
         text = "".join(decode_chunks(opened.stream, opened.name, encoding))
-    return Description(opened.name, "one document"), UserTable([], ["text"], 1, iter([UserRow([text], text)]))
+    return Description(opened.name, "one document"), UserTable([], ["text"], iter([UserRow([text], text)]))
 
 
 class _Input(io.BufferedIOBase):

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, TextIO
 
+from sknlp.base.files import StrPath
 from sknlp.entities.spelling import UNKNOWN_TAG, is_outside, looks_like_tags
-from sknlp.io.description import Collector, Description, Examined, Options
+from sknlp.io.description import Collector, Description, Options
 from sknlp.io.headers import usual_width
-from sknlp.io.sources import SAMPLE_ROWS
+from sknlp.io.records import JSON_START
+from sknlp.io.sources import SAMPLE_ROWS, open_destination
 
 # The line or record that a sentence starts at, and its columns: the words, any features, and the tags.
 _Sentence = tuple[int, list[list]]
 
-BOUNDARY = re.compile(r"[ \t]*$|-DOCSTART-(?![^ \t])")
-METADATA = re.compile(r"# (\w[\w. -]* =( |$)|new(doc|par)$)")
-HEADER = re.compile(r"(token|word)s?[ \t](.*[ \t])?(tag|label|ner|ner_tag)s?[ \t]*$", re.IGNORECASE)
+_BOUNDARY = re.compile(r"[ \t]*$|-DOCSTART-(?![^ \t])")
+_METADATA = re.compile(r"# (\w[\w. -]* =( |$)|new(doc|par)$)")
+_HEADER = re.compile(r"(token|word)s?[ \t](.*[ \t])?(tag|label|ner|ner_tag)s?[ \t]*$", re.IGNORECASE)
 
 # CoNLL-U also numbers a contraction, as "1-2" above its words, and an elided word, as "1.1".
 _WORD_NUMBER = re.compile(r"[0-9]+([-.][0-9]+)?")
@@ -26,21 +30,14 @@ _CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
 # Among several columns, one of bare names such as "PER" shows itself by this share of "O".
 _LEAST_SHARE_OUTSIDE = 0.2
 _FEWEST_WIDE_ROWS = 5
-SAMPLE_LINES = 10 * SAMPLE_ROWS
+_SAMPLE_LINES = 10 * SAMPLE_ROWS
 # Label Studio puts this between each token and its tag, and either may hold spaces.
 _LABEL_STUDIO_FILLER = " -X- _ "
+# A tab or line break would cut the row, and the reader strips the spaces that pad a cell.
+_WRITABLE_CELL = re.compile(r"(?! )[^\t\n\r\0\ud800-\udfff]+(?<! )")
 
 
-class ColumnLayout(NamedTuple):
-    separator: str
-    width: int
-    token_column: int
-    tag_column: int
-    tags_seen: set[str]
-    is_numbered: bool
-
-
-def tidy_blocks(blocks: Iterable[str]) -> Iterator[str]:
+def _tidy_blocks(blocks: Iterable[str]) -> Iterator[str]:
     """Blocks of whole lines that end in LF, without a header line."""
     for number, text in enumerate(blocks):
         if "\r" in text:
@@ -48,11 +45,11 @@ def tidy_blocks(blocks: Iterable[str]) -> Iterator[str]:
         # Files that were joined end to end keep their byte-order marks.
         text = re.sub("\n\ufeff(?![ \t])", "\n", "\n" + text)[1:]
         text = text if "\t" in text else text.replace(_LABEL_STUDIO_FILLER, _LABEL_STUDIO_FILLER.replace(" ", "\t"))
-        header = None if number else HEADER.match(text.partition("\n")[0])
+        header = None if number else _HEADER.match(text.partition("\n")[0])
         yield text[header.end() :] if header else text
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(line: str, separator: str | None) -> list[str]:
     if separator == "\t":
         return [cell.strip(" ") or cell for cell in line.rstrip(" \t").split("\t")]
     return [cell for cell in line.rstrip(" \t").split(" ") if cell]
@@ -60,7 +57,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _sample_columns(lines: Sequence[str]) -> tuple[str, list[tuple[str, ...]], int]:
     """Give the separator, the columns of the rows that have the usual width, and the number of all rows."""
-    lines = [line for line in lines if not BOUNDARY.match(line) and not METADATA.match(line)]
+    lines = [line for line in lines if not _BOUNDARY.match(line) and not _METADATA.match(line)]
     lines = [line for line in lines if not line.startswith("# ")] or lines
     separator = "\t" if 2 * sum("\t" in line.rstrip(" \t") for line in lines) >= len(lines) else " "
     rows = [_split(line, separator) for line in lines]
@@ -73,7 +70,7 @@ def _sample_columns(lines: Sequence[str]) -> tuple[str, list[tuple[str, ...]], i
 
 def has_tag_column(lines: Sequence[str]) -> bool:
     """Tell tokens and tags from lines of text, where a word such as "U-Haul" or "B" may look like a tag."""
-    separator, columns, n_rows = _sample_columns("".join(tidy_blocks(["".join(lines)])).split("\n"))
+    separator, columns, n_rows = _sample_columns("".join(_tidy_blocks(["".join(lines)])).split("\n"))
     if len(columns) < 2 or 2 * len(columns[0]) <= n_rows:
         return False
     tags = next((column for column in reversed(columns) if _holds_tags(column)), None)
@@ -95,11 +92,22 @@ def _has_marked_tag(column: Sequence[str]) -> bool:
     return any(len(cell) > 1 and looks_like_tags([cell]) for cell in set(column))
 
 
-def infer_layout(
-    text: str, name: str, token_column: int | str | None, tag_column: int | str | None, tagged: bool = True
-) -> ColumnLayout:
-    separator, columns, _ = _sample_columns(text.lstrip("\n").split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
-    width = len(columns)
+def describe_columns(file: Description, blocks: Iterator[str], options: Options) -> tuple[Description, Iterator[str]]:
+    """Work out a column file's layout from its first lines, and give all of its blocks."""
+    tidy, head, is_tagged = _tidy_blocks(blocks), "", file.holds == "tags"
+    for block in tidy:
+        head += block
+        # A pipe may have no more to give until a sentence is answered.
+        if head.count("\n") > _SAMPLE_LINES or (not is_tagged and "\n\n" in head.lstrip("\n")):
+            break
+    if not is_tagged and all(map(_BOUNDARY.match, head.split("\n"))):
+        return file, iter(())
+    return _with_layout(file, head, options), chain([head], tidy)
+
+
+def _with_layout(file: Description, text: str, options: Options) -> Description:
+    separator, columns, _ = _sample_columns(text.lstrip("\n").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES])
+    name, width, tagged = file.name, len(columns), file.holds == "tags"
     if not width:
         raise ValueError(f"{name} holds no sentences.")
 
@@ -108,7 +116,7 @@ def infer_layout(
             raise ValueError(f"{name}: {option}={column!r}, but the columns are numbered 0 to {width - 1}.")
         return None if column is None else column % width
 
-    tokens, tags = position("token_column", token_column), position("tag_column", tag_column)
+    tokens, tags = position("token_column", options.token_column), position("tag_column", options.tag_column)
     is_numbered = (
         width > (2 if tagged else 1)
         and tokens != 0
@@ -131,7 +139,9 @@ def infer_layout(
     if tagged and '"O"' in columns[tags]:
         raise ValueError(f"{name}: the cells are in quotes. Save the file without quoting.")
     # In a file of bare tokens, a space is part of its token.
-    return ColumnLayout("\t" if width == 1 else separator, width, tokens, tags, set(columns[tags]), is_numbered)
+    file = replace(file, format="columns", delimiter="\t" if width == 1 else separator, columns=range(width))
+    file = replace(file, text_columns=[tokens], label_columns=[tags] if tagged else [])
+    return replace(file, is_numbered=is_numbered, tags_seen=set(columns[tags]))
 
 
 def _find_tag_column(columns: list[tuple[str, ...]], candidates: list[int], name: str) -> int:
@@ -159,11 +169,11 @@ def _find_tag_column(columns: list[tuple[str, ...]], candidates: list[int], name
     return (with_entities or found)[-1]
 
 
-def parse_tags(file: Examined, options: Options) -> Collector:
+def parse_tags(file: Description, content: Iterator, options: Options) -> Collector:
     names = None if options.tag_names is None else _number_tags(options.tag_names)
-    found = Collector(file.description, "sentence")
-    for number, tokens, tags in iter_sentences(file):
-        if names or file.layout is None or UNKNOWN_TAG in tags:
+    found = Collector(file, "sentence")
+    for number, tokens, tags in iter_sentences(file, content):
+        if names or file.format != "columns" or UNKNOWN_TAG in tags:
             tags = _name_tags(tags, names, found.place(number))
         if tokens:
             found.add(number, tokens, tags)
@@ -172,44 +182,39 @@ def parse_tags(file: Examined, options: Options) -> Collector:
     return found.finish("found no sentences.")
 
 
-def iter_sentences(file: Examined) -> Iterator[tuple[int, list, list]]:
+def iter_sentences(file: Description, content: Iterator) -> Iterator[tuple[int, list, list]]:
     """Yield each sentence's place, tokens and tags as they arrive. Where no tags are wanted, words stand for them."""
-    description, content, layout = file
-    columns = [*description.text_columns, *description.feature_columns]
-    columns += description.label_columns or description.text_columns
-    if layout is None:
-        sentences = (_from_numbered_rows if description.delimiter else _from_lists)(description, content, columns)
-    else:
-        sentences = _from_blocks(content, description.name, layout, columns)
-    for number, cells in sentences:
-        yield number, list(zip(*cells[:-1], strict=True)) if description.feature_columns else cells[0], cells[-1]
+    columns = [*file.text_columns, *file.feature_columns, *(file.label_columns or file.text_columns)]
+    parse = _from_blocks if file.format == "columns" else _from_numbered_rows if file.delimiter else _from_lists
+    for number, cells in parse(file, content, columns):
+        yield number, list(zip(*cells[:-1], strict=True)) if file.feature_columns else cells[0], cells[-1]
 
 
-def _from_lists(description: Description, rows: Iterator, columns: list[int]) -> Iterator[_Sentence]:
+def _from_lists(file: Description, rows: Iterator, columns: list[int]) -> Iterator[_Sentence]:
     for number, row in rows:
         if not row.record:
             continue
-        cells, keys = [row[column] for column in columns], [description.columns[column] for column in columns]
+        cells, keys = [row[column] for column in columns], [file.columns[column] for column in columns]
         if set(map(type, cells)) != {list} or not set(map(type, cells[0])) <= {str}:
-            raise ValueError(f"{description.place(number)}: expected lists of strings under {keys}, got {row!r:.80}.")
+            raise ValueError(f"{file.place(number)}: expected lists of strings under {keys}, got {row!r:.80}.")
         if sizes := set(map(len, cells)) - {len(cells[0])}:
-            raise ValueError(f"{description.place(number)}: {len(cells[0])} tokens but {min(sizes)} tags or features.")
+            raise ValueError(f"{file.place(number)}: {len(cells[0])} tokens but {min(sizes)} tags or features.")
         yield number, cells
 
 
-def _from_numbered_rows(description: Description, rows: Iterator, columns: list[int]) -> Iterator[_Sentence]:
+def _from_numbered_rows(file: Description, rows: Iterator, columns: list[int]) -> Iterator[_Sentence]:
     """A sentence's number may stand in each of its rows, or only in the first."""
     sentence: list[list[str]] = []
     start, name = 0, None
-    for number, row in islice(rows, description.n_header_rows, None):
+    for number, row in rows:
         if not any(row):
             continue
         if len(row) <= max(columns):
-            raise ValueError(f"{description.place(number)}: too few cells in {row!r:.80}.")
+            raise ValueError(f"{file.place(number)}: too few cells in {row!r:.80}.")
         if not sentence or row[0] not in ("", name):
             yield from _in_columns(start, sentence, columns)
             sentence, start, name = [], number, row[0]
-        for column in description.label_columns:
+        for column in file.label_columns:
             row[column] = row[column] or UNKNOWN_TAG
         sentence.append(row)
     yield from _in_columns(start, sentence, columns)
@@ -247,82 +252,139 @@ def _name_tags(tags: list[Any], names: dict[str, str] | None, place: str) -> lis
     return named
 
 
-def _from_blocks(blocks: Iterator[str], name: str, layout: ColumnLayout, columns: list[int]) -> Iterator[_Sentence]:
+def _from_blocks(file: Description, blocks: Iterator[str], columns: list[int]) -> Iterator[_Sentence]:
     unfinished, line_number = "", 1
     # There are always two columns or more, so this gives a tuple.
-    in_columns = itemgetter(*(slice(column, None, layout.width + 1) for column in columns))
+    in_columns = itemgetter(*(slice(column, None, len(file.columns) + 1) for column in columns))
     for block in chain(blocks, ["\n\n"]):
         text, gap, unfinished = (unfinished + block).rpartition("\n\n")
         for lines in text.split("\n\n") if gap else ():
-            while lines.startswith("# ") and METADATA.match((parts := lines.partition("\n"))[0]) and parts[1]:
+            while lines.startswith("# ") and _METADATA.match((parts := lines.partition("\n"))[0]) and parts[1]:
                 lines, line_number = parts[2], line_number + 1
             n_lines = lines.count("\n") + 1
-            if cells := _split_regular(lines, n_lines, layout):
+            if cells := _split_regular(lines, n_lines, file):
                 yield line_number, in_columns(cells)
             else:
-                yield from _parse_lines(lines, line_number, name, layout, columns)
+                yield from _parse_lines(lines, line_number, file, columns)
             line_number += n_lines + 1
 
 
-def _split_regular(block: str, n_lines: int, layout: ColumnLayout) -> list[str]:
+def _split_regular(block: str, n_lines: int, file: Description) -> list[str]:
     """Cut a sentence into its cells and line breaks at once; give nothing if any line needs a closer look."""
-    separator, step = layout.separator, layout.width + 1
+    separator, step = file.delimiter, len(file.columns) + 1
     if "#" in block or "-DOCSTART-" in block or (" " if separator == "\t" else "\t") in block:
         return []
     cells = block.replace("\n", f"{separator}\n{separator}").split(separator)
     if len(cells) != n_lines * step - 1 or cells[step - 1 :: step].count("\n") != n_lines - 1 or not all(cells):
         return []
-    return [] if layout.is_numbered and not "".join(cells[::step]).isdigit() else cells
+    return [] if file.is_numbered and not "".join(cells[::step]).isdigit() else cells
 
 
-def _parse_lines(
-    block: str, first_line: int, name: str, layout: ColumnLayout, columns: list[int]
-) -> Iterator[_Sentence]:
+def _parse_lines(block: str, first_line: int, file: Description, columns: list[int]) -> Iterator[_Sentence]:
     rows: list[list[str]] = []
-    start, is_tagged = first_line, layout.tag_column != layout.token_column
+    start, width = first_line, len(file.columns)
     for line_number, line in enumerate([*block.split("\n"), ""], first_line):
-        if BOUNDARY.match(line):
+        if _BOUNDARY.match(line):
             yield from _in_columns(start, rows, columns)
             rows = []
             continue
-        cells = _split(line, layout.separator)
-        if line.startswith("# ") and (METADATA.match(line) or (not rows and _is_remark(cells, layout))):
+        cells = _split(line, file.delimiter)
+        if line.startswith("# ") and (_METADATA.match(line) or (not rows and _is_remark(cells, file))):
             continue
-        if len(cells) != layout.width:
-            cells = _repair(line, cells, layout)
-        if len(cells) != layout.width or (is_tagged and not cells[layout.tag_column].strip(" ")):
-            kind = "tabs" if layout.separator == "\t" else "spaces"
+        if len(cells) != width:
+            cells = _repair(line, cells, file)
+        if len(cells) != width or (file.label_columns and not cells[columns[-1]].strip(" ")):
+            kind = "tabs" if file.delimiter == "\t" else "spaces"
             raise ValueError(
-                f"{name}, line {line_number}: expected {layout.width} filled column(s) separated by {kind}, "
-                f"got {line[:80]!r}."
+                f"{file.place(line_number)}: expected {width} filled column(s) separated by {kind}, got {line[:80]!r}."
             )
         # CoNLL-U's rows for contractions and elided words stand beside the sentence's words.
-        if not (layout.is_numbered and layout.width >= _CONLLU_WIDTH) or cells[0].isdigit():
+        if not (file.is_numbered and width >= _CONLLU_WIDTH) or cells[0].isdigit():
             start = start if rows else line_number
             rows.append(cells)
 
 
-def _repair(line: str, cells: list[str], layout: ColumnLayout) -> list[str]:
+def _repair(line: str, cells: list[str], file: Description) -> list[str]:
     """Read a row whose separators do not all separate: a blank token, or a label with a space."""
-    if layout.separator == "\t":
-        return ["\t", *cells[2:]] if line.startswith("\t\t") and len(cells) == layout.width + 1 else cells
-    if line.startswith(" ") and len(cells) == layout.width - 1:
+    width = len(file.columns)
+    if file.delimiter == "\t":
+        return ["\t", *cells[2:]] if line.startswith("\t\t") and len(cells) == width + 1 else cells
+    if line.startswith(" ") and len(cells) == width - 1:
         return [" " if line.startswith("  ") else "", *cells]
-    last = layout.width - 1
-    if len(cells) > layout.width and _is_cut_label(cells[last], cells[-1], layout):
-        return [*cells[:last], " ".join(cells[last:])]
+    if len(cells) > width and _is_cut_label(cells[width - 1], cells[-1], file):
+        return [*cells[: width - 1], " ".join(cells[width - 1 :])]
     return cells
 
 
-def _is_cut_label(first_word: str, last_word: str, layout: ColumnLayout) -> bool:
-    starts_a_tag = len(first_word) > 2 and looks_like_tags([first_word]) and first_word not in layout.tags_seen
+def _is_cut_label(first_word: str, last_word: str, file: Description) -> bool:
+    starts_a_tag = len(first_word) > 2 and looks_like_tags([first_word]) and first_word not in file.tags_seen
     return starts_a_tag and not (looks_like_tags([last_word]) and (len(last_word) > 1 or is_outside(last_word)))
 
 
-def _is_remark(cells: list[str], layout: ColumnLayout) -> bool:
+def _is_remark(cells: list[str], file: Description) -> bool:
     """Tell a free comment above a sentence from a row whose token is ``#``."""
-    if len(cells) != layout.width or layout.width == 1:
+    if len(cells) != len(file.columns) or len(cells) == 1:
         return True
-    tag = cells[layout.tag_column]
-    is_tag = tag in layout.tags_seen or tag.isupper() or tag == UNKNOWN_TAG or looks_like_tags([tag])
-    return layout.separator == " " and not is_tag
+    tag = cells[(file.label_columns or file.text_columns)[0]]
+    is_tag = tag in file.tags_seen or tag.isupper() or tag == UNKNOWN_TAG or looks_like_tags([tag])
+    return file.delimiter == " " and not is_tag
+
+
+def write_conll(destination: StrPath | TextIO, X: Iterable[Sequence[str]], y: Iterable[Sequence[str | None]]) -> None:
+    """Write tokens and tags as two tab-separated columns that `read_conll` reads back unchanged.
+
+    Parameters
+    ----------
+    destination : str, path-like or text stream
+        A path is written as UTF-8 and replaced atomically.
+    X, y : iterable of sequences of str
+        The tokens and the tags of each sentence. An unknown tag, None, is written as ``?``.
+
+    Raises
+    ------
+    ValueError
+        Before anything is written, for what the format cannot hold: an empty sentence or tag, the tag "?", or a
+        token or tag that is padded with spaces, holds a tab or line break, or would be read as a comment or boundary.
+
+    Examples
+    --------
+    >>> write_conll("news.conll", [["Ana", "left"]], [["B-PER", "O"]])
+    """
+    X, y = list(X), list(y)
+    if len(X) != len(y):
+        raise ValueError(f"X has {len(X)} sentences but y has {len(y)}.")
+    text = "".join(_format_sentence(index, *sentence) for index, sentence in enumerate(zip(X, y, strict=True)))
+    if text and _with_layout(Description("X", "columns", "tags"), text, Options()).text_columns != [0]:
+        raise ValueError("X holds tags and y does not; pass the tokens first.")
+    with open_destination(destination) as stream:
+        stream.write(text)
+
+
+def _format_sentence(index: int, tokens: Sequence[str], tags: Sequence[str | None]) -> str:
+    if isinstance(tokens, str) or isinstance(tags, str):
+        raise ValueError(f"Sentence {index} is a string; expected a list of tokens and a list of tags.")
+    if len(tokens) != len(tags) or len(tokens) == 0:
+        raise ValueError(f"Sentence {index} has {len(tokens)} tokens and {len(tags)} tags; expected equal, above 0.")
+    try:
+        rows = list(map(_format_row, tokens, tags))
+    except TypeError:  # the cache cannot hash some cell
+        rows = list(map(_format_row.__wrapped__, tokens, tags))
+    if index == 0 and (rows[0].startswith("\ufeff") or _HEADER.match(rows[0]) or JSON_START.match(rows[0])):
+        rows[0] = ""
+    if not all(rows):
+        token, tag = list(zip(tokens, tags, strict=True))[rows.index("")]
+        raise ValueError(f"Sentence {index}: token {token!r} with tag {tag!r} cannot be kept in a column file.")
+    return "\n".join(rows) + "\n\n"
+
+
+@lru_cache(maxsize=1 << 14)
+def _format_row(token: str, tag: str | None) -> str:
+    """The line for a token, or "" if it would not be read back as it is."""
+    row = f"{token}\t{UNKNOWN_TAG if tag is None else tag}"
+    is_writable = (
+        isinstance(token, str)
+        and (token in ("", " ") or _WRITABLE_CELL.fullmatch(token))
+        and (tag is None or (isinstance(tag, str) and tag != UNKNOWN_TAG and _WRITABLE_CELL.fullmatch(tag)))
+        and not (_BOUNDARY.match(row) or _METADATA.match(row) or (token.startswith("\ufeff") and len(token) > 1))
+    )
+    return row if is_writable else ""

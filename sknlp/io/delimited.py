@@ -8,11 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from sknlp.io.description import Options
+from sknlp.io.description import NumberedRows, Options
 from sknlp.io.headers import find_named_header
 from sknlp.io.sources import MAX_LINE_CHARACTERS
-
-NumberedRows = Iterator[tuple[int, list[str]]]
 
 _USUAL_DELIMITERS = ",;\t|"
 # Delimiters of one corpus or another, such as "_!_", "|||" and the "@" before a last word. They are never assumed.

@@ -1,12 +1,15 @@
 """What all parsers share: what the user says of a file, how it is read, and what was found in it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 Column = str | int
+Row = Sequence[Any]
+# Each row, or record, comes with the number of its line or its place.
+NumberedRows = Iterator[tuple[int, Any]]
 
 _CHOICES = {
     "kind": ("terms", "categories"),
@@ -39,7 +42,7 @@ class Wanted(NamedTuple):
         return self.tags or self.tokens
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
     """The readers' parameters."""
 
@@ -63,6 +66,10 @@ class Options:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
+        self.texts, self.labels = _listed(self.text_column), _listed(self.label_column)
+        self.features, self.label = _listed(self.feature_columns), next(iter(self.labels), None)
+        self.names_cells = bool(self.texts) or self.delimiter is not None
+        self.names_tokens = self.token_column is not None or self.tag_column is not None
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise ValueError(f"{name} must be {', '.join(map(repr, choices))} or None, got {value!r}.")
@@ -74,30 +81,6 @@ class Options:
         delimiter = self.delimiter
         if delimiter is not None and (not isinstance(delimiter, str) or not delimiter or set(delimiter) & set('"\r\n')):
             raise ValueError(f"delimiter={delimiter!r} must be a string of some length, without quotes or line breaks.")
-
-    @property
-    def names_cells(self) -> bool:
-        return bool(self.texts) or self.delimiter is not None
-
-    @property
-    def names_tokens(self) -> bool:
-        return self.token_column is not None or self.tag_column is not None
-
-    @property
-    def texts(self) -> list:
-        return _listed(self.text_column)
-
-    @property
-    def labels(self) -> list:
-        return _listed(self.label_column)
-
-    @property
-    def label(self) -> Column | None:
-        return next(iter(self.labels), None)
-
-    @property
-    def features(self) -> list:
-        return _listed(self.feature_columns)
 
 
 def _listed(columns: Any) -> list:
@@ -116,9 +99,10 @@ class Description:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
-    # The number of rows above the data, of which the last is the header.
-    n_header_rows: int = 0
-    # Their names, or without a header their positions. An annotation tool's controls come last.
+    # The rows above the header, and the numbers of those among them that look like data.
+    titles: Sequence[Row] = ()
+    left_out: Sequence[int] = ()
+    # The columns' names, or without a header their positions. An annotation tool's controls come last.
     columns: Sequence[Column] = ()
     n_controls: int = 0
     # Positions among those: of the texts or tokens, and of what is said of them.
@@ -136,6 +120,9 @@ class Description:
     tool: str | None = None
     # Whether Prodigy asked about a single label, so that a rejected text is of the other class.
     is_yes_or_no: bool = False
+    # Of a column file: whether its first column numbers the words, and the tags of its first lines.
+    is_numbered: bool = False
+    tags_seen: Collection[str] = ()
     # What a row's number counts.
     unit: str = "line"
 
@@ -150,25 +137,15 @@ class Description:
         unit, rows = ("tokens", "sentences") if self.holds in ("tags", "tokens") else ("texts", "rows")
         facts = [self.format + (f" from {self.tool}" if self.tool else "")]
         facts += ["" if n_rows is None else f"{n_rows:,} {rows}", self.encoding or ""]
-        facts += [
-            f"{name} {getattr(self, name)!r}" for name in ("delimiter", "sheet", "multilabel") if getattr(self, name)
-        ]
-        roles = [(unit, self.text_columns), ("features", self.feature_columns)]
-        roles += [(self.holds, self.aspect_columns or self.label_columns)]
-        for role, own in roles + [("polarities", self.label_columns)] * bool(self.aspect_columns):
-            facts += [f"{role} in {' + '.join(repr(self.columns[i]) for i in own)}"] if own else []
+        settings = {"delimiter": self.delimiter, "sheet": self.sheet, "multilabel": self.multilabel}
+        facts += [f"{name} {value!r}" for name, value in settings.items() if value]
+        roles = [(unit, self.text_columns), ("features", self.feature_columns), (self.holds, self.aspect_columns)]
+        roles += [("polarities" if self.aspect_columns else self.holds, self.label_columns)]
+        facts += [f"{role} in {' + '.join(repr(self.columns[i]) for i in own)}" for role, own in roles if own]
         return f"{self.name}: {', '.join(filter(None, facts))}"
 
     def __repr__(self) -> str:
         return self.summary()
-
-
-class Examined(NamedTuple):
-    """A description, and the content: numbered rows, or a column file's blocks of text and its `ColumnLayout`."""
-
-    description: Description
-    content: Any
-    layout: Any = None
 
 
 class Collector:
@@ -181,6 +158,8 @@ class Collector:
         # A line or record number, or a file's name where `unit` is "file".
         self.numbers: list = []
         self._skipped: dict[str, list] = {reason: [] for reason in reasons}
+        for number in description.left_out:
+            self.skip(number, "above the header")
 
     def add(self, number: int | str, sample: object, labels: object) -> None:
         self.X.append(sample)

@@ -12,13 +12,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from sknlp.base.files import StrPath, decode_chunks, encoding_of
-from sknlp.io import aspects, brat, conll, delimited, exports, headers, semeval
-from sknlp.io.description import Description, Examined, Options, Wanted
-from sknlp.io.headers import Row, locate
-from sknlp.io.records import NumberedRecords, Record, RecordRow, iter_parquet, iter_records, peek_json
-from sknlp.io.sources import SAMPLE_ROWS, OpenFile, iter_blocks, iter_lines, open_source
-from sknlp.io.workbook import iter_sheet
+from sknlp.io import conll, delimited, exports, headers, opinions, spans
+from sknlp.io.description import Description, NumberedRows, Options, Row, Wanted
+from sknlp.io.headers import locate
+from sknlp.io.records import Record, RecordRow, as_text, iter_parquet, iter_records, peek_json
+from sknlp.io.sources import SAMPLE_ROWS, OpenFile, iter_blocks, iter_lines, iter_sheet, open_source
 
+# How a file is read, and its content: the numbered rows below any header, or a column file's blocks of text.
+_Examined = tuple[Description, Iterator[Any]]
+
+_XML_START = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|sentences|Reviews)")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TOKEN_KEYS, _TAG_KEYS = ("tokens", "words", "token"), ("ner_tags", "ner", "tags", "labels", "label")
 _OUR_LAST_COLUMNS = (["label", "probability"], ["predicted", "probability"])
@@ -28,41 +31,40 @@ _NUMBERED_HEADER = re.compile(r"\W{0,2}sent[\w #]{0,20}\W?[\t,;]\W?(token|word)s
 
 
 @contextmanager
-def examined(path: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iterator[Examined]:
+def examined(path: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iterator[_Examined]:
     is_text_file = isinstance(path, str | os.PathLike) and Path(path).suffix == ".txt"
-    if (wanted.spans or wanted.opinions or (wanted.texts and not is_text_file)) and brat.is_brat(path):
-        description = Description(str(path), "brat", columns=["file", "text"], text_columns=[1], unit="file")
-        documents = ((each.name, each) for each in brat.iter_documents(Path(str(path)), options.encoding))
+    if (wanted.spans or wanted.opinions or (wanted.texts and not is_text_file)) and spans.is_brat(path):
         holds = "spans" if wanted.spans else "texts"
         if wanted.opinions and (options.kind or not wanted.spans):
-            holds = aspects.settle_kind(str(path), ["terms"], options.kind)
-        yield Examined(replace(description, holds=holds), documents)
+            holds = opinions.settle_kind(str(path), ["terms"], options.kind)
+        file = Description(str(path), "brat", holds, columns=["file", "text"], text_columns=[1], unit="file")
+        yield file, spans.iter_brat(Path(str(path)), options.encoding)
         return
     with open_source(path) as source:
-        if source.is_parquet:
-            description = Description(source.name, "parquet", unit="row")
-            file = _of_records(description, iter_parquet(source), wanted, options)
-        elif source.is_workbook:
-            if not wanted.any_texts:
-                raise ValueError(
-                    f"{source.name} is a spreadsheet, and those are read only for texts and labels. Save tokens and "
-                    "tags as tab-separated text, with a blank line after each sentence."
-                )
-            sheet, rows = iter_sheet(source, options)
-            file = _of_table(Description(source.name, "workbook", sheet=sheet, unit="row"), rows, wanted, options)
-        else:
-            file = _of_text(source, wanted, options)
-        yield file._replace(description=_with_features(file.description, options)) if options.features else file
+        file, content = _of_source(source, wanted, options)
+        features = [locate(file.columns, column, "feature", file.name) for column in options.features]
+        if features and (file.holds not in ("tags", "tokens") or set(features) & set(file.label_columns)):
+            raise ValueError(
+                f"{file.name}: feature_columns= takes columns beside the tokens, and not that of their tags."
+            )
+        yield replace(file, feature_columns=features), content
 
 
-def _with_features(file: Description, options: Options) -> Description:
-    features = [locate(file.columns, column, "feature", file.name) for column in options.features]
-    if file.holds not in ("tags", "tokens") or set(features) & set(file.label_columns):
-        raise ValueError(f"{file.name}: feature_columns= takes columns beside the tokens, and not that of their tags.")
-    return replace(file, feature_columns=features)
+def _of_source(source: OpenFile, wanted: Wanted, options: Options) -> _Examined:
+    if source.is_parquet:
+        return _of_records(Description(source.name, "parquet", unit="row"), iter_parquet(source), wanted, options)
+    if not source.is_workbook:
+        return _of_text(source, wanted, options)
+    if not wanted.any_texts:
+        raise ValueError(
+            f"{source.name} is a spreadsheet, and those are read only for texts and labels. Save tokens and tags as "
+            "tab-separated text, with a blank line after each sentence."
+        )
+    sheet, rows = iter_sheet(source, options)
+    return _of_table(Description(source.name, "workbook", sheet=sheet, unit="row"), rows, wanted, options)
 
 
-def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:
+def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> _Examined:
     # A pipe's encoding is detected as it arrives.
     encoding = options.encoding or (encoding_of(source.stream) if source.stream.seekable() else None)
     description = Description(source.name, "lines", encoding=encoding)
@@ -80,15 +82,15 @@ def _of_text(source: OpenFile, wanted: Wanted, options: Options) -> Examined:
     blocks = iter_blocks(chunks, source.name)
     first = next(blocks, "")
     blocks, head = chain([first], blocks), list(islice(io.StringIO(first, newline=""), SAMPLE_ROWS))
-    if semeval.XML_START.match(first) and (wanted.opinions or (wanted.texts and "<sentence" in first)):
-        sentences = semeval.read_sentences("".join(blocks), source.name, wanted, options)
+    if _XML_START.match(first) and (wanted.opinions or (wanted.texts and "<sentence" in first)):
+        sentences = opinions.read_semeval("".join(blocks), source.name, wanted, options)
         description = replace(description, format="xml", unit="sentence")
         return _of_records(description, enumerate(sentences, 1), wanted, options)
     has_header = bool(head) and headers.is_header_line(head[0])
     if _holds_tokens(head, has_header, wanted, options, source.name):
         description = replace(description, holds="tokens" if wanted.tokens else "tags")
         if not _NUMBERED_HEADER.match(first):
-            return _of_columns(description, blocks, options)
+            return conll.describe_columns(description, blocks, options)
     elif wanted.texts and not (wanted.labels or is_table or has_header or delimited.is_fasttext(head)):
         return _of_lines(description, blocks)
     return _of_delimited(description, iter_lines(blocks, source.name), wanted, options)
@@ -107,27 +109,12 @@ def _holds_tokens(head: list[str], has_header: bool, wanted: Wanted, options: Op
     return has_tags or (wanted.tags and not wanted.labels and not has_header)
 
 
-def _of_lines(description: Description, chunks: Iterator[str]) -> Examined:
+def _of_lines(description: Description, chunks: Iterator[str]) -> _Examined:
     rows = enumerate(([line.rstrip("\r\n")] for line in iter_lines(chunks, description.name)), 1)
-    return Examined(replace(description, columns=["text"]), rows)
+    return replace(description, columns=["text"]), rows
 
 
-def _of_columns(description: Description, blocks: Iterator[str], options: Options) -> Examined:
-    tidy, head, is_tagged = conll.tidy_blocks(blocks), "", description.holds == "tags"
-    for block in tidy:
-        head += block
-        # A pipe may have no more to give until a sentence is answered.
-        if head.count("\n") > conll.SAMPLE_LINES or (not is_tagged and "\n\n" in head.lstrip("\n")):
-            break
-    if not is_tagged and all(map(conll.BOUNDARY.match, head.split("\n"))):
-        return Examined(description, iter(()))
-    found = conll.infer_layout(head, description.name, options.token_column, options.tag_column, is_tagged)
-    description = replace(description, format="columns", delimiter=found.separator, columns=range(found.width))
-    description = replace(description, text_columns=[found.token_column], label_columns=[found.tag_column] * is_tagged)
-    return Examined(description, chain([head], tidy), found)
-
-
-def _of_delimited(description: Description, lines: Iterator[str], wanted: Wanted, options: Options) -> Examined:
+def _of_delimited(description: Description, lines: Iterator[str], wanted: Wanted, options: Options) -> _Examined:
     head, name = list(islice(lines, SAMPLE_ROWS)), description.name
     lines, is_open = chain(head, lines), options.delimiter is None
     above_labels = list(takewhile(lambda line: delimited.LABEL_PREFIX not in line, head))
@@ -143,24 +130,39 @@ def _of_delimited(description: Description, lines: Iterator[str], wanted: Wanted
     return _of_table(description, rows, wanted, options)
 
 
-def _of_table(table: Description, rows: Iterator[tuple[int, Row]], wanted: Wanted, options: Options) -> Examined:
+def _of_table(table: Description, rows: NumberedRows, wanted: Wanted, options: Options) -> _Examined:
     head = list(islice(rows, _n_to_sample(wanted)))
-    rows, sample = chain(head, rows), [list(map(str, row)) for _, row in head]
+    sample, titles = [list(map(str, row)) for _, row in head], []
     if table.holds != "texts":  # A column numbers the sentences.
         tokens = locate(sample[0], 1 if options.token_column is None else options.token_column, "token", table.name)
         tags = locate(sample[0], -1 if options.tag_column is None else options.tag_column, "tag", table.name)
-        table = replace(table, columns=sample[0], n_header_rows=1, text_columns=[tokens])
-        return Examined(replace(table, label_columns=[tags] * (table.holds == "tags")), rows)
+        table = replace(table, columns=sample[0], text_columns=[tokens], label_columns=[tags] * (table.holds == "tags"))
+        return table, chain(head[1:], rows)
     header = None if table.columns else headers.find_header(sample[:SAMPLE_ROWS], table.name, options)
     if header is not None:
         names, sample = sample[header], sample[header + 1 :]
+        titles, head = head[:header], head[header + 1 :]
         is_ours = table.delimiter and (names[-1] in ("entities", "opinions") or names[-2:] in _OUR_LAST_COLUMNS)
         tool = "Label Studio" if "annotation_id" in names else "sknlp" if is_ours else None
-        table = replace(table, columns=names, n_header_rows=header + 1, tool=tool)
+        table = replace(table, columns=names, tool=tool)
     elif not table.columns:
         table = replace(table, columns=list(range(_usual_width(sample))))
     records = (exports.as_record(table.columns, row) for row in sample)
-    return Examined(_with_columns(table, sample, records, wanted, options), rows)
+    table = _with_columns(table, sample, records, wanted, options)
+    return _with_titles(table, titles, options), chain(head, rows)
+
+
+def _with_titles(table: Description, titles: list[tuple[int, Row]], options: Options) -> Description:
+    """With the rows above the header. If some fill the columns as data does, ask, unless the header was stated."""
+    columns = [*table.text_columns[:1], *table.label_columns[:1]]
+    rows = {number: row for number, cells in titles if headers.count_filled(row := list(map(as_text, cells))) > 1}
+    found = [number for number, row in rows.items() if all("".join(row[i : i + 1]).strip() for i in columns)]
+    if found and not options.header:
+        raise ValueError(
+            f"{table.place(found[0])}: {len(found)} row(s) above the header look like data. Move the header to the "
+            "top, or pass header=True to leave them out."
+        )
+    return replace(table, titles=[row for _, row in titles], left_out=found)
 
 
 def _n_to_sample(wanted: Wanted) -> int:
@@ -176,7 +178,7 @@ def _usual_width(rows: list[list[str]]) -> int:
     return width
 
 
-def _of_records(file: Description, records: NumberedRecords, wanted: Wanted, options: Options) -> Examined:
+def _of_records(file: Description, records: NumberedRows, wanted: Wanted, options: Options) -> _Examined:
     """The records become rows, with a column for each key, and for each of an annotation tool's controls."""
     head, controls = _sample(records, _n_to_sample(wanted), file.unit == "record")
     filled = [record for _, record in head if record]
@@ -195,10 +197,10 @@ def _of_records(file: Description, records: NumberedRecords, wanted: Wanted, opt
 
     described = _with_token_lists(file, filled[0] if filled else {}, wanted, options)
     described = described or _with_columns(file, list(map(as_row, filled)), iter(filled), wanted, options)
-    return Examined(described, ((number, as_row(record)) for number, record in chain(head, records)))
+    return described, ((number, as_row(record)) for number, record in chain(head, records))
 
 
-def _sample(records: NumberedRecords, enough: int, is_in_memory: bool) -> tuple[list[tuple[int, Record]], list[str]]:
+def _sample(records: NumberedRows, enough: int, is_in_memory: bool) -> tuple[list[tuple[int, Record]], list[str]]:
     """The first records, and the controls that they answer. The first annotated task may come late."""
     head: list[tuple[int, Record]] = []
     controls: dict[str, Any] = {}
@@ -260,8 +262,8 @@ def _with_columns(
             "their place, or import the texts themselves into the annotation tool."
         )
     asks_for_opinions = not wanted.labels or options.kind or options.aspect_column is not None
-    if wanted.opinions and (asks_for_opinions or aspects.listed_kind(records)):
-        return aspects.with_opinions(file, sample, records, options)
+    if wanted.opinions and (asks_for_opinions or opinions.listed_kind(records)):
+        return opinions.with_opinions(file, sample, records, options)
     if has_spans:
         if len(file.text_columns) > 1:
             raise ValueError(f"{file.name}: spans belong to one text, so text_column= must name one key.")

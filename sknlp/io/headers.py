@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 from statistics import mode
 from typing import Any
 
-from sknlp.io.description import Column, Options
-
-Row = Sequence[Any]
+from sknlp.io.description import Column, Options, Row
 
 # What spreadsheets, pandas and databases write for a missing value.
 GAP = re.compile(r"#?n/a|nan|<na>|null|\\n|#(div/0|value|ref|num|null|spill|calc)!|#name\?", re.IGNORECASE)

@@ -13,12 +13,11 @@ from sknlp.base.labelled import Labelled
 from sknlp.io.conll import iter_sentences, parse_tags
 from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.examining import examined
-from sknlp.io.labels import merge_spellings
 from sknlp.io.opinions import parse_opinions
 from sknlp.io.spans import parse_spans
-from sknlp.io.table import UserRow, UserTable, parse_classes, parse_texts
+from sknlp.io.table import UserRow, UserTable, merge_spellings, parse_classes, parse_texts
 
-_PARSERS = {"labels": parse_classes, "spans": parse_spans, "tags": parse_tags}
+_PARSERS: dict[str, Callable] = {"labels": parse_classes, "spans": parse_spans, "tags": parse_tags}
 _PARSERS |= {"terms": parse_opinions, "categories": parse_opinions}
 
 _OF_TOKENS = {"token_column", "tag_column", "feature_columns", "tag_names"}
@@ -77,10 +76,9 @@ def describe(path: StrPath, **options: Any) -> Description:
     >>> describe("reviews.csv")
     reviews.csv: delimited, utf-8, delimiter ';', texts in 'review', labels in 'stars'
     """
+    anything = Wanted(labels=True, spans=True, tags=True, texts=True, opinions=True)
     try:
-        return _describe(
-            path, Wanted(labels=True, spans=True, tags=True, texts=True, opinions=True), Options(**options)
-        )
+        return _describe(path, anything, Options(**options))
     except ValueError:
         # Running text fails as a table, whatever its commas suggest.
         if not options and (plain := _describe(path, Wanted(texts=True), Options())).format == "lines":
@@ -89,8 +87,8 @@ def describe(path: StrPath, **options: Any) -> Description:
 
 
 def _describe(path: StrPath, wanted: Wanted, options: Options) -> Description:
-    with examined(path, wanted, options) as file:
-        return file.description
+    with examined(path, wanted, options) as (file, _):
+        return file
 
 
 def read_table(path: StrPath, **options: Any) -> tuple[list[str], list]:
@@ -171,9 +169,9 @@ def _options(given: dict[str, Any], lacks: set[str]) -> Options:
 
 def _read(path: StrPath, wanted: Wanted, options: Options) -> tuple[list, list, list, Description]:
     """The samples, their labels, the line or record of each, and how the file was read."""
-    with examined(path, wanted, options) as file:
-        found = _PARSERS[file.description.holds](file, options)
-    return found.X, found.y, found.numbers, file.description
+    with examined(path, wanted, options) as (file, content):
+        found = _PARSERS[file.holds](file, content, options)
+    return found.X, found.y, found.numbers, file
 
 
 def read_corpus(
@@ -221,12 +219,12 @@ def _map_labels(function: Callable, value: Any) -> Any:
 @contextmanager
 def open_rows(source: StrPath | BinaryIO, wanted: Wanted, options: Options) -> Iterator[tuple[Description, UserTable]]:
     """The rows to predict on, as they arrive, each with a text or with tokens."""
-    with examined(source, wanted, options) as file:
-        if file.description.holds == "tokens":
-            rows = (UserRow([tokens], tokens) for _, tokens, _ in iter_sentences(file))
-            yield file.description, UserTable([], ["tokens"], 1, rows)
+    with examined(source, wanted, options) as (file, content):
+        if file.holds == "tokens":
+            rows = (UserRow([tokens], tokens) for _, tokens, _ in iter_sentences(file, content))
+            yield file, UserTable([], ["tokens"], rows)
         else:
-            yield file.description, parse_texts(file, options)
+            yield file, parse_texts(file, content)
 
 
 def read_unlabelled(path: Path, wanted: Wanted, options: Options, say: Callable[[str], object]) -> list:

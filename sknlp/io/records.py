@@ -5,28 +5,25 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
+from sknlp.io.description import NumberedRows
 from sknlp.io.sources import OpenFile, iter_lines
 
 Record = dict[str, Any]
-NumberedRecords = Iterator[tuple[int, Record]]
 
 MAX_JSON_CHARACTERS = 200_000_000
 
 # spaCy's examples are pairs of a text and an object.
 _PAIR = r'\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*\{'
-_JSON_START = re.compile(rf'\s*(\{{\s*"[^"\n]*"\s*:|\{{\s*\}}\s*(\n|$)|\[\s*\{{\s*["}}]|\[\s*\]\s*$|(\[\s*)?{_PAIR})')
+JSON_START = re.compile(rf'\s*(\{{\s*"[^"\n]*"\s*:|\{{\s*\}}\s*(\n|$)|\[\s*\{{\s*["}}]|\[\s*\]\s*$|(\[\s*)?{_PAIR})')
 _ONE_RECORD_A_LINE = re.compile(r'\s*(\{(?![ \t\r]*\n)|\[ *")')
 _FIRST_ITEM, _NEXT_ITEM, _ARRAY_END = map(re.compile, (r"\s*\[\s*+(?!\])", r"\s*,\s*+(?!\])", r"\s*+,?\s*\]\s*"))
 # As floats, the labels 1.1 and 1.10 would merge, and long fractions would be rounded.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _DECODING_ERRORS = (ValueError, RecursionError, ArithmeticError)
-
-
-def starts_as_json(text: str) -> bool:
-    return bool(_JSON_START.match(text))
 
 
 def peek_json(chunks: Iterator[str]) -> tuple[bool, Iterator[str]]:
@@ -35,12 +32,12 @@ def peek_json(chunks: Iterator[str]) -> tuple[bool, Iterator[str]]:
     for chunk in chunks:
         start += chunk
         # A pipe may have no more to give until this much is answered.
-        if len(start) > 200 or start.lstrip()[:1] not in "{[" or starts_as_json(start):
+        if len(start) > 200 or start.lstrip()[:1] not in "{[" or JSON_START.match(start):
             break
-    return starts_as_json(start), chain([start], chunks)
+    return bool(JSON_START.match(start)), chain([start], chunks)
 
 
-def iter_records(chunks: Iterator[str], name: str) -> tuple[str, NumberedRecords]:
+def iter_records(chunks: Iterator[str], name: str) -> tuple[str, NumberedRows]:
     """Give the unit ("line" or "record") and the numbered records. A blank line gives ``{}``."""
     start = next(chunks)
     chunks = chain([start], chunks)
@@ -50,11 +47,11 @@ def iter_records(chunks: Iterator[str], name: str) -> tuple[str, NumberedRecords
         unit, values = "record", _iter_document_values(chunks, name)
     return unit, (
         (number, value if type(value) is dict else _pair_as_record(value, f"{name}, {unit} {number}"))
-        for number, value in zip(count(1), values)
+        for number, value in enumerate(values, 1)
     )
 
 
-def iter_parquet(source: OpenFile) -> NumberedRecords:
+def iter_parquet(source: OpenFile) -> NumberedRows:
     arrow = import_arrow()
     try:
         batches = arrow.parquet.ParquetFile(source.stream).iter_batches()
@@ -133,3 +130,16 @@ def as_text(value: object) -> str:
     """Give a single value of JSON or of a workbook as a person would type it, and "" for a missing one."""
     # NaN is how pandas writes a gap.
     return "" if value is None or (isinstance(value, Decimal | float) and math.isnan(value)) else str(value)
+
+
+def to_json(value: Any) -> str:
+    """Write a value as one line of JSON that UTF-8 can hold, with each `Decimal` as it was read."""
+    try:
+        return _ENCODER.encode(value).encode("utf-8", "backslashreplace").decode()
+    except TypeError:
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items()) + "}"
+        if isinstance(value, list | tuple):
+            return "[" + ", ".join(map(to_json, value)) + "]"
+        # A workbook's dates become strings.
+        return str(value) if isinstance(value, Decimal) else to_json(str(value))

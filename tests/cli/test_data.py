@@ -9,7 +9,7 @@ import pytest
 from sknlp.cli.options import as_options
 from sknlp.io.description import Options, Wanted
 from sknlp.io.readers import open_rows, read_corpus, read_unlabelled
-from sknlp.output.annotations import to_json
+from sknlp.io.records import to_json
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_column_files_have_a_sign(write, content):
 
 def test_a_table_keeps_every_row_and_cell(write):
     with open_rows(write("in.csv", "March\nid;text\n007;good\n\n8;\n"), Wanted(texts=True), Options()) as (_, table):
-        assert table[:3] == ([["March"]], ["id", "text"], 2)
+        assert table[:2] == ([["March"]], ["id", "text"])
         assert list(table.rows) == [(["007", "good"], "good"), ([""], ""), (["8", ""], "")]
 
 

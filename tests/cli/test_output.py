@@ -65,6 +65,14 @@ def test_json_values_are_kept(run, files):
     assert row[:5] == ("110101199003070011", "great", "0.10000000000000000001", '["a"]', None)
 
 
+def test_the_fields_of_label_studios_tasks_are_columns(run, files):
+    tasks = [{"id": 1, "data": {"text": "great", "shop": "Soho"}, "annotations": []}]
+    Path("in.json").write_text(json.dumps(tasks), encoding="utf-8")
+    run("predict", files / "sentiment", "in.json", "-o", "out.csv")
+    assert [row[:3] for row in read_csv("out.csv")] == [["text", "shop", "predicted"], ["great", "Soho", "positive"]]
+    assert "Soho" in run("summarize", files / "sentiment", "in.json", "--by", "shop").out
+
+
 def test_a_workbook_keeps_its_types_and_title(run, files):
     book, when = openpyxl.Workbook(), datetime.datetime(2024, 5, 1, 8, 30)
     rows = [("Orders in May", None, None, None), ("text", "when", "price", "paid"), ("great", when, 12.5, True)]

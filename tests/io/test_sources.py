@@ -44,6 +44,8 @@ def test_a_far_away_cell_is_refused(write_workbook):
         ({"a.txt": "a", "b.txt": "b"}, "holds 2 files.*a.txt"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0", "xls"),
+        ({"old.xls": b"\xd0\xcf\x11\xe0"}, "is an .xls file"),
+        ({"a.zip": {"a.txt": "a"}}, "a zip within a zip"),
         ({"xl/workbook.xml": "<"}, "damaged workbook|spreadsheet"),
     ],
 )

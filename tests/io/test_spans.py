@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sknlp.entities.spans import Entity
 from sknlp.io import read_spans, write_spans
-from sknlp.output.annotations import ToolWriter
+from sknlp.io.exports import ToolWriter
 
 TEXT = "😀我在北京"
 EXPECTED = [TEXT], [[(3, 5, "LOC")]]

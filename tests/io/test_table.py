@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from sknlp.io import read_table
+from sknlp.io import describe, read_spans, read_table
 from sknlp.io.description import Options, Wanted
 from sknlp.io.readers import open_rows
 
@@ -277,7 +277,7 @@ def test_a_header_far_down_is_not_a_class(write):
 
 def test_data_above_the_header_is_asked_about_and_counted(write):
     path = write("Our shop\nGood soup,1\nCold rice,0\ntext,label\nFine,1\n", "in.csv")
-    for read in (read_table, lambda path: list(iter_texts(path))):
+    for read in (describe, read_table, read_spans, lambda path: list(iter_texts(path))):
         with pytest.raises(ValueError, match=r"line 2: 2 row.* above the header.*header=True"):
             read(path)
     with pytest.warns(UserWarning, match="2 above the header, the first at line 2"):

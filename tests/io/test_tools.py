@@ -136,11 +136,12 @@ def test_records_under_a_key(write, indent):
     assert read_table(write(json.dumps(document, indent=indent))) == (["a", "b"], ["x", "y"])
 
 
-def test_parquet(tmp_path):
+def test_parquet(tmp_path, write):
     arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     parquet.write_table(arrow.table({"text": ["a", "b"], "labels": [["x", "y"], []]}), tmp_path / "texts")
     parquet.write_table(arrow.table({"tokens": [["Ana"]], "ner_tags": [[1]]}), tmp_path / "tags")
     assert read_table(tmp_path / "texts") == (["a", "b"], [["x", "y"], []])
+    assert read_table(write({"a.parquet": (tmp_path / "texts").read_bytes()})) == read_table(tmp_path / "texts")
     assert read_conll(tmp_path / "tags", tag_names=["O", "B-PER"]) == ([["Ana"]], [["B-PER"]])
     (tmp_path / "cut").write_bytes((tmp_path / "tags").read_bytes()[:-20])
     with pytest.raises(ValueError, match="damaged Parquet"):

@@ -1,26 +1,41 @@
-"""The user's own table with predictions added, as CSV, a workbook, JSON Lines or Parquet."""
+"""Writing any model's answers a batch at a time, in flat memory: as a stream, or into the user's own table."""
 
+import csv
 import datetime
 import math
 import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
-from sknlp.io.records import import_arrow
-from sknlp.io.table import UserRow, UserTable
+import numpy as np
+
+from sknlp.base.inputs import take
+from sknlp.io.conll import write_conll
+from sknlp.io.description import Description
+from sknlp.io.exports import ToolWriter, fields_of
+from sknlp.io.records import import_arrow, to_json
+from sknlp.io.table import FORMULA, UserRow, UserTable
 from sknlp.models.base import Answers, Model
-from sknlp.output.annotations import to_json
-from sknlp.output.streams import BYTE_ORDER_MARK, Write, csv_writer, kept_as_text, write_json_lines
 
-AddRow = Callable[[Sequence[Any]], object]
+# Takes a batch of the user's rows, and their answers.
+Write = Callable[[list[UserRow], Answers], None]
+_AddRow = Callable[[Sequence[Any]], object]
 
+# Without it, Excel garbles Chinese.
+_BYTE_ORDER_MARK = "\ufeff"
+# Readers that split on every Unicode line break would cut a record at these.
+_LINE_BREAKS = {"\x85": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029"}
+_SIZE_OF_BATCH = 200_000
+# A row's other cells wait in memory with it.
+_LEAST_SIZE_OF_ROW = 10
 # A spreadsheet reads these as the numbers they are, and an apostrophe would change them.
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?")
 _DIGITS_IN_A_WORKBOOK = 15
@@ -40,6 +55,99 @@ _SIGNS_OF_LOSS = {
 }
 
 
+class Answering:
+    """Gathers rows, and writes their answers a batch at a time: all, or those with a confidence `below` some level."""
+
+    def __init__(self, below: float | None = None) -> None:
+        self._below = below
+        self._rows: list[UserRow] = []
+        self._size = self.n_read = self.n_written = 0
+
+    def answer(self, model: Model, rows: Iterable[UserRow], write: Write) -> None:
+        self._model, self._write = model, write
+        try:
+            for row in rows:
+                self._rows.append(row)
+                self._size += len(row.text) + _LEAST_SIZE_OF_ROW
+                if self._size > _SIZE_OF_BATCH:
+                    self.flush()
+        finally:
+            # The rows before a bad line still get their answers.
+            self.flush()
+
+    def flush(self) -> None:
+        rows, self._rows, self._size = self._rows, [], 0
+        if not rows:
+            return
+        answers = self._model.answer([row.text for row in rows])
+        self.n_read += len(rows)
+        if self._below is not None:
+            if answers.chances is None and not self._model.has_spans:
+                raise ValueError("--below needs probabilities, and this model gives none.")
+            unsure = np.flatnonzero(self._model.confidences(answers) < self._below).tolist()
+            kept = [number for number in unsure if "".join(rows[number].text).strip()]
+            rows, answers = take(rows, kept), answers.take(kept)
+        self._write(rows, answers)
+        self.n_written += len(rows)
+
+
+@contextmanager
+def open_writer(stream: TextIO, output_format: str, model: Model, description: Description) -> Iterator[Write]:
+    if output_format == "jsonl":
+        yield lambda _, answers: write_json_lines(stream, model.json_lines(answers))
+    elif output_format == "conll":
+        yield lambda _, answers: write_conll(stream, *model.as_tagged(answers))
+    elif output_format == "csv":
+        stream.write(_BYTE_ORDER_MARK)
+        csv.writer(stream, lineterminator="\n").writerow(map(_kept_as_text, model.columns))
+        yield lambda _, answers: _write_csv(stream, model, answers)
+    else:
+        with ToolWriter(stream, output_format) as writer:
+            yield partial(_write_for_tool, writer, model, description)
+
+
+def write_json_lines(stream: TextIO, lines: list[str]) -> None:
+    text = "".join(f"{line}\n" for line in lines)
+    for character, escaped in _LINE_BREAKS.items():
+        text = text.replace(character, escaped)
+    stream.write(text)
+
+
+def _kept_as_text(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+
+def _csv_writer(stream: TextIO, delimiter: str = ",") -> Any:
+    # All text is quoted, so that a spreadsheet which expects another delimiter finds no formula inside it.
+    return csv.writer(stream, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+
+
+def _write_csv(stream: TextIO, model: Model, answers: Answers) -> None:
+    texts = (row if isinstance(row, str) else " ".join(row) for row in answers.rows)
+    pairs = zip(texts, model.cells(answers), strict=True)
+    _csv_writer(stream).writerows(map(_kept_as_text, (text, *cells)) for text, cells in pairs)
+
+
+def _write_for_tool(writer: ToolWriter, model: Model, file: Description, rows: list[UserRow], answers: Answers) -> None:
+    fields = [_other_fields(file, row) for row in rows]
+    texts, marks = model.texts(answers.rows), model.marks_of(answers)
+    if model.has_spans:
+        writer.write(texts, marks, fields)
+    else:
+        scores = [None if np.isnan(score) else score for score in model.confidences(answers).tolist()]
+        writer.write_classes(texts, marks, scores, fields)
+
+
+def _other_fields(description: Description, row: UserRow) -> dict[str, Any]:
+    """A row's cells beside its text. Each row gets every column, as doccano needs."""
+    if description.holds != "texts" or not description.text_columns:
+        return {}
+    names = list(map(str, description.fields))
+    record = fields_of(row.cells) if isinstance(row.cells, dict) else dict(zip(names, row.cells, strict=False))
+    return {name: record.get(name, "") for i, name in enumerate(names) if name and i not in description.text_columns}
+
+
 def open_text(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
@@ -47,8 +155,7 @@ def open_text(path: Path) -> TextIO:
 @contextmanager
 def open_table_writer(path: Path, output_format: str, table: UserTable, model: Model) -> Iterator[Write]:
     """Yield a function that takes `UserRow`s and their answers."""
-    names = list(map(str, range(table.width)) if table.names is None else table.names)
-    names += [""] * (table.width - len(names))
+    names = table.names
     _refuse_existing(names, model)
 
     def added(row: UserRow, values: tuple) -> tuple:
@@ -65,12 +172,11 @@ def open_table_writer(path: Path, output_format: str, table: UserTable, model: M
 
     def write_rows(rows: list[UserRow], answers: Answers) -> None:
         for row, cells in zip(rows, model.cells(answers), strict=True):
-            add_row(
-                [*(map(" ".join, row.cells) if isinstance(row.text, list) else _cells(row, names)), *added(row, cells)]
-            )
+            own = [" ".join(row.text)] if isinstance(row.text, list) else _cells(row, names)
+            add_row([*own, *added(row, cells)])
 
     if output_format in ("jsonl", "parquet"):
-        keys = _as_keys(names, table)
+        keys = _as_keys(table)
         with (_json_lines if output_format == "jsonl" else _parquet)(path) as add_records:
             yield write_records
         return
@@ -87,8 +193,8 @@ def _refuse_existing(names: Sequence[str] | dict[str, Any], model: Model) -> Non
             raise ValueError(f"The input already has a column {name!r}, which would be overwritten. Rename it there.")
 
 
-def _as_keys(names: list[str], table: UserTable) -> list[str]:
-    keys = [name or str(position) for position, name in enumerate(names)]
+def _as_keys(table: UserTable) -> list[str]:
+    keys = [name or str(position) for position, name in enumerate(table.names)]
     for key, times in Counter(keys).most_common(1):
         if times > 1:
             raise ValueError(f"The input has {times} columns named {key!r}, and JSON holds one. Write .csv or .xlsx.")
@@ -103,9 +209,10 @@ def _cells(row: UserRow, names: list[str]) -> list:
         if any(cell != "" for cell in row.cells[len(names) :]):
             raise ValueError(f"The row with {row.text!r:.60} has more cells than the table's {len(names)} columns.")
         return [cell for cell, _ in zip_longest(row.cells[: len(names)], names, fillvalue="")]
-    for key in row.cells.keys() - names:
+    record = fields_of(row.cells)
+    for key in record.keys() - names:
         raise ValueError(f"The key {key!r} first appears too late in the input to get a column. Write .jsonl.")
-    return [row.cells.get(name) for name in names]
+    return [record.get(name) for name in names]
 
 
 @contextmanager
@@ -130,18 +237,18 @@ def _flat(value: Any) -> Any:
 
 
 @contextmanager
-def _delimited(path: Path, output_format: str) -> Iterator[AddRow]:
+def _delimited(path: Path, output_format: str) -> Iterator[_AddRow]:
     def cell(value: Any) -> Any:
-        return value if isinstance(value, str) and _NEGATIVE_NUMBER.fullmatch(value) else kept_as_text(_flat(value))
+        return value if isinstance(value, str) and _NEGATIVE_NUMBER.fullmatch(value) else _kept_as_text(_flat(value))
 
     with open_text(path) as stream:
-        stream.write(BYTE_ORDER_MARK)
-        writer = csv_writer(stream, "\t" if output_format == "tsv" else ",")
+        stream.write(_BYTE_ORDER_MARK)
+        writer = _csv_writer(stream, "\t" if output_format == "tsv" else ",")
         yield lambda values: writer.writerow(map(cell, values))
 
 
 @contextmanager
-def _workbook(path: Path) -> Iterator[AddRow]:
+def _workbook(path: Path) -> Iterator[_AddRow]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 

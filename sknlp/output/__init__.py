@@ -1,1 +1,0 @@
-"""Writing any model's answers: as streams, for annotation tools, and into the user's own table."""
