@@ -18,7 +18,7 @@ from sknlp.classify.mixing import Truth, fit_rivalry, fit_thresholds, log_odds, 
 from sknlp.nn.designs import Design
 from sknlp.nn.examples import Examples, matrix_keys
 from sknlp.nn.recipes import Recipe
-from sknlp.nn.training import Trainer
+from sknlp.nn.training import Trainer, TrainingParameters
 from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import largest
 from sknlp.scoring import Tally
@@ -44,11 +44,10 @@ class _ClassifierTags(ClassifierTags):
         return ClassifierTags(self.poor_score, self.multi_class, self.multi_label)
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, TrainingParameters, Estimator):
     __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True}
     _design_type: ClassVar[type[Design]]
 
-    class_weight: dict[Any, float] | str | None
     classes_: np.ndarray
     multilabel_: Form
     threshold_: np.ndarray

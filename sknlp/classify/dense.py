@@ -1,7 +1,6 @@
 """The classifier for matrices of features."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +29,7 @@ _LEAST_SPREAD = 1e-7
 
 @public
 @with_shared_parameters
+@dataclass(eq=False, repr=False, kw_only=True)
 class SentimentClassifier(Classifier):
     """A feed-forward classifier on any matrix, dense or sparse, such as `W2VSentenceVectorizer`'s.
 
@@ -55,48 +55,8 @@ class SentimentClassifier(Classifier):
 
     _design_type = DenseDesign
 
-    def __init__(
-        self,
-        hidden_sizes: Sequence[int] = (128,),
-        *,
-        standardize: bool = True,
-        activation: str = "relu",
-        dropout: float = 0.2,
-        l2: float = 0.0,
-        weight_decay: float | str = "auto",
-        n_networks: int | str = "auto",
-        learning_rate: float = 0.01,
-        schedule: str | dict[str, float] = "linear",
-        max_epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        patience: int = 5,
-        class_weight: dict[Any, float] | str | None = None,
-        callbacks: list | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.hidden_sizes = hidden_sizes
-        self.standardize = standardize
-        self.activation = activation
-        self.dropout = dropout
-        self.l2 = l2
-        self.weight_decay = weight_decay
-        self.n_networks = n_networks
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.class_weight = class_weight
-        self.callbacks = callbacks
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    standardize: bool = True
+    learning_rate: float = 0.01
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

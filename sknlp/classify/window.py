@@ -1,7 +1,7 @@
 """The classifier of featurized texts."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -33,6 +33,7 @@ _ENOUGH_EVIDENCE, _SAMPLE_SIZE = 0.3, 1000
 
 @public
 @with_shared_parameters
+@dataclass(eq=False, repr=False, kw_only=True)
 class WindowClassifier(Classifier):
     """Classify texts with the pooled window encoder plus a linear n-gram path, behind a `WindowFeaturizer`.
 
@@ -66,50 +67,9 @@ class WindowClassifier(Classifier):
 
     _design_type = PooledDesign
 
-    def __init__(
-        self,
-        hidden_sizes: Sequence[int] = (128,),
-        *,
-        embedding_size: int | str = "auto",
-        feature_dropout: float = 0.1,
-        activation: str = "relu",
-        dropout: float = 0.3,
-        l2: float = 0.0,
-        weight_decay: float | str = "auto",
-        n_networks: int | str = "auto",
-        learning_rate: float = 0.005,
-        schedule: str | dict[str, float] = "linear",
-        max_epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        patience: int = 5,
-        class_weight: dict[Any, float] | str | None = None,
-        callbacks: list | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.hidden_sizes = hidden_sizes
-        self.embedding_size = embedding_size
-        self.feature_dropout = feature_dropout
-        self.activation = activation
-        self.dropout = dropout
-        self.l2 = l2
-        self.weight_decay = weight_decay
-        self.n_networks = n_networks
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.class_weight = class_weight
-        self.callbacks = callbacks
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    embedding_size: int | str = "auto"
+    feature_dropout: float = 0.1
+    dropout: float = 0.3
 
     @whole_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from sknlp import nn
 from sknlp.base.state import TINY, Array
 from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.vocabulary import Layout
@@ -37,7 +36,9 @@ class Design:
     dropout: float
 
     def module(self, random_state: int) -> "Module":
-        return getattr(nn, self.module_name)(**vars(self), random_state=random_state)
+        from sknlp.nn import modules
+
+        return getattr(modules, self.module_name)(**vars(self), random_state=random_state)
 
     def shapes(self) -> dict[str, Array]:
         raise NotImplementedError
@@ -161,13 +162,10 @@ N_GUIDES = 3
 class AspectDesign(WindowDesign):
     """A token's outputs: a score for each category, the guides, and a vote for each polarity in two roles."""
 
+    module_name = "AspectModule"
+
     n_categories: int  # 0 for terms
     n_polarities: int
-
-    def module(self, random_state: int) -> "Module":
-        from sknlp.nn.aspects import AspectModule
-
-        return AspectModule(**vars(self), random_state=random_state)
 
     def shapes(self) -> dict[str, Array]:
         n_outputs = self.n_categories + N_GUIDES + 2 * self.n_polarities

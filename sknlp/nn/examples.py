@@ -122,14 +122,18 @@ class TrainingNoise:
         self._versions = [batch, *(version.batch for version in others)]
         self._shares = np.array([1 - sum(version.share for version in others), *(version.share for version in others)])
         self._turns, self._rate = np.zeros(len(self._versions)), dropout_rate
-        counts = [_feature_counts(version.select(self._pieces(version, rows))) for version in self._versions]
-        self.word_counts, context_counts = (np.average(side, 0, self._shares) for side in zip(*counts, strict=True))
-        self._of_words, self._of_contexts = (
-            (((1 - 0.8 * dropout_rate) * counts / (counts + half_kept)).astype(np.float32), counts >= _COMMON)
-            for counts, half_kept in ((self.word_counts, 3), (context_counts, 1))
+        of_words, of_contexts = zip(
+            *(_feature_counts(version.select(self._pieces(version, rows))) for version in self._versions), strict=True
         )
+        self.word_counts = np.average(of_words, 0, self._shares)
+        self._of_words = self._survival(self.word_counts, half_kept=3)
+        self._of_contexts = self._survival(np.average(of_contexts, 0, self._shares), half_kept=1)
         for table in self._of_words:
             table[PADDING] = 1
+
+    def _survival(self, counts: np.ndarray, half_kept: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's chance to be kept, which is halved at a count of `half_kept`, and whether it is common."""
+        return ((1 - 0.8 * self._rate) * counts / (counts + half_kept)).astype(np.float32), counts >= _COMMON
 
     def _pieces(self, version: FeatureBatch, rows: np.ndarray) -> np.ndarray:
         bounds = self._versions[0].bounds

@@ -95,11 +95,8 @@ class SumRows(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
         if ctx.owner is None:
-            return (
-                beside(scatter_rows(host(gradient), ctx.ids, np.zeros(ctx.shape, np.float32)), gradient),
-                None,
-                None,
-            )
+            summed = scatter_rows(host(gradient), ctx.ids, np.zeros(ctx.shape, np.float32))
+            return beside(summed, gradient), None, None
         rows, positions = renumber(ctx.ids, ctx.shape[0])
         summed = scatter_rows(host(gradient), positions, np.zeros((len(rows), ctx.shape[1]), np.float32))
         ctx.owner.pending.append((rows, summed))

@@ -11,6 +11,9 @@ from sknlp.nn.layers import beside, host
 from sknlp.numeric import crf
 from sknlp.numeric.likelihood import loss_and_gradients
 
+# Detecting categories only has to show where they are. With more weight it takes the encoder over, and costs points.
+_DETECTION_WEIGHT = 0.15
+
 
 class _NegativeLogLikelihood(torch.autograd.Function):
     @staticmethod
@@ -101,6 +104,16 @@ class MultiLabelLoss(nn.Module):
 
     def decode(self, logits: Tensor) -> np.ndarray:
         return (host(logits) > 0).astype(np.int64)
+
+
+class AspectLoss(ClassifierLoss):
+    """For `AspectModule`, which gives a loss of its own beside the logits."""
+
+    def forward(self, output: Any, labels: Tensor, weights: np.ndarray | None = None) -> Tensor:
+        return super().forward(output, labels, weights) + _DETECTION_WEIGHT * output[1]
+
+    def _per_class(self, output: Any) -> Tensor:
+        return output[0]
 
 
 def _mean(losses: Tensor, weights: np.ndarray | None) -> Tensor:

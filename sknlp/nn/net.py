@@ -1,24 +1,149 @@
-"""The one place that drives skorch."""
+"""The one place that drives skorch: batches, callbacks and the net."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping
+from skorch.helper import predefined_split
 from skorch.utils import to_tensor
 
 from sknlp.base.devices import one_torch_thread
-from sknlp.features.batch import as_batch
-from sknlp.nn.data import Batches, Dataset
+from sknlp.base.progress import Advance, progress
+from sknlp.base.tables import format_table
+from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.nn.examples import Examples
 from sknlp.nn.layers import FeatureTable, Matrix, host
 from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
 from sknlp.nn.recipes import Recipe
+from sknlp.numeric.ragged import expand
 
+_WARM_UP = 0.05
 _DIVERGED = 1e4
 _USUAL_RATE = 0.005
+
+
+class Batch(tuple):
+    """The pair `(inputs, labels)` that skorch expects, with the samples' weights attached."""
+
+    weights: np.ndarray
+
+
+class Batches:
+    """Flat batches of about `batch_size` rows or tokens, which an `rng` shuffles anew each epoch and makes noisy."""
+
+    def __init__(self, examples: Examples, batch_size: int, rng: np.random.Generator | None = None) -> None:
+        self.examples, self.batch_size, self.rng = examples, batch_size, rng
+
+    def __iter__(self) -> Iterator[Batch]:
+        rows = self.examples.rows if self.rng is None else self.rng.permutation(self.examples.rows)
+        sizes = self.examples.sizes(rows)
+        ends = np.cumsum(sizes)
+        # Equal shares, since a small last batch would take a full-sized step.
+        groups = (ends - sizes) * -(-ends[-1] // self.batch_size) // ends[-1]
+        for group in np.split(rows, np.flatnonzero(np.diff(groups)) + 1):
+            yield self._batch(group)
+
+    def _batch(self, rows: np.ndarray) -> Batch:
+        examples, source = self.examples, self.examples.inputs
+        inputs: Any
+        if not isinstance(source, FeatureBatch):
+            matrix = source[rows] if isinstance(source, np.ndarray) else source[rows].toarray()
+            inputs = torch.from_numpy(matrix.astype(np.float32, copy=False))
+        elif self.rng is None or examples.noise is None:
+            inputs = source.windows(rows)
+        else:
+            inputs = examples.noise.windows(rows, self.rng)
+        labelled = expand(source.bounds[rows], source.bounds[rows + 1])[0] if examples.labels_tokens else rows
+        weights = examples.weights[rows]
+        if examples.questions:
+            inputs.questions, labelled = examples.questions.of_sentences(rows)
+            weights = weights[inputs.questions.sentences]
+        labels = examples.labels[labelled]
+        batch = Batch((inputs, torch.from_numpy(labels.astype(np.float32 if labels.ndim > 1 else np.int64))))
+        batch.weights = weights
+        if len(inputs) != len(rows):
+            # Noise has cut the sentences into pieces.
+            batch.weights = np.repeat(batch.weights, examples.sizes(rows))[inputs.bounds[:-1]]
+        return batch
+
+
+class Schedule(Callback):
+    """Sets the learning rate before each batch: warm-up and linear decay, or decay in steps."""
+
+    def __init__(self, schedule: str | Mapping[str, float]) -> None:
+        self.schedule = schedule
+
+    def on_batch_begin(self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any) -> None:
+        if not training or self.schedule == "constant":
+            return
+        if isinstance(self.schedule, Mapping):
+            drops = (len(net.history) - 1) // self.schedule["every"]
+            rate = max(net.lr * self.schedule["factor"] ** drops, min(net.lr, self.schedule.get("floor", 0)))
+        else:
+            done = net.progress
+            rate = net.lr * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        for group in net.optimizer_.param_groups:
+            group["lr"] = rate
+
+
+class Scores(Callback):
+    """Records each epoch's learning rate and accuracies, and keeps its confusion matrix on held-out data.
+
+    `names` gives each of the module's labels a name; labels of one name count as one. Unknown labels, which are
+    negative or beyond the names, are skipped. With several labels a row, each counts as a yes or a no.
+    """
+
+    def __init__(self, names: Sequence[str], prints: bool = False) -> None:
+        self.names, self.prints = names, prints
+
+    def initialize(self) -> "Scores":
+        self.classes_, self.groups_ = np.unique(np.array(self.names, object), return_inverse=True)
+        return self
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        self.right_: Counter[str] = Counter()
+        self.seen_: Counter[str] = Counter()
+        self.held_out_: list[np.ndarray] = []
+
+    def on_batch_end(self, net: Any, batch: Any = None, training: bool = False, **step: Any) -> None:
+        labels = np.array([host(batch[1]).ravel(), net.criterion_.decode(step["y_pred"]).ravel()], np.int32)
+        is_known = ((labels >= 0) & (labels < len(self.groups_))).all(axis=0)
+        pairs, name = self.groups_[labels[:, is_known]], "train_acc" if training else "valid_acc"
+        self.right_[name] += int(np.count_nonzero(pairs[0] == pairs[1]))
+        self.seen_[name] += pairs.shape[1]
+        if not training:
+            self.held_out_.append(pairs)
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        net.history.record("lr", float(net.optimizer_.param_groups[0]["lr"]))
+        for name, seen in self.seen_.items():
+            net.history.record(name, self.right_[name] / max(seen, 1))
+        if self.prints:
+            self._print(net.history[-1])
+
+    def confusion(self) -> np.ndarray:
+        matrix = np.zeros((len(self.classes_),) * 2, np.int64)
+        np.add.at(matrix, tuple(np.hstack(self.held_out_)), 1)
+        return matrix
+
+    def _print(self, row: dict[str, Any]) -> None:
+        """The epoch's figures, then the held-out confusion matrix with precision and recall."""
+        print(
+            f"Epoch {row['epoch']}: training loss {row['train_loss']:.4f}, accuracy {row['train_acc']:.4f}, "
+            f"learning rate {row['lr']:.6f}"
+        )
+        if "valid_loss" not in row:
+            return
+        print(f"Validation loss {row['valid_loss']:.4f}, accuracy {row['valid_acc']:.4f}. Confusion matrix:")
+        matrix, names = self.confusion(), list(self.classes_)
+        precision, recall = (matrix.diagonal() / np.maximum(matrix.sum(axis=axis), 1) for axis in (0, 1))
+        rows = [[name, *matrix[i], f"{precision[i]:.4f}", f"{recall[i]:.4f}"] for i, name in enumerate(names)]
+        print(format_table([["true \\ predicted", *names, "precision", "recall"], *rows]), end="\n\n")
 
 
 def _matrices(module: torch.nn.Module) -> list[torch.nn.Parameter]:
@@ -41,6 +166,7 @@ class Net(NeuralNet):
     """
 
     progress = l2 = 0.0
+    _advance: Advance | None = None
 
     @classmethod
     def around(
@@ -75,17 +201,38 @@ class Net(NeuralNet):
         net.l2 = l2
         return net.initialize()
 
-    def get_dataset(self, X: Any, y: Any = None) -> Dataset:
-        if isinstance(X, Dataset | Examples):
-            return X if isinstance(X, Dataset) else Dataset(X)
+    def train_on(
+        self, examples: Examples, held_out: Examples | None, parameters: Any, patience: int | None, names: Sequence[str]
+    ) -> list[dict[str, Any]]:
+        """Train under the estimator's `schedule`, `verbose` and `callbacks`, and return the history as builtins."""
+        scores, shows_bar = Scores(names, prints=parameters.verbose > 1), 0 < parameters.verbose < 2
+        self.callbacks = [("schedule", Schedule(parameters.schedule)), ("scores", scores)]
+        self.callbacks += parameters.callbacks or []
+        if held_out is not None and patience is not None:
+            self.callbacks.append(("stopping", EarlyStopping(patience=patience, threshold=0, load_best=True)))
+        self.initialize_callbacks()
+        self.train_split = None if held_out is None else predefined_split(held_out)
+        with progress("Training", 1.0, show=shows_bar) as advance:
+            self._advance = advance if shows_bar else None
+            self.partial_fit(examples)
+        # The bar is gone, and must not keep the net from being pickled.
+        self.train_split = self._advance = None
+        return [
+            {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)}
+            for row in self.history
+        ]
+
+    def get_dataset(self, X: Any, y: Any = None) -> Examples:
+        if isinstance(X, Examples):
+            return X
         inputs = np.asarray(X) if isinstance(self.module_, FeedForward) else as_batch(X)
         labels_tokens = y is not None and isinstance(self.criterion_, TaggerLoss)
         labels = np.zeros(len(inputs)) if y is None else np.hstack(y) if labels_tokens else np.asarray(y)
-        return Dataset(Examples(inputs, np.arange(len(inputs)), labels, np.ones(len(inputs)), labels_tokens))
+        return Examples(inputs, np.arange(len(inputs)), labels, np.ones(len(inputs)), labels_tokens)
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any) -> "Net":
         dataset = self.get_dataset(X, y)
-        self._planned, self._done = dataset.examples.size * self.max_epochs, 0
+        self._planned, self._done = dataset.size * self.max_epochs, 0
         self._loss_limit = 0.0
         self._penalised = _matrices(self.module_) if self.l2 else []
         self._tables = [table for table in self.module_.modules() if isinstance(table, FeatureTable)]
@@ -110,6 +257,8 @@ class Net(NeuralNet):
             size = len(inputs) if torch.is_tensor(inputs) else int(np.maximum(np.diff(inputs.bounds), 1).sum())
             self.progress = (self._done + size / 2) / self._planned
             self._done += size
+            if self._advance:
+                self._advance(size / self._planned)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> torch.Tensor:
         return self.criterion_(y_pred, to_tensor(y_true, self.device), self.__dict__.pop("_weights", None))

@@ -1,7 +1,7 @@
 """From a design, a recipe and examples to weights, under the parameters that the networks share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -79,7 +79,7 @@ def _is_step_decay(value: Any) -> bool:
     )
 
 
-_RULES = {
+TRAINING_RULES = {
     "hidden_sizes": Rule(
         "a tuple of positive integers",
         lambda v: all(map(COUNT.accepts, v if isinstance(v, tuple | list | np.ndarray) else [v])),
@@ -103,9 +103,32 @@ _RULES = {
     "random_state": SEED,
     "verbose": NON_NEGATIVE,
 }
-
-
 WINDOW_RULES = {"embedding_size": COUNT.or_else("auto"), "feature_dropout": SHARE}
+
+
+@dataclass(eq=False, repr=False)
+class TrainingParameters:
+    """The parameters that the networks share. An estimator that inherits them declares only its own."""
+
+    hidden_sizes: Sequence[int] = (128,)
+    _: KW_ONLY
+    activation: str = "relu"
+    dropout: float = 0.2
+    l2: float = 0.0
+    weight_decay: float | str = "auto"
+    n_networks: int | str = "auto"
+    learning_rate: float = 0.005
+    schedule: str | dict[str, float] = "linear"
+    max_epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    patience: int = 5
+    class_weight: dict[Any, float] | str | None = None
+    callbacks: list | None = None
+    device: str = "cpu"
+    random_state: Any = None
+    verbose: int = 0
 
 
 def with_shared_parameters(cls: type[T]) -> type[T]:
@@ -128,11 +151,11 @@ class Trained(NamedTuple):
 class Trainer:
     """Trains networks as an estimator's parameters say."""
 
-    parameters: Any  # anything with the shared parameters as attributes
+    parameters: Any  # anything with the attributes of `TrainingParameters`
     rng: np.random.Generator
 
     def check(self, own_rules: dict[str, Rule], X_val: Any = None, y_val: Any = None) -> None:
-        check_parameters(self.parameters, _RULES | own_rules)
+        check_parameters(self.parameters, TRAINING_RULES | own_rules)
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
         if X_val is not None and _is_untransformed(X_val):
@@ -176,15 +199,13 @@ class Trainer:
         label_names: Sequence[str],
         first_biases: np.ndarray | None = None,
     ) -> Trained:
-        from sknlp.nn.callbacks import train_with_callbacks
-
         given, members = self.parameters, []
         recipe = replace(recipe, **{name: self.chosen(name, value) for name, value in vars(recipe).items()})
         patience = given.patience if self.chosen("early_stopping", has_dev_set) else None
         for _ in range(recipe.n_networks):
             net = self._net(design, criterion(), recipe, choose_device(given.device))
             _initialise(net.module_, examples, first_biases)
-            history = train_with_callbacks(net, examples, held_out, given, patience, label_names)
+            history = net.train_on(examples, held_out, given, patience, label_names)
             members.append(net.weights())
         design, weights = design.merged(members)
         if not all(np.isfinite(array).all() for name, array in weights.items() if name != "mask"):

@@ -1,7 +1,7 @@
 """Who is praised or blamed, and for what."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import repeat
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 
 from sknlp.base.inputs import as_rows, as_texts, check_sample_weight
 from sknlp.base.kernel import may_run_plain
-from sknlp.base.parameters import private_generator
+from sknlp.base.parameters import check_parameters, private_generator
 from sknlp.base.state import Array, Estimator, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT
@@ -28,7 +28,7 @@ from sknlp.ner.tagger import NERTagger
 from sknlp.nn import recipes
 from sknlp.nn.designs import AspectDesign, encoder_inputs
 from sknlp.nn.examples import Examples, TrainingNoise
-from sknlp.nn.training import WINDOW_RULES, Trainer
+from sknlp.nn.training import TRAINING_RULES, Trainer, TrainingParameters
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, split
 from sknlp.opinions.aspects import Aspects, check_terms, checked_opinions, longest
 from sknlp.opinions.polarity import N_VIEWS, Judge
@@ -52,6 +52,7 @@ _ROUNDS_OF_SCALING = 20
 _NEGLIGIBLE = 0.005
 # The network sees a narrow window, since pooling looks further, and the mean of the text.
 _FEATURES, _WINDOW_SIZE, _EMBEDDING_SIZE = ("affixes", "sentence"), 3, 64
+_FEATURE_DROPOUT = 0.1
 
 
 class Mined(NamedTuple):
@@ -97,6 +98,7 @@ class _Read(NamedTuple):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class OpinionMiner(Estimator):
     """Find the aspects that a text speaks of, and its polarity on each.
 
@@ -136,28 +138,16 @@ class OpinionMiner(Estimator):
     {'food': 'good', 'service': 'bad'}
     """
 
-    def __init__(
-        self,
-        vectors: Any = None,
-        *,
-        hidden_sizes: Sequence[int] = (128,),
-        dropout: float = 0.3,
-        n_networks: int | str = "auto",
-        learning_rate: float = 0.005,
-        max_epochs: int | str = "auto",
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.vectors = vectors
-        self.hidden_sizes = hidden_sizes
-        self.dropout = dropout
-        self.n_networks = n_networks
-        self.learning_rate = learning_rate
-        self.max_epochs = max_epochs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    vectors: Any = None
+    _: KW_ONLY
+    hidden_sizes: Sequence[int] = (128,)
+    dropout: float = 0.3
+    n_networks: int | str = "auto"
+    learning_rate: float = 0.005
+    max_epochs: int | str = "auto"
+    device: str = "cpu"
+    random_state: Any = None
+    verbose: int = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -167,10 +157,9 @@ class OpinionMiner(Estimator):
     @whole_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on texts and their opinions."""
-        texts, rng = as_texts(X), private_generator(self.random_state)
         settings = {name: value for name, value in self.get_params(deep=False).items() if name != "vectors"}
-        trainer = Trainer(WindowClassifier(**settings), rng)
-        trainer.check(WINDOW_RULES)
+        check_parameters(self, {name: rule for name, rule in TRAINING_RULES.items() if name in settings})
+        texts, trainer = as_texts(X), Trainer(TrainingParameters(**settings), private_generator(self.random_state))
         self.kind_, opinions = checked_opinions(texts, y)
         weights, self.n_samples_ = check_sample_weight(sample_weight, len(texts)), len(texts)
         opinions = list(map(longest, opinions)) if self.kind_ == "terms" else opinions
@@ -187,7 +176,7 @@ class OpinionMiner(Estimator):
         self.prior_ = np.log(np.bincount(polarities, weights[asked.sentences]) + 1)
         self._calibrate(trainer, examples)
         self._fit_offsets(self._fit_judge(trainer, examples), examples)
-        self._fit_finder(texts, batch, opinions, weights, int(rng.integers(2**31)))
+        self._fit_finder(texts, batch, opinions, weights, int(trainer.rng.integers(2**31)))
         return self
 
     def _learn_labels(self, opinions: list) -> tuple[Aspects, np.ndarray]:
@@ -230,7 +219,7 @@ class OpinionMiner(Estimator):
             self.offsets_ += np.log((counts + 1) / (expected + 1))
 
     def _fit_judge(self, trainer: Trainer, train: Examples) -> Judge:
-        from sknlp.nn.aspects import AspectLoss
+        from sknlp.nn.losses import AspectLoss
 
         batch = train.inputs
         design = AspectDesign(
@@ -241,7 +230,7 @@ class OpinionMiner(Estimator):
             n_categories=len(self.categories_),
             n_polarities=len(self.classes_),
         )
-        train = replace(train, noise=TrainingNoise(batch, train.rows, trainer.parameters.feature_dropout, []))
+        train = replace(train, noise=TrainingNoise(batch, train.rows, _FEATURE_DROPOUT, []))
         names, recipe = list(map(str, self.classes_)), recipes.judging_aspects(train)
         self.architecture_, self.weights_, self.recipe_, self.history_, _ = trainer.train(
             design, AspectLoss, recipe, train, None, has_dev_set=False, label_names=names

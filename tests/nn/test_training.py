@@ -17,8 +17,8 @@ from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, GradientNormClipping, LRScheduler
 
 from sknlp import SentimentClassifier, WindowFeaturizer, make_ner_pipeline, make_sentiment_pipeline
-from sknlp.nn.callbacks import Scores
 from sknlp.nn.examples import Examples
+from sknlp.nn.net import Scores
 from sknlp.numeric.ragged import expand
 
 

@@ -77,7 +77,12 @@ def test_the_kernels_compute_what_the_torch_module_does(miners, kind):
     module.load_state_dict({name: torch.tensor(array) for name, array in model.weights_.items()})
     windows.questions = asked
     scores = Judge(design, model.weights_, model.linear_path_).scores(batch, asked)[0][0]
-    np.testing.assert_allclose(scores, module(windows).logits.detach(), atol=1e-3)
+    np.testing.assert_allclose(scores, module(windows)[0].detach(), atol=1e-3)
+
+
+def test_a_bad_parameter_is_blamed_on_the_miner():
+    with pytest.raises(ValueError, match="OpinionMiner: dropout must be"):
+        OpinionMiner(dropout=2).fit(*load_opinions("en"))
 
 
 def test_ratings_vectors_missing_values_and_overlaps():
