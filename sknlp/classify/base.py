@@ -124,12 +124,10 @@ class Classifier(ClassifierMixin, TrainingParameters, Estimator):
 
         So giving every row again changes nothing, and a text whose labels share its weight counts as one text.
         """
-        everything = Examples(inputs, np.arange(len(targets)), targets, weights)
-        texts = factorize(everything.text_keys())[0]
+        texts = factorize(Examples(inputs, np.arange(len(targets)), targets, weights).text_keys())[0]
         repeats = np.bincount(texts, weights > 0)
-        weights = (
-            weights * np.minimum(_MOST_REPEATS * np.median(repeats[repeats > 0]) / np.maximum(repeats, 1), 1)[texts]
-        )
+        most_repeats = _MOST_REPEATS * np.median(repeats[repeats > 0])
+        weights = weights * np.minimum(most_repeats / np.maximum(repeats, 1), 1)[texts]
         class_weights = self._class_weights(_class_totals(targets, weights, len(self.classes_)))
         if self.multilabel_:
             counts = targets.sum(axis=1)
@@ -253,7 +251,7 @@ class Classifier(ClassifierMixin, TrainingParameters, Estimator):
         self._check_fitted()
         if not self.multilabel_:
             return self.classes_[_likeliest(self._logits(X)[0])]
-        chosen = self.decision_function(X) > 0
+        chosen = self._margins(*self._logits(X)) > 0
         return label_lists(chosen, self.classes_) if self.multilabel_ == "lists" else chosen.astype(np.int64)
 
     @may_run_plain

@@ -1,12 +1,18 @@
-"""The linear paths of `WindowClassifier`, and how much each path is expected to count."""
+"""The linear paths of `WindowClassifier`, and how much each path is expected to count.
+
+One reads n-grams, and the other an encoder's own sentence embeddings. There, a discriminant learns the most from a few
+rows of each class, and a support-vector machine from many.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from sknlp.classify.embedding_path import fit_embedding_models
+from sknlp.classify import svm
+from sknlp.classify.labels import one_hot
 from sknlp.classify.mixing import Mixture, Spreads, Truth
 from sknlp.classify.ngram_path import NgramPath
 from sknlp.features.batch import FeatureBatch
@@ -22,6 +28,10 @@ N_MODELS, OF_NGRAMS, OF_EMBEDDINGS = 4, slice(0, 2), slice(2, 4)
 _OVERLAP = 0.55
 # The factors of the network and of the linear models, with no held-out rows to go by.
 _BLIND_FACTORS = (0.25, 0.75)
+# Of an error, to the embeddings' SVM.
+_COST = 2.0
+# The discriminant adds this many times the mean variance to each direction's, since few rows misjudge them.
+_SHRINKAGE = 5.0
 
 
 class _Factors(NamedTuple):
@@ -104,9 +114,35 @@ class LinearPaths:
         if self.ngrams is not None:
             scores[OF_NGRAMS] = self.ngrams.held_out_scores(train, batch)
         if self.has_embeddings:
-            models = fit_embedding_models(train, self.outputs, self.seed)
-            scores[OF_EMBEDDINGS] = [model.scores(batch.sentence_vectors) for model in models]
+            center, *models = self._embedding_models(train)
+            scores[OF_EMBEDDINGS] = [
+                embedding_scores(batch.sentence_vectors, center, *model) for model in zip(*models, strict=True)
+            ]
         return scores
+
+    def fit_embeddings(self, train: Examples, factors: np.ndarray) -> dict[str, np.ndarray]:
+        """What `embedding_scores` takes, for the embeddings' two models mixed by `factors`."""
+        center, coefficients, intercepts = self._embedding_models(train)
+        return {
+            "center": center,
+            "coefficients": factors[0] * coefficients[0] + factors[1] * coefficients[1],
+            "intercepts": factors[0] * intercepts[0],
+        }
+
+    def _embedding_models(self, train: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The embeddings' center; the coefficients of the SVM and of the discriminant; and the intercepts of both."""
+        vectors, weights = train.inputs.sentence_vectors[train.rows], train.weights[train.rows]
+        truth = one_hot(train.labels[train.rows], self.outputs)
+        # An encoder's embeddings share a large part, which says nothing about any one text.
+        center = np.average(vectors, axis=0, weights=weights).astype(np.float32)
+        directions = _directions(vectors, center)
+        matrix, costs = sparse.csr_matrix(directions), _COST * weights
+        coefficients = np.empty((2, len(center), len(self.outputs)), np.float32)
+        intercepts = np.zeros((2, len(self.outputs)), np.float32)
+        for part in svm.column_blocks(len(self.outputs)):
+            coefficients[0, :, part], intercepts[0, part] = svm.solve(matrix, truth[:, part], costs, self.seed)
+        coefficients[1] = _discriminant(directions, truth, weights)
+        return center, coefficients, intercepts
 
     def weigh(self, scores: np.ndarray, truth: Truth) -> Mixture:
         """The mixture of the linear models' held-out `scores`."""
@@ -136,6 +172,31 @@ class LinearPaths:
         kept = 1 / (1 + _OVERLAP * say)
         # A network that has learned nothing varies little, which is no reason to magnify it.
         return min(kept * say * of_linear / of_network, 1), kept
+
+
+def embedding_scores(
+    vectors: np.ndarray, center: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray
+) -> np.ndarray:
+    """A linear model of each embedding's direction from `center`. Unlike `@`, `einsum` uses no BLAS."""
+    return np.einsum("ri,io->ro", _directions(vectors, center), coefficients) + intercepts
+
+
+def _directions(vectors: np.ndarray, center: np.ndarray) -> np.ndarray:
+    differences = vectors.astype(np.float32) - center.reshape(vectors.shape[1])
+    return differences / np.maximum(np.sqrt(np.square(differences).sum(axis=1, keepdims=True)), np.float32(1e-6))
+
+
+def _discriminant(directions: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Coefficients that point to each class's mean, and discount the directions in which a class's own rows vary."""
+    marks = sparse.csr_matrix(np.hstack([truth, ~truth.any(axis=1, keepdims=True)]), dtype=np.float64)
+    means = marks.T @ (directions * weights[:, None]) / np.maximum(marks.T @ weights[:, None], 1e-12)
+    residuals = (directions - marks @ means / np.asarray(marks.sum(axis=1))) * np.sqrt(weights[:, None])
+    covariance = residuals.T @ residuals / weights.sum()
+    covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-6) * np.eye(len(covariance))
+    coefficients = np.linalg.solve(covariance, means[:-1].T)
+    # Give every class the same spread of scores, at which the usual class's mean scores 1.
+    distances = np.sqrt(np.maximum((means[:-1].T * coefficients).sum(axis=0), 1e-12))
+    return coefficients / distances / distances.mean()
 
 
 def _leeway(truth: Truth) -> _Leeway:

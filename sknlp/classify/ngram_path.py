@@ -1,4 +1,4 @@
-"""Fitting the n-gram path: a support-vector machine and naive Bayes on weighted word and character n-grams.
+"""The n-gram path: a support-vector machine and naive Bayes on weighted word and character n-grams.
 
 Both are linear, so their mixture is one table.
 """
@@ -12,13 +12,16 @@ from scipy import sparse
 from sknlp.base.kernel import kernel
 from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
-from sknlp.classify.ngram_table import NgramTable, weigh
 from sknlp.features.batch import FeatureBatch
-from sknlp.features.ngrams import count_ngrams
+from sknlp.features.ngrams import count_ngrams, most_keys, tally, with_room, write_keys
 from sknlp.nn.examples import Examples
-from sknlp.numeric.hashing import factorize
+from sknlp.numeric.hashing import build_index, factorize, look_up
 from sknlp.numeric.ragged import blocks
+from sknlp.text.folding import character_table
+from sknlp.text.strings import Strings
 
+# The length of a text's vector of TF-IDF values, which the SVM's settings assume.
+LENGTH = 1.4
 _TOKENS_PER_BLOCK = 500_000
 # An n-gram that only one text has is worth its row only in a small corpus.
 _FEW_TEXTS, _FEW_NGRAMS = 2500, 300_000
@@ -39,6 +42,28 @@ _MANY_OUTPUTS = _Weighting(cost=0.5, rarity_power=1.0, smoothing=0.6)
 _ROWS_PER_CLASS = 150
 # What an unknown n-gram adds to a text's length, beside the rarest known one.
 _UNKNOWN_RARITY = 0.7
+
+
+class NgramTable(NamedTuple):
+    """Row 0 of the last three stands for unknown n-grams: they add to a text's length, and to no score."""
+
+    rows_by_key: np.ndarray
+    rarity: np.ndarray
+    coefficients: np.ndarray
+    pulls: np.ndarray  # how far each n-gram can move the scores of two classes apart
+
+    @classmethod
+    def of(cls, keys: np.ndarray, rarity: np.ndarray, coefficients: np.ndarray) -> "NgramTable":
+        pulls = coefficients.max(axis=1, initial=0) - coefficients.min(axis=1, initial=0)
+        return cls(build_index(keys, np.arange(1, len(keys) + 1)), rarity, coefficients, pulls)
+
+    def add_scores(self, batch: FeatureBatch, first: int, last: int, scores: np.ndarray) -> np.ndarray:
+        """Add the scores of sentences `first:last` to `scores`, and return the evidence in each.
+
+        A text's evidence is the pull of all its n-grams, in whatever direction.
+        """
+        bounds = batch.bounds[first : last + 1]
+        return _add_scores(tuple(batch.words), batch.token_words, batch.joins, bounds, character_table(), *self, scores)
 
 
 class NgramPath:
@@ -159,10 +184,55 @@ def _weighed_rows(
         for position in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             kept[end], values[end] = new_ids[np.uint32(ids[position])], counts[position]
             end += np.uint64(1)
-        weigh(kept, values, np.int64(first), np.int64(end), rarity)
+        _weigh(kept, values, np.int64(first), np.int64(end), rarity)
         # The unknown n-grams have had their say in the text's length.
         for position in range(first, end):
             kept[size], values[size] = kept[position], values[position]
             size += np.uint64(kept[position] != 0)
         new_bounds[i + 1] = size
     return values[:size], kept[:size], new_bounds
+
+
+@kernel
+def _weigh(ids: np.ndarray, values: np.ndarray, first: int, end: int, rarity: np.ndarray) -> None:
+    """Turn one text's counts into TF-IDF values. An unknown n-gram counts once, however often it occurs."""
+    square = np.float32(1e-12)
+    for position in range(np.uint64(first), np.uint64(end)):
+        row = np.uint32(ids[position])
+        values[position] = np.sqrt(values[position] if row else np.float32(1)) * rarity[row]
+        square += values[position] * values[position]
+    scale = np.float32(LENGTH / np.sqrt(square))
+    for position in range(np.uint64(first), np.uint64(end)):
+        values[position] *= scale
+
+
+@kernel
+def _add_scores(
+    strings: tuple,
+    token_words: np.ndarray,
+    joins: np.ndarray,
+    bounds: np.ndarray,
+    table: np.ndarray,
+    rows_by_key: np.ndarray,
+    rarity: np.ndarray,
+    coefficients: np.ndarray,
+    pulls: np.ndarray,
+    scores: np.ndarray,
+) -> np.ndarray:
+    words, most = Strings(*strings), 0
+    for text in range(len(bounds) - 1):
+        most = max(most, most_keys(words.starts, words.ends, token_words, bounds[text], bounds[text + 1]))
+    keys, values, slots = np.empty(most, np.int64), np.empty(most, np.float32), np.zeros(0, np.uint32)
+    evidence = np.zeros(len(bounds) - 1, np.float32)
+    for text in range(len(bounds) - 1):
+        count = write_keys(words, token_words, joins, bounds[text], bounds[text + 1], table, keys)
+        slots = with_room(slots, count)
+        end = tally(keys, count, values, slots)
+        ids = look_up(rows_by_key, keys[:end])
+        _weigh(ids, values, 0, end, rarity)
+        svm.add_products(ids, values, 0, end, coefficients, scores[text])
+        total = np.float32(0)
+        for position in range(end):
+            total += values[position] * pulls[np.uint32(ids[position])]
+        evidence[text] = total
+    return evidence

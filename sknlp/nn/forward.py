@@ -71,16 +71,22 @@ def dense_network(design: DenseDesign, weights: Weights) -> Callable[[np.ndarray
 class _Packed(NamedTuple):
     """A window network's weights as the kernels read them."""
 
-    padding: np.ndarray  # the embedding of the places beyond a sentence
-    contexts: np.ndarray
     window: Layers
     sentence: Layers  # from a sentence's mean to the window layer's biases
     later: Layers
     after_pooling: Layers
+    padding: np.ndarray  # the embedding of the places beyond a sentence
+    contexts: np.ndarray
     window_size: int
     activation: int
     takes_means: bool
     pools: bool
+
+
+@kernel
+def _unpacked(fields: tuple) -> _Packed:
+    """Python passes plain tuples, since numba takes much longer to tell the type of a named one."""
+    return _Packed(Layers(*fields[0]), Layers(*fields[1]), Layers(*fields[2]), Layers(*fields[3]), *fields[4:])
 
 
 class WindowNetwork:
@@ -102,10 +108,8 @@ class WindowNetwork:
         if self._slides:
             window = sliding.point_layers(by_place)
         else:
-            side_by_side = np.pad(
-                by_place, [(0, -len(by_place) % sliding.PLACES), (0, 0), (0, -width % LANES)]
-            ).transpose(1, 0, 2)
-            self._side_by_side = side_by_side.reshape(size, -1)
+            whole = np.pad(by_place, [(0, -len(by_place) % sliding.PLACES), (0, 0), (0, -width % LANES)])
+            self._side_by_side = whole.transpose(1, 0, 2).reshape(size, -1)
             window = Layers.of([(self._side_by_side, 0.0, IDENTITY)])
         of_mean = MEAN_SCALE * weights["encoder.sentence.weight"] if layout.sentence_mean else np.zeros((0, width))
         later, output = _hidden_layers(weights, "encoder.hidden", activation), _dense_layer(weights, "output")
@@ -115,22 +119,23 @@ class WindowNetwork:
             halves = output[0].reshape(2, -1, self.n_outputs)
             halves = np.pad(halves, [(0, 0), (0, padded_width(halves.shape[1]) - halves.shape[1]), (0, 0)])
             output = halves.reshape(-1, self.n_outputs), output[1], IDENTITY
-        self._encoder = _Packed(
-            np.pad(padding, [(0, 0), (0, padded_width(size) - size)]),
-            np.ascontiguousarray(weights["encoder.contexts.weight"]),
+        self._width = padded_width(size)
+        packed = _Packed(
             window,
             Layers.of([(of_mean, weights["encoder.window.bias"], IDENTITY)]),
             Layers.of(later if pools else [*later, output]),
             Layers.of([output] if pools else []),
+            np.pad(padding, [(0, 0), (0, self._width - size)]),
+            np.ascontiguousarray(weights["encoder.contexts.weight"]),
             layout.window_size,
             ACTIVATIONS[activation],
             bool(layout.sentence_mean),
             pools,
         )
+        self._fields = tuple(tuple(field) if isinstance(field, Layers) else field for field in packed)
         is_plain = not (self._slides or layout.vector_size or layout.sentence_mean)
-        self._has_few_plain_words = (
-            is_plain and len(self._embeddings) * window.numbers.nbytes // size <= _BYTES_OF_SHARES
-        )
+        bytes_of_shares = len(self._embeddings) * window.numbers.nbytes // size
+        self._has_few_plain_words = is_plain and bytes_of_shares <= _BYTES_OF_SHARES
 
     @cached_property
     def _shares_by_id(self) -> np.ndarray:
@@ -154,7 +159,7 @@ class WindowNetwork:
 
     def _embed(self, features: np.ndarray, vectors: np.ndarray | None) -> np.ndarray:
         if self._projection is None or vectors is None:
-            words = np.zeros((len(features), self._encoder.padding.shape[1]), np.float32)
+            words = np.zeros((len(features), self._width), np.float32)
         else:
             words = apply_layers(self._projection, np.ascontiguousarray(vectors, np.float32))
         add_rows_into(words, self._embeddings, features)
@@ -164,17 +169,18 @@ class WindowNetwork:
         """The scores of sentences `first:last` or of their tokens, with columns of padding beyond `n_outputs`."""
         bounds = batch.bounds[first : last + 1]
         if self._slides:
-            return _encode_in_line(self._encoder, words, batch.token_words, batch.context_features, bounds)
+            return _encode_in_line(self._fields, words, batch.token_words, batch.context_features, bounds)
         if words.ndim == 1:
-            return _encode_by_id(self._encoder, self._shares_by_id, words, batch.token_words, bounds)
-        return _encode_by_word(self._encoder, words, batch.token_words, bounds)
+            return _encode_by_id(self._fields, self._shares_by_id, words, batch.token_words, bounds)
+        return _encode_by_word(self._fields, words, batch.token_words, bounds)
 
 
 @kernel
 def _encode_in_line(
-    encoder: _Packed, words: np.ndarray, token_words: np.ndarray, context_ids: np.ndarray, bounds: np.ndarray
+    fields: tuple, words: np.ndarray, token_words: np.ndarray, context_ids: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     """With context features every token differs, so the window's matrix slides along a line of their embeddings."""
+    encoder = _unpacked(fields)
     span = -(-encoder.window_size // sliding.PLACES) * sliding.PLACES
     line, places = _lay_line(encoder, words, token_words, context_ids, bounds, span)
     stretches = _stretches(bounds)
@@ -235,13 +241,11 @@ def _lay_line(
 
 
 @kernel
-def _encode_by_word(encoder: _Packed, words: np.ndarray, token_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+def _encode_by_word(fields: tuple, words: np.ndarray, token_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """The layer is linear, so each distinct word's share from each place in a window is computed once."""
-    token_words = token_words[bounds[0] : bounds[-1]]
-    row_of, rows = (
-        np.zeros(len(words), np.int32),
-        np.empty((len(token_words) + PADDING + 1, words.shape[1]), np.float32),
-    )
+    encoder, token_words = _unpacked(fields), token_words[bounds[0] : bounds[-1]]
+    row_of = np.zeros(len(words), np.int32)
+    rows = np.empty((len(token_words) + PADDING + 1, words.shape[1]), np.float32)
     n_rows = PADDING + 1
     for unit in range(words.shape[1]):
         rows[:n_rows, unit] = encoder.padding[0, unit]
@@ -256,12 +260,11 @@ def _encode_by_word(encoder: _Packed, words: np.ndarray, token_words: np.ndarray
 
 @kernel
 def _encode_by_id(
-    encoder: _Packed, shares: np.ndarray, word_ids: np.ndarray, token_words: np.ndarray, bounds: np.ndarray
+    fields: tuple, shares: np.ndarray, word_ids: np.ndarray, token_words: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
-    token_words = token_words[bounds[0] : bounds[-1]]
-    return _add_shares(
-        encoder, shares, word_ids, token_words, bounds, _biases(encoder, shares, token_words, _stretches(bounds))
-    )
+    encoder, token_words = _unpacked(fields), token_words[bounds[0] : bounds[-1]]
+    biases = _biases(encoder, shares, token_words, _stretches(bounds))
+    return _add_shares(encoder, shares, word_ids, token_words, bounds, biases)
 
 
 @kernel
@@ -288,6 +291,7 @@ def _add_shares(
             line[place] = (row_of[token_words[first + place - reach]] if is_inside else PADDING) * span
         for token in range(length):
             stretch += stretches[stretch + 1] <= first + token
+            # Five places at a time: the first five are added to the biases, and any more to the sum so far.
             for part in range(0, span, sliding.PLACES):
                 at = token + part
                 floor = last_floor if part + sliding.PLACES == span else np.float32(-np.inf)

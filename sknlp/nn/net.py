@@ -146,6 +146,10 @@ class Scores(Callback):
         print(format_table([["true \\ predicted", *names, "precision", "recall"], *rows]), end="\n\n")
 
 
+def _figures(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)}
+
+
 def _matrices(module: torch.nn.Module) -> list[torch.nn.Parameter]:
     return [layer.weight for layer in module.modules() if isinstance(layer, Matrix)]
 
@@ -217,10 +221,7 @@ class Net(NeuralNet):
             self.partial_fit(examples)
         # The bar is gone, and must not keep the net from being pickled.
         self.train_split = self._advance = None
-        return [
-            {name: np.asarray(value).item() for name, value in row.items() if np.isscalar(value)}
-            for row in self.history
-        ]
+        return list(map(_figures, self.history))
 
     def get_dataset(self, X: Any, y: Any = None) -> Examples:
         if isinstance(X, Examples):

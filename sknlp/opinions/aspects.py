@@ -45,8 +45,10 @@ class Aspects(NamedTuple):
         starts, ends = (np.array([term[edge] for row in rows for term in row], np.int64) for edge in (0, 1))
         return cls(_owners(rows), np.zeros_like(starts), starts, ends)
 
-    def take(self, chosen: np.ndarray) -> "Aspects":
-        return Aspects(*(column[chosen] for column in self))
+    def of_rows(self, first: int, last: int) -> "Aspects":
+        """Those of texts `first:last`, which are numbered anew."""
+        part = slice(*self.rows.searchsorted([first, last]))
+        return Aspects(self.rows[part] - first, self.categories[part], self.starts[part], self.ends[part])
 
 
 def _owners(rows: list) -> np.ndarray:

@@ -17,8 +17,8 @@ from sknlp.base.parameters import check_parameters, private_generator
 from sknlp.base.state import Array, Estimator, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT
-from sknlp.classify.labels import one_hot, read_labels
-from sknlp.classify.mixing import Spreads, Truth
+from sknlp.classify.labels import read_labels
+from sknlp.classify.mixing import Spreads
 from sknlp.classify.window import WindowClassifier
 from sknlp.entities.spans import Entities, Entity
 from sknlp.features.batch import FeatureBatch, Questions
@@ -31,7 +31,7 @@ from sknlp.nn.examples import Examples, TrainingNoise
 from sknlp.nn.training import TRAINING_RULES, Trainer, TrainingParameters
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, split
 from sknlp.opinions.aspects import Aspects, check_terms, checked_opinions, longest
-from sknlp.opinions.polarity import N_VIEWS, Judge
+from sknlp.opinions.polarity import N_VIEWS, Judge, questions_in
 from sknlp.scoring import Tally
 from sknlp.text.documents import Documents
 from sknlp.text.markup import STEPS_FOR_CLASSES
@@ -197,22 +197,19 @@ class OpinionMiner(Estimator):
         usual = _USUAL_FACTORS if self.vectors is None else _FACTORS_WITH_VECTORS
         self.mixture_ = np.array(usual)
         train, held_out = examples.split(_HELD_OUT, trainer.rng)
-        if held_out is None or held_out.questions is None or len(examples) < FEWEST_TO_HOLD_OUT:
+        if held_out is None or len(examples) < FEWEST_TO_HOLD_OUT:
             return
-        asked, chosen = held_out.questions.of_sentences(held_out.rows)
-        scores = self._fit_judge(trainer, train).scores(examples.inputs.select(held_out.rows), asked)[0]
-        marks = one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
-        truth = Truth(marks, examples.weights[held_out.rows][asked.sentences], is_softmax=True)
+        batch, asked, truth = questions_in(held_out, len(self.classes_))
+        scores = self._fit_judge(trainer, train).scores(batch, asked)[0]
         self.mixture_ = truth.mixture(scores, usual, _SPREADS).factors.astype(float)
 
     def _fit_offsets(self, judge: Judge, examples: Examples) -> None:
         """Make each category's probabilities add up to its counts. The held-out texts alone would be too few."""
-        assert examples.questions
-        asked, chosen = examples.questions.of_sentences(examples.rows)
-        logits = np.einsum("p,pqc->qc", self.mixture_, judge.scores(examples.inputs.select(examples.rows), asked)[0])
-        weights = examples.weights[examples.rows][asked.sentences]
-        totals = csr_array((weights, (asked.categories, np.arange(len(chosen)))), (len(judge.biases), len(chosen)))
-        counts = totals @ one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
+        batch, asked, truth = questions_in(examples, len(self.classes_))
+        logits = np.einsum("p,pqc->qc", self.mixture_, judge.scores(batch, asked)[0])
+        cells = asked.categories, np.arange(len(logits))
+        totals = csr_array((truth.weights, cells), (len(judge.biases), len(logits)))
+        counts = totals @ truth.marks
         self.offsets_ = np.zeros(counts.shape)
         for _ in range(_ROUNDS_OF_SCALING):
             expected = totals @ softmax(logits + self.offsets_[asked.categories], axis=1)
@@ -275,14 +272,16 @@ class OpinionMiner(Estimator):
         ranges = even_blocks(bounds_of(lengths(texts) + 1), _PART_SIZE_FOR_ENCODERS if has_encoder else _PART_SIZE)
 
         def mine_part(rows: tuple[int, int]) -> tuple[np.ndarray, ...]:
-            own = named and named.take(np.arange(*named.rows.searchsorted(rows)))
-            own = own and own._replace(rows=own.rows - rows[0])
+            own = None if named is None else named.of_rows(*rows)
             found, *others = self._mine(texts[slice(*rows)], own, with_unlikely)
             return (found.rows + rows[0], *found[1:], *others)
 
         parts = (map if has_encoder else map_parts)(mine_part, ranges or [(0, 0)])
         *found, is_given, presence, chances = map(np.concatenate, zip(*parts, strict=True))
         return Mined(Aspects(*found), is_given, presence, chances)
+
+    def _new_judge(self) -> Judge:
+        return Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_)
 
     def _named(self, texts: list[str], rows: list) -> Aspects:
         if len(rows) != len(texts):
@@ -310,10 +309,7 @@ class OpinionMiner(Estimator):
             return Mined(aspects, is_given, presence, np.zeros((0, len(self.classes_))))
 
         asked = read.questions(aspects, self.kind_ == "terms")
-        judge = self._derive(
-            "judge", lambda: Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_)
-        )
-        scores, places = judge.scores(batch, asked)
+        scores, places = self._derive("judge", self._new_judge).scores(batch, asked)
         logits = np.einsum("p,pqc->qc", self.mixture_, scores) + self.offsets_[asked.categories]
         logits[asked.starts == asked.ends] = self.prior_
         if with_unlikely and not named and self.kind_ == "categories":

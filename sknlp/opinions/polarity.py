@@ -13,6 +13,7 @@ from scipy import sparse
 from sknlp.base.kernel import kernel
 from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
+from sknlp.classify.mixing import Truth
 from sknlp.features.batch import FeatureBatch, Questions
 from sknlp.features.vocabulary import UNKNOWN
 from sknlp.nn.designs import N_GUIDES, AspectDesign, Weights
@@ -36,6 +37,15 @@ class Views(NamedTuple):
     tokens: np.ndarray
     weights: np.ndarray  # a column for each view
     bounds: np.ndarray  # of the questions
+
+
+def questions_in(examples: Examples, n_polarities: int) -> tuple[FeatureBatch, Questions, Truth]:
+    """The examples' own texts, the questions on them, and the right answers."""
+    assert examples.questions
+    asked, chosen = examples.questions.of_sentences(examples.rows)
+    marks = one_hot(examples.labels[chosen], np.arange(n_polarities))
+    truth = Truth(marks, examples.weights[examples.rows][asked.sentences], is_softmax=True)
+    return examples.inputs.select(examples.rows), asked, truth
 
 
 class Judge:
@@ -63,18 +73,15 @@ class Judge:
 
     def fit_linear(self, train: Examples, seed: int) -> None:
         """Fit the support-vector machine on the word features in each of the network's views, and on the category."""
-        assert train.questions
-        asked, chosen = train.questions.of_sentences(train.rows)
-        batch, (n_categories, n_polarities) = train.inputs.select(train.rows), self.biases.shape
+        batch, asked, truth = questions_in(train, self.design.n_polarities)
         views, of_tokens = self.views(batch, asked)[0], _feature_matrix(batch)
-        as_matrix = partial(sparse.csr_matrix, shape=(len(chosen), len(batch.token_words)))
+        as_matrix = partial(sparse.csr_matrix, shape=(len(truth.marks), len(batch.token_words)))
         parts = [as_matrix((weights, views.tokens, views.bounds)) @ of_tokens for weights in _scaled(views).T]
-        parts.append(sparse.eye(n_categories, format="csr")[asked.categories])
-        scales = _LENGTHS / [np.sqrt(part.power(2).sum() / len(chosen)) or 1 for part in parts]
+        parts.append(sparse.eye(len(self.biases), format="csr")[asked.categories])
+        scales = _LENGTHS / [np.sqrt(part.power(2).sum() / len(truth.marks)) or 1 for part in parts]
         matrix = sparse.hstack(list(map(mul, parts, scales)), "csr", np.float32)
 
-        truth, weights = one_hot(train.labels[chosen], np.arange(n_polarities)), train.weights[train.rows]
-        coefficients, intercepts = svm.solve(matrix, truth, _COST * weights[asked.sentences], seed)
+        coefficients, intercepts = svm.solve(matrix, truth.marks, _COST * truth.weights, seed)
         tables = np.split(coefficients, of_tokens.shape[1] * np.arange(1, N_VIEWS + 1))
         *of_views, of_categories = map(mul, tables, scales.tolist())
         self.linear = {"votes": np.hstack(of_views), "biases": of_categories + intercepts}

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 from sknlp import WindowFeaturizer, make_sentiment_pipeline
 from sknlp.classify import ngram_path, svm
-from sknlp.classify.ngram_table import LENGTH, NgramTable
+from sknlp.classify.ngram_path import LENGTH, NgramTable
 from sknlp.features.ngrams import count_ngrams, tally, with_room
 
 
