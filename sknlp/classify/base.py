@@ -18,7 +18,7 @@ from sknlp.classify.mixing import Truth, fit_rivalry, fit_thresholds, log_odds, 
 from sknlp.nn.designs import Design
 from sknlp.nn.examples import Examples, matrix_keys
 from sknlp.nn.recipes import Recipe
-from sknlp.nn.training import Trainer
+from sknlp.nn.training import Trainer, TrainingParameters
 from sknlp.numeric.hashing import factorize
 from sknlp.numeric.ragged import largest
 from sknlp.scoring import Tally
@@ -44,11 +44,10 @@ class _ClassifierTags(ClassifierTags):
         return ClassifierTags(self.poor_score, self.multi_class, self.multi_label)
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, TrainingParameters, Estimator):
     __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True}
     _design_type: ClassVar[type[Design]]
 
-    class_weight: dict[Any, float] | str | None
     classes_: np.ndarray
     multilabel_: Form
     threshold_: np.ndarray
@@ -125,12 +124,10 @@ class Classifier(ClassifierMixin, Estimator):
 
         So giving every row again changes nothing, and a text whose labels share its weight counts as one text.
         """
-        everything = Examples(inputs, np.arange(len(targets)), targets, weights)
-        texts = factorize(everything.text_keys())[0]
+        texts = factorize(Examples(inputs, np.arange(len(targets)), targets, weights).text_keys())[0]
         repeats = np.bincount(texts, weights > 0)
-        weights = (
-            weights * np.minimum(_MOST_REPEATS * np.median(repeats[repeats > 0]) / np.maximum(repeats, 1), 1)[texts]
-        )
+        most_repeats = _MOST_REPEATS * np.median(repeats[repeats > 0])
+        weights = weights * np.minimum(most_repeats / np.maximum(repeats, 1), 1)[texts]
         class_weights = self._class_weights(_class_totals(targets, weights, len(self.classes_)))
         if self.multilabel_:
             counts = targets.sum(axis=1)
@@ -254,7 +251,7 @@ class Classifier(ClassifierMixin, Estimator):
         self._check_fitted()
         if not self.multilabel_:
             return self.classes_[_likeliest(self._logits(X)[0])]
-        chosen = self.decision_function(X) > 0
+        chosen = self._margins(*self._logits(X)) > 0
         return label_lists(chosen, self.classes_) if self.multilabel_ == "lists" else chosen.astype(np.int64)
 
     @may_run_plain

@@ -1,7 +1,7 @@
 """Who is praised or blamed, and for what."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import repeat
 from typing import Any, NamedTuple, Self
 
@@ -13,12 +13,12 @@ from sklearn.utils import Tags
 
 from sknlp.base.inputs import as_rows, as_texts, check_sample_weight
 from sknlp.base.kernel import may_run_plain
-from sknlp.base.parameters import private_generator
+from sknlp.base.parameters import check_parameters, private_generator
 from sknlp.base.state import Array, Estimator, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT
-from sknlp.classify.labels import one_hot, read_labels
-from sknlp.classify.mixing import Spreads, Truth
+from sknlp.classify.labels import read_labels
+from sknlp.classify.mixing import Spreads
 from sknlp.classify.window import WindowClassifier
 from sknlp.entities.spans import Entities, Entity
 from sknlp.features.batch import FeatureBatch, Questions
@@ -28,10 +28,10 @@ from sknlp.ner.tagger import NERTagger
 from sknlp.nn import recipes
 from sknlp.nn.designs import AspectDesign, encoder_inputs
 from sknlp.nn.examples import Examples, TrainingNoise
-from sknlp.nn.training import WINDOW_RULES, Trainer
+from sknlp.nn.training import TRAINING_RULES, Trainer, TrainingParameters
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, split
 from sknlp.opinions.aspects import Aspects, check_terms, checked_opinions, longest
-from sknlp.opinions.polarity import N_VIEWS, Judge
+from sknlp.opinions.polarity import N_VIEWS, Judge, questions_in
 from sknlp.scoring import Tally
 from sknlp.text.documents import Documents
 from sknlp.text.markup import STEPS_FOR_CLASSES
@@ -52,6 +52,7 @@ _ROUNDS_OF_SCALING = 20
 _NEGLIGIBLE = 0.005
 # The network sees a narrow window, since pooling looks further, and the mean of the text.
 _FEATURES, _WINDOW_SIZE, _EMBEDDING_SIZE = ("affixes", "sentence"), 3, 64
+_FEATURE_DROPOUT = 0.1
 
 
 class Mined(NamedTuple):
@@ -97,6 +98,7 @@ class _Read(NamedTuple):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class OpinionMiner(Estimator):
     """Find the aspects that a text speaks of, and its polarity on each.
 
@@ -136,28 +138,16 @@ class OpinionMiner(Estimator):
     {'food': 'good', 'service': 'bad'}
     """
 
-    def __init__(
-        self,
-        vectors: Any = None,
-        *,
-        hidden_sizes: Sequence[int] = (128,),
-        dropout: float = 0.3,
-        n_networks: int | str = "auto",
-        learning_rate: float = 0.005,
-        max_epochs: int | str = "auto",
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.vectors = vectors
-        self.hidden_sizes = hidden_sizes
-        self.dropout = dropout
-        self.n_networks = n_networks
-        self.learning_rate = learning_rate
-        self.max_epochs = max_epochs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    vectors: Any = None
+    _: KW_ONLY
+    hidden_sizes: Sequence[int] = (128,)
+    dropout: float = 0.3
+    n_networks: int | str = "auto"
+    learning_rate: float = 0.005
+    max_epochs: int | str = "auto"
+    device: str = "cpu"
+    random_state: Any = None
+    verbose: int = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -167,10 +157,9 @@ class OpinionMiner(Estimator):
     @whole_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on texts and their opinions."""
-        texts, rng = as_texts(X), private_generator(self.random_state)
         settings = {name: value for name, value in self.get_params(deep=False).items() if name != "vectors"}
-        trainer = Trainer(WindowClassifier(**settings), rng)
-        trainer.check(WINDOW_RULES)
+        check_parameters(self, {name: rule for name, rule in TRAINING_RULES.items() if name in settings})
+        texts, trainer = as_texts(X), Trainer(TrainingParameters(**settings), private_generator(self.random_state))
         self.kind_, opinions = checked_opinions(texts, y)
         weights, self.n_samples_ = check_sample_weight(sample_weight, len(texts)), len(texts)
         opinions = list(map(longest, opinions)) if self.kind_ == "terms" else opinions
@@ -187,7 +176,7 @@ class OpinionMiner(Estimator):
         self.prior_ = np.log(np.bincount(polarities, weights[asked.sentences]) + 1)
         self._calibrate(trainer, examples)
         self._fit_offsets(self._fit_judge(trainer, examples), examples)
-        self._fit_finder(texts, batch, opinions, weights, int(rng.integers(2**31)))
+        self._fit_finder(texts, batch, opinions, weights, int(trainer.rng.integers(2**31)))
         return self
 
     def _learn_labels(self, opinions: list) -> tuple[Aspects, np.ndarray]:
@@ -208,29 +197,26 @@ class OpinionMiner(Estimator):
         usual = _USUAL_FACTORS if self.vectors is None else _FACTORS_WITH_VECTORS
         self.mixture_ = np.array(usual)
         train, held_out = examples.split(_HELD_OUT, trainer.rng)
-        if held_out is None or held_out.questions is None or len(examples) < FEWEST_TO_HOLD_OUT:
+        if held_out is None or len(examples) < FEWEST_TO_HOLD_OUT:
             return
-        asked, chosen = held_out.questions.of_sentences(held_out.rows)
-        scores = self._fit_judge(trainer, train).scores(examples.inputs.select(held_out.rows), asked)[0]
-        marks = one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
-        truth = Truth(marks, examples.weights[held_out.rows][asked.sentences], is_softmax=True)
+        batch, asked, truth = questions_in(held_out, len(self.classes_))
+        scores = self._fit_judge(trainer, train).scores(batch, asked)[0]
         self.mixture_ = truth.mixture(scores, usual, _SPREADS).factors.astype(float)
 
     def _fit_offsets(self, judge: Judge, examples: Examples) -> None:
         """Make each category's probabilities add up to its counts. The held-out texts alone would be too few."""
-        assert examples.questions
-        asked, chosen = examples.questions.of_sentences(examples.rows)
-        logits = np.einsum("p,pqc->qc", self.mixture_, judge.scores(examples.inputs.select(examples.rows), asked)[0])
-        weights = examples.weights[examples.rows][asked.sentences]
-        totals = csr_array((weights, (asked.categories, np.arange(len(chosen)))), (len(judge.biases), len(chosen)))
-        counts = totals @ one_hot(examples.labels[chosen], np.arange(len(self.classes_)))
+        batch, asked, truth = questions_in(examples, len(self.classes_))
+        logits = np.einsum("p,pqc->qc", self.mixture_, judge.scores(batch, asked)[0])
+        cells = asked.categories, np.arange(len(logits))
+        totals = csr_array((truth.weights, cells), (len(judge.biases), len(logits)))
+        counts = totals @ truth.marks
         self.offsets_ = np.zeros(counts.shape)
         for _ in range(_ROUNDS_OF_SCALING):
             expected = totals @ softmax(logits + self.offsets_[asked.categories], axis=1)
             self.offsets_ += np.log((counts + 1) / (expected + 1))
 
     def _fit_judge(self, trainer: Trainer, train: Examples) -> Judge:
-        from sknlp.nn.aspects import AspectLoss
+        from sknlp.nn.losses import AspectLoss
 
         batch = train.inputs
         design = AspectDesign(
@@ -241,7 +227,7 @@ class OpinionMiner(Estimator):
             n_categories=len(self.categories_),
             n_polarities=len(self.classes_),
         )
-        train = replace(train, noise=TrainingNoise(batch, train.rows, trainer.parameters.feature_dropout, []))
+        train = replace(train, noise=TrainingNoise(batch, train.rows, _FEATURE_DROPOUT, []))
         names, recipe = list(map(str, self.classes_)), recipes.judging_aspects(train)
         self.architecture_, self.weights_, self.recipe_, self.history_, _ = trainer.train(
             design, AspectLoss, recipe, train, None, has_dev_set=False, label_names=names
@@ -286,14 +272,16 @@ class OpinionMiner(Estimator):
         ranges = even_blocks(bounds_of(lengths(texts) + 1), _PART_SIZE_FOR_ENCODERS if has_encoder else _PART_SIZE)
 
         def mine_part(rows: tuple[int, int]) -> tuple[np.ndarray, ...]:
-            own = named and named.take(np.arange(*named.rows.searchsorted(rows)))
-            own = own and own._replace(rows=own.rows - rows[0])
+            own = None if named is None else named.of_rows(*rows)
             found, *others = self._mine(texts[slice(*rows)], own, with_unlikely)
             return (found.rows + rows[0], *found[1:], *others)
 
         parts = (map if has_encoder else map_parts)(mine_part, ranges or [(0, 0)])
         *found, is_given, presence, chances = map(np.concatenate, zip(*parts, strict=True))
         return Mined(Aspects(*found), is_given, presence, chances)
+
+    def _new_judge(self) -> Judge:
+        return Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_)
 
     def _named(self, texts: list[str], rows: list) -> Aspects:
         if len(rows) != len(texts):
@@ -321,10 +309,7 @@ class OpinionMiner(Estimator):
             return Mined(aspects, is_given, presence, np.zeros((0, len(self.classes_))))
 
         asked = read.questions(aspects, self.kind_ == "terms")
-        judge = self._derive(
-            "judge", lambda: Judge(AspectDesign(**self.architecture_), self.weights_, self.linear_path_)
-        )
-        scores, places = judge.scores(batch, asked)
+        scores, places = self._derive("judge", self._new_judge).scores(batch, asked)
         logits = np.einsum("p,pqc->qc", self.mixture_, scores) + self.offsets_[asked.categories]
         logits[asked.starts == asked.ends] = self.prior_
         if with_unlikely and not named and self.kind_ == "categories":
