@@ -18,8 +18,7 @@ import sknlp
 from sknlp.base import kernel as kernels
 from sknlp.datasets import load_entities
 from sknlp.numeric.hashing import build_index, look_up
-from sknlp.text.keys import AS_WRITTEN, vocabulary_keys
-from sknlp.text.strings import Strings
+from sknlp.text.strings import AS_WRITTEN, Strings, vocabulary_keys
 
 SAVED = Path(__file__).parent / "saved"
 SCRAPS = (  # noqa: SIM905

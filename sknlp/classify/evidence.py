@@ -6,8 +6,7 @@ A network and an SVM give some score to any text, and training has no empty or f
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.features.batch import FeatureBatch
-from sknlp.features.vocabulary import UNKNOWN
+from sknlp.features.batch import UNKNOWN, FeatureBatch
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table
 from sknlp.text.strings import Strings
 

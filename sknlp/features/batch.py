@@ -1,8 +1,10 @@
-"""The ragged container that passes from `WindowFeaturizer` to the networks."""
+"""What passes from `WindowFeaturizer` to the networks: a ragged batch, and the vocabulary of its feature ids."""
 
 import operator
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,16 +12,83 @@ import numpy as np
 
 from sknlp.base.inputs import as_rows
 from sknlp.base.kernel import kernel, size_of
-from sknlp.features.vocabulary import PADDING, Layout, Vocabulary
-from sknlp.numeric.hashing import factorize
+from sknlp.numeric.hashing import build_index, factorize
 from sknlp.numeric.ragged import bounds_of, expand, lengths, row_numbers
-from sknlp.text.keys import AS_WRITTEN
-from sknlp.text.strings import Strings
+from sknlp.text.strings import AS_WRITTEN, Strings
+from sknlp.vectors.embedder import Embedder
+
+# Feature ids that every vocabulary starts with.
+UNKNOWN, PADDING, _FIRST_ID = range(3)
+
+# A sentence's mean is shorter than a token's embedding, and would learn too slowly beside it.
+MEAN_SCALE = 3.5
 
 # In `Windows`, word 0 is unused, since id 0 means "no row", and word 1 pads the sentence edges.
 _FIRST_WORD = 2
 # Each part of a large input lists the common words again. They are merged whenever so many have piled up.
 _MOST_REPEATED_WORDS = 100_000
+
+
+class Layout(NamedTuple):
+    """What a network must know of a fitted featurizer."""
+
+    window_size: int
+    sentence_mean: int
+    n_word_features: int
+    n_context_features: int
+    vector_size: int
+    checksum: int
+
+    @classmethod
+    def of(cls, layout: "Layout | Mapping[str, int]") -> "Layout":
+        return cls(**layout) if isinstance(layout, Mapping) else layout
+
+    @property
+    def has_contexts(self) -> bool:
+        return self.n_context_features > _FIRST_ID
+
+
+@dataclass(eq=False)
+class Vocabulary:
+    """The feature keys that a featurizer saw in training, and their ids."""
+
+    features: tuple[str, ...]
+    word_keys: np.ndarray
+    context_keys: np.ndarray
+    window_size: int
+    vectors: Embedder | None
+    n_own_features: int = 0
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(
+            self.window_size,
+            int("sentence" in self.features),
+            len(self.word_keys) + _FIRST_ID,
+            len(self.context_keys) + _FIRST_ID,
+            0 if self.vectors is None else self.vectors.vector_size,
+            zlib.crc32(self.context_keys.data, zlib.crc32(self.word_keys.data)),
+        )
+
+    @cached_property
+    def layout_fields(self) -> dict[str, int]:
+        return self.layout._asdict()
+
+    @cached_property
+    def has_only_words(self) -> bool:
+        """Whether a word's one feature is the word itself."""
+        return {"shape", "affixes", "lexicon"}.isdisjoint(self.features)
+
+    @cached_property
+    def word_index(self) -> np.ndarray:
+        return build_index(self.word_keys, np.arange(len(self.word_keys)) + _FIRST_ID)
+
+    @cached_property
+    def context_index(self) -> np.ndarray:
+        return build_index(self.context_keys, np.arange(len(self.context_keys)) + _FIRST_ID)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.endswith("_index")}
 
 
 class Questions(NamedTuple):
@@ -56,7 +125,7 @@ class Windows:
     word_features: np.ndarray
     word_vectors: np.ndarray | None
     bounds: np.ndarray
-    questions: "Questions | None" = None
+    questions: Questions | None = None
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -116,17 +185,10 @@ class FeatureBatch(Sequence):
             sentence_vectors=None if self.sentence_vectors is None else self.sentence_vectors[sentences],
         )
 
-    def windows(self, sentences: np.ndarray, start: int = 0, stop: int = 2**62) -> Windows:
-        """The windows of the given sentences, limited to the batch's tokens `start:stop`."""
+    def windows(self, sentences: np.ndarray) -> Windows:
+        """The windows of the given sentences."""
         starts, line_words, line_features, words, word_features, bounds = _windows(
-            self.token_words,
-            self.word_features,
-            self.context_features,
-            self.bounds,
-            sentences,
-            self.layout.window_size,
-            start,
-            stop,
+            self.token_words, self.word_features, self.context_features, self.bounds, sentences, self.layout.window_size
         )
         vectors = None
         if self.word_vectors is not None:
@@ -165,27 +227,25 @@ def as_batch(X: Any, name: str = "X") -> FeatureBatch:
         )
     batches = list({id(item.batch): item.batch for item in items}.values())
     firsts = dict(zip(map(id, batches), bounds_of(lengths(batches)).tolist(), strict=False))
-    whole = batches[0]
-    if len(batches) > 1:
-        whole = concatenate(batches, capacity=sum(len(batch.token_words) for batch in batches))
+    whole = concatenate(batches) if len(batches) > 1 else batches[0]
     return whole.select(np.array([firsts[id(item.batch)] + item.number for item in items]))
 
 
-def concatenate(parts: Iterable[FeatureBatch], capacity: int, merge_words: bool = True) -> FeatureBatch:
-    """Join batches of at most `capacity` tokens in all, holding the tokens of one part at a time."""
+def concatenate(parts: Iterable[FeatureBatch], merge_words: bool = True) -> FeatureBatch:
+    """Join batches, holding the tokens of one part at a time."""
     parts = iter(parts)
     first = next(parts)
-    token_words, joins = np.empty(capacity, np.int32), np.empty(capacity, np.bool_)
-    contexts = np.empty((capacity, first.context_features.shape[1]), np.int32)
+    # These grow in place, where joining lists of arrays would need twice the memory.
+    token_words, contexts, joins = bytearray(), bytearray(), bytearray()
     sizes, words, features, vectors, sentence_vectors = [], [], [], [], []
     token_count = word_count = merged_tokens = 0
     for part in chain([first], parts):
         if part.layout != first.layout:
             raise ValueError("X mixes the outputs of differently fitted WindowFeaturizers.")
-        tokens = slice(token_count, token_count + len(part.token_words))
-        token_words[tokens], contexts[tokens] = part.token_words + word_count, part.context_features
-        joins[tokens] = False if part.joins is None else part.joins
-        token_count, word_count = tokens.stop, word_count + len(part.word_features)
+        token_words += (part.token_words + word_count).data
+        contexts += part.context_features.data
+        joins += bytes(len(part.token_words)) if part.joins is None else part.joins.data
+        token_count, word_count = token_count + len(part.token_words), word_count + len(part.word_features)
         sizes.append(np.diff(part.bounds))
         words.append(part.words)
         features.append(part.word_features)
@@ -195,15 +255,16 @@ def concatenate(parts: Iterable[FeatureBatch], capacity: int, merge_words: bool 
             sentence_vectors.append(part.sentence_vectors)
         # Equal words may have different contextual vectors; without vectors they can share a row.
         if merge_words and not vectors and word_count > 2 * len(features[0]) + _MOST_REPEATED_WORDS:
-            merged_tokens, word_count = token_count, _merge(words, features, token_words[merged_tokens:token_count])
+            word_count = _merge(words, features, np.frombuffer(token_words, np.int32)[merged_tokens:])
+            merged_tokens = token_count
     if merge_words and not vectors:
-        _merge(words, features, token_words[merged_tokens:token_count])
+        _merge(words, features, np.frombuffer(token_words, np.int32)[merged_tokens:])
     return replace(
         first,
         bounds=bounds_of(np.concatenate(sizes)),
-        token_words=token_words[:token_count],
-        context_features=contexts[:token_count],
-        joins=None if first.joins is None else joins[:token_count],
+        token_words=np.frombuffer(token_words, np.int32),
+        context_features=np.frombuffer(contexts, np.int32).reshape(token_count, first.context_features.shape[1]),
+        joins=None if first.joins is None else np.frombuffer(joins, np.bool_),
         words=Strings.concatenate(words),
         word_features=np.concatenate(features),
         word_vectors=np.concatenate(vectors) if vectors else None,
@@ -228,37 +289,27 @@ def _windows(
     batch_bounds: np.ndarray,
     sentences: np.ndarray,
     window_size: int,
-    start: int,
-    stop: int,
 ) -> tuple[np.ndarray, ...]:
-    bounds = np.zeros(len(sentences) + 1, np.int64)
+    bounds, reach = np.zeros(len(sentences) + 1, np.int64), window_size // 2
     for i, sentence in enumerate(sentences):
-        length = min(batch_bounds[sentence + 1], stop) - max(batch_bounds[sentence], start)
-        bounds[i + 1] = bounds[i] + max(length, 0)
-    reach = window_size // 2
+        bounds[i + 1] = bounds[i] + batch_bounds[sentence + 1] - batch_bounds[sentence]
     capacity = 1 + bounds[-1] + (len(sentences) + 2) * reach
     starts, line_words = np.empty(bounds[-1], np.int32), np.full(capacity, PADDING, np.int32)
     line_features = np.zeros((capacity, context_features.shape[1]), np.int32)
     number_of, words = np.zeros(len(word_features), np.int32), np.empty(capacity, np.int64)
     word_count, length = 0, 1
     for i, sentence in enumerate(sentences):
-        if bounds[i] == bounds[i + 1]:
-            continue
-        first, end = batch_bounds[sentence], batch_bounds[sentence + 1]
-        shift = length + reach - max(first, start)
-        # Where `start` or `stop` cuts a sentence, the tokens beyond the cut take the place of the padding.
-        for token in range(max(first, start - reach), min(end, stop + reach)):
-            source, place = np.uint64(token), np.uint64(token + shift)
+        size = bounds[i + 1] - bounds[i]
+        for step in range(size):
+            source, place = np.uint64(batch_bounds[sentence] + step), np.uint64(length + reach + step)
             word = np.uint64(token_words[source])
             if not number_of[word]:
                 number_of[word], words[word_count] = _FIRST_WORD + word_count, word
                 word_count += 1
-            line_words[place] = number_of[word]
+            line_words[place], starts[np.uint64(bounds[i] + step)] = number_of[word], length + step
             for column in range(line_features.shape[1]):
                 line_features[place, column] = context_features[source, column]
-        for token in range(bounds[i], bounds[i + 1]):
-            starts[np.uint64(token)] = length + token - bounds[i]
-        length += bounds[i + 1] - bounds[i] + reach
+        length += size + reach if size else 0
     features = np.zeros((_FIRST_WORD + word_count, word_features.shape[1]), np.int32)
     features[PADDING, 0] = PADDING
     for i in range(word_count):

@@ -67,7 +67,8 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
     vocabulary = batch.vocabulary
     if not {"case", "shape"} <= set(vocabulary.features):
         return []
-    is_lower = templates.sentence_casings(batch.words, batch.token_words, batch.bounds)[rows] == templates.ALL_LOWER
+    casings = templates.sentence_casings(batch.words, batch.token_words, batch.bounds, character_table())
+    is_lower = casings[rows] == templates.ALL_LOWER
     shares = _SHARES | {"lower": _SHARES["lower"] * max(0.0, 1 - is_lower.mean() / _OFTEN_LOWER)}
     variants = []
     for casing, words, of_words, in_context in recased_keys(batch.words, batch.token_words, batch.bounds):

@@ -13,8 +13,7 @@ from sknlp.numeric.ragged import run_bounds
 from sknlp.text.dictionary import PREFIX, name_profiles
 from sknlp.text.documents import Documents
 from sknlp.text.folding import CODE_MASK, DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
-from sknlp.text.keys import DIGITS_FOLDED, FOLDED, extend, string_keys, vocabulary_keys
-from sknlp.text.strings import Strings
+from sknlp.text.strings import DIGITS_FOLDED, FOLDED, Strings, extend, string_keys, vocabulary_keys
 
 # Each template's seed. One that is followed by a gap takes the numbers after it too, for its variants.
 _WORD_SEED, _SHAPE_SEED, _LONG_SHAPE_SEED, _TAG_SEED, _PREFIX_SEED, _SUFFIX_SEED = range(6)
@@ -77,7 +76,7 @@ def shapes_of(codes: np.ndarray, start: int, end: int, table: np.ndarray) -> tup
 def word_keys(words: Strings, features: Collection[str], lexicon: np.ndarray | None, chinese: bool) -> np.ndarray:
     """For each word: itself with digits folded, two shapes, its dictionary tag, its affixes and its name profiles."""
     table, n_profiles = character_table(), _N_PROFILES * (lexicon is not None)
-    keys = _spelling_keys(words, "shape" in features, "affixes" in features, n_profiles, table)
+    keys = _spelling_keys(*words, "shape" in features, "affixes" in features, n_profiles, table)
     if lexicon is not None:
         _fill_tags(keys, words, lexicon, table)
         if chinese:
@@ -86,8 +85,15 @@ def word_keys(words: Strings, features: Collection[str], lexicon: np.ndarray | N
 
 
 @kernel
-def _spelling_keys(words: Strings, shapes: bool, affixes: bool, n_spare: int, table: np.ndarray) -> np.ndarray:
-    codes, starts, ends = words
+def _spelling_keys(
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    shapes: bool,
+    affixes: bool,
+    n_spare: int,
+    table: np.ndarray,
+) -> np.ndarray:
     keys = np.zeros((len(starts), _FIRST_AFFIX + 2 * _LONGEST_AFFIX * affixes + n_spare), np.int64)
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
@@ -165,18 +171,14 @@ def own_keys(values: np.ndarray) -> np.ndarray:
 
 def shape_keys(words: Strings, token_words: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The keys that depend on case: each word's `SHAPE_COLUMNS`, and each token's `SHAPES_COLUMN`."""
-    of_words = _spelling_keys(words, True, False, 0, character_table())
+    of_words = _spelling_keys(*words, True, False, 0, character_table())
     in_context = np.zeros((len(token_words), _N_BIGRAM_COLUMNS), np.int64)
     _fill_bigrams(in_context, words, token_words, bounds, of_words, True, character_table())
     return of_words[:, SHAPE_COLUMNS].copy(), in_context[:, SHAPES_COLUMN].copy()
 
 
-def sentence_casings(words: Strings, token_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return _casings(words, token_words, bounds, character_table())
-
-
 @kernel
-def _casings(words: Strings, token_words: np.ndarray, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
+def sentence_casings(words: Strings, token_words: np.ndarray, bounds: np.ndarray, table: np.ndarray) -> np.ndarray:
     codes, starts, ends = words
     has_lower, has_upper, starts_lower = 1, 2, 4
     marks = np.zeros(len(starts), np.int8)
@@ -209,7 +211,7 @@ def _fill_bigrams(
     table: np.ndarray,
 ) -> None:
     """The word with the next one, and its shape with both neighbours' and with the sentence's casing."""
-    casings, bigram_seed = _casings(words, token_words, bounds, table), _seed(_BIGRAM_SEED)
+    casings, bigram_seed = sentence_casings(words, token_words, bounds, table), _seed(_BIGRAM_SEED)
     for sentence in range(len(bounds) - 1):
         first, end = np.uint64(bounds[sentence]), np.uint64(bounds[sentence + 1])
         if first == end:

@@ -1,8 +1,7 @@
 """Token features for the window networks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +11,10 @@ from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import COUNT, Rule, check_parameters
 from sknlp.base.state import Array, Shapes, public, whole_fit
 from sknlp.base.threads import map_parts
-from sknlp.features import cutting, segmenting, templates
+from sknlp.features import cutting, templates
 from sknlp.features.base import TextTransformer
-from sknlp.features.batch import FeatureBatch, concatenate
+from sknlp.features.batch import FeatureBatch, Vocabulary, concatenate
 from sknlp.features.rewriting import recased_keys
-from sknlp.features.vocabulary import Vocabulary
 from sknlp.numeric.hashing import count_keys, look_up
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths
 from sknlp.text.documents import Documents, Join
@@ -114,7 +112,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         X, form = _as_input(X, self.column)
         analyses = self._fit(X, form)
         parts = (self._look_up(analysis, form, len(analyses) == 1) for analysis in analyses)
-        return self._assemble(X, form, parts, len(analyses), merge_words=True)
+        return self._with_vectors(X, concatenate(parts) if len(analyses) > 1 else next(parts))
 
     @may_run_plain
     def transform(self, X: Any) -> FeatureBatch:
@@ -127,9 +125,11 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         def featurize(range_: tuple[int, int]) -> FeatureBatch:
             return self._look_up(self._analyse(self._part(X, range_, form, join)), form, len(ranges) == 1)
 
+        if len(ranges) == 1:
+            return self._with_vectors(X, featurize(ranges[0]))
         # Listing a word once for all parts pays where each word costs a vector, or the parts are very many.
         merge_words = self.vectors_ is not None or len(ranges) > _MOST_UNMERGED_PARTS
-        return self._assemble(X, form, map_parts(featurize, ranges), len(ranges), merge_words)
+        return self._with_vectors(X, concatenate(map_parts(featurize, ranges), merge_words))
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Does nothing: ragged output has no DataFrame form. It lets `Pipeline.set_output` through."""
@@ -137,13 +137,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
 
     def corpus_joins(self, pieces: Strings) -> np.ndarray:
         """For each piece that `scan` made of raw text, whether the training tokens would join it to the one before."""
-        index = self._vocabulary.word_index
-        if self.unit_ != "word":
-            return cutting.join_like_corpus(pieces, index)
-        if self.segmenter_ is not None:
-            return segmenting.segment(cutting.join_like_corpus(pieces, index), pieces, self.tokenizer_, self.segmenter_)
-        segments = self.tokenizer_.word_joins(pieces, has_han(pieces.codes, character_table()))
-        return cutting.join_like_corpus(pieces, index, segments)
+        tokenizer = self.tokenizer_ if self.unit_ == "word" else None
+        return cutting.join_like_corpus(pieces, self._vocabulary.word_index, tokenizer, self.segmenter_)
 
     @whole_fit
     def _fit(self, X: list | Documents, form: str) -> list[_Analysis]:
@@ -158,7 +153,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         self.vectors_ = resolve(self.vectors)
         self.unit_ = cutting.unit_of(parts)
         self.unnatural_token_ = None if from_text else cutting.unnatural_token(parts[0].tokens)
-        self.segmenter_ = segmenting.fit_segmenter(parts, self.tokenizer_) if self.unit_ == "word" else None
+        self.segmenter_ = cutting.fit_segmenter(parts, self.tokenizer_) if self.unit_ == "word" else None
 
         wanted = (_FOR_TEXTS if from_text else _FOR_TOKENS) if self.features == "auto" else self.features
         is_possible = {
@@ -204,7 +199,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             "layout_": {
                 name: Array((), np.integer, size, size) for name, size in self._vocabulary.layout_fields.items()
             },
-            **({} if self.segmenter_ is None else {"segmenter_": Array((segmenting.N_WEIGHTS,), np.float32)}),
+            **({} if self.segmenter_ is None else {"segmenter_": Array((cutting.N_WEIGHTS,), np.float32)}),
         }
 
     def knows(self, words: Strings) -> np.ndarray:
@@ -216,9 +211,9 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             return X.sentences(*range_)
         rows = X[slice(*range_)]
         try:
-            return (
-                Documents.of_texts(rows, self.cuts_finely_, join) if form == "texts" else Documents.of_token_lists(rows)
-            )
+            if form == "texts":
+                return Documents.of_texts(rows, self.cuts_finely_, join)
+            return Documents.of_token_lists(rows)
         except TypeError:
             refuse(words_of(X))
         except ValueError:
@@ -248,9 +243,8 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             joins = self.tokenizer_.word_joins(tokens, chinese)
         lexicon = self.tokenizer_.lexicon(chinese) if is_lexical else None
         word_keys = templates.word_keys(words, features, lexicon, chinese)
-        return _Analysis(
-            documents, word_keys, templates.context_keys(documents, features, word_keys, joins, lexicon), joins
-        )
+        context_keys = templates.context_keys(documents, features, word_keys, joins, lexicon)
+        return _Analysis(documents, word_keys, context_keys, joins)
 
     def _look_up(self, analysis: _Analysis, form: str, is_whole: bool) -> FeatureBatch:
         vocabulary, (words, token_words), keys = self._vocabulary, analysis.documents.distinct, analysis.context_keys
@@ -266,13 +260,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
             None,
         )
 
-    def _assemble(
-        self, X: list | Documents, form: str, parts: Iterator[FeatureBatch], n_parts: int, merge_words: bool
-    ) -> FeatureBatch:
-        batch = next(parts)
-        if n_parts > 1:
-            capacity = len(X.tokens.starts) if isinstance(X, Documents) else int(lengths(X).sum())
-            batch = concatenate(chain([batch], parts), capacity, merge_words)
+    def _with_vectors(self, X: list | Documents, batch: FeatureBatch) -> FeatureBatch:
         if self.vectors_ is None:
             return batch
         if not self.vectors_.is_contextual:
@@ -282,7 +270,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         batch.words, batch.word_features = batch.words.take(batch.token_words), batch.word_features[batch.token_words]
         batch.token_words = np.arange(len(batch.token_words), dtype=np.int32)
         documents = X if isinstance(X, Documents) else Documents.of_sentences(batch.words, batch.bounds)
-        if form == "texts" and isinstance(X, list):
+        if batch.form == "texts" and isinstance(X, list):
             documents.texts = Documents.of_texts(X, self.cuts_finely_).texts
         embedded = self.vectors_.embed(documents, sentences="embedding" in self.features_)
         batch.word_vectors, batch.sentence_vectors = embedded

@@ -8,8 +8,8 @@ import numpy as np
 from sknlp.base.kernel import kernel
 from sknlp.entities.spans import Found, Spans
 from sknlp.numeric.ragged import expand
-from sknlp.text.cutting import find_addresses
 from sknlp.text.folding import CODE_MASK, KIND_SHIFT, SYMBOL, character_table, decode, fold_codes
+from sknlp.text.reading import find_addresses
 from sknlp.text.strings import Strings
 
 

@@ -30,8 +30,7 @@ from sknlp.ner.tagger import NERTagger
 from sknlp.numeric.ragged import bounds_of, even_blocks, lengths, row_numbers, split
 from sknlp.text.documents import Documents
 from sknlp.text.plain import PlainTexts
-from sknlp.text.reading import Reading, Rules
-from sknlp.text.symbols import stand_in_table
+from sknlp.text.reading import Reading, Rules, stand_in_table
 
 # Characters that are read together. An encoder does better with many, and brings its own threads.
 _PART_SIZE, _PART_SIZE_FOR_ENCODERS = 60_000, 300_000

@@ -14,8 +14,7 @@ from scipy.linalg import block_diag
 
 from sknlp import nn
 from sknlp.base.state import TINY, Array
-from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.features.vocabulary import Layout
+from sknlp.features.batch import FeatureBatch, Layout, as_batch
 
 if TYPE_CHECKING:
     from torch.nn import Module

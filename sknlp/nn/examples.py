@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.features.batch import FeatureBatch, Questions, Windows
-from sknlp.features.vocabulary import PADDING
+from sknlp.features.batch import PADDING, FeatureBatch, Questions, Windows
 from sknlp.numeric.hashing import EMPTY_STRING, mix
 from sknlp.numeric.ragged import expand
 from sknlp.numeric.rows import drop_ids
 from sknlp.splitting import Lineup
-from sknlp.text.keys import FOLDED
+from sknlp.text.strings import FOLDED
 
 # A feature is common, and is kept even in a word that passes for unknown, if it occurs this often.
 _COMMON = 300

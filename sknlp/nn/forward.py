@@ -11,8 +11,7 @@ import numpy as np
 
 from sknlp.base.kernel import kernel
 from sknlp.base.threads import map_parts
-from sknlp.features.batch import FeatureBatch
-from sknlp.features.vocabulary import MEAN_SCALE, PADDING, Layout
+from sknlp.features.batch import MEAN_SCALE, PADDING, FeatureBatch, Layout
 from sknlp.nn.designs import DenseDesign, PooledDesign, Weights, WindowDesign
 from sknlp.numeric import sliding
 from sknlp.numeric.dense import (

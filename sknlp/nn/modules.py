@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sknlp.features.batch import Windows
-from sknlp.features.vocabulary import MEAN_SCALE, Layout
+from sknlp.features.batch import MEAN_SCALE, Layout, Windows
 from sknlp.nn.layers import (
     ACTIVATIONS,
     Dense,

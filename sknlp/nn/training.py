@@ -8,7 +8,7 @@ import numpy as np
 
 from sknlp.base.devices import choose_device
 from sknlp.base.parameters import COUNT, FLAG, NON_NEGATIVE, POSITIVE, SEED, SHARE, Rule, check_parameters, one_of
-from sknlp.features.vocabulary import PADDING
+from sknlp.features.batch import PADDING
 from sknlp.nn.designs import Design, Weights
 from sknlp.nn.examples import Examples
 from sknlp.nn.recipes import Recipe

@@ -45,14 +45,6 @@ def row_numbers(bounds: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def limited_bounds(is_edge: np.ndarray, longest: int) -> np.ndarray:
-    """The bounds that `is_edge` marks, and more after every `longest` elements of a longer row."""
-    bounds = np.flatnonzero(is_edge)
-    long_rows = np.flatnonzero(np.diff(bounds) > longest)
-    extra = [np.arange(bounds[row], bounds[row + 1], longest) for row in long_rows]
-    return np.union1d(bounds, np.concatenate(extra)) if extra else bounds
-
-
 def blocks(bounds: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
     """Ranges of whole rows that hold at most `size` elements and `size` rows, or one longer row."""
     first, count = 0, len(bounds) - 1

@@ -34,8 +34,7 @@ from sknlp.opinions.aspects import Aspects, check_terms, checked_opinions, longe
 from sknlp.opinions.polarity import N_VIEWS, Judge
 from sknlp.scoring import Tally
 from sknlp.text.documents import Documents
-from sknlp.text.markup import STEPS_FOR_CLASSES
-from sknlp.text.plain import PlainTexts
+from sknlp.text.plain import STEPS_FOR_CLASSES, PlainTexts
 from sknlp.text.scanning import scan_codes
 
 # Characters that are read together. An encoder does better with many, and brings its own threads.

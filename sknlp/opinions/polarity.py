@@ -13,8 +13,7 @@ from scipy import sparse
 from sknlp.base.kernel import kernel
 from sknlp.classify import svm
 from sknlp.classify.labels import one_hot
-from sknlp.features.batch import FeatureBatch, Questions
-from sknlp.features.vocabulary import UNKNOWN
+from sknlp.features.batch import UNKNOWN, FeatureBatch, Questions
 from sknlp.nn.designs import N_GUIDES, AspectDesign, Weights
 from sknlp.nn.examples import Examples
 from sknlp.nn.forward import WindowNetwork

@@ -1,16 +1,23 @@
-"""jieba's dictionaries: read from files, and indexed as a lexicon.
+"""jieba's dictionaries: read from files, indexed as a lexicon, and given to private instances of the two segmenters.
 
 Entries travel as one string of folded `word frequency tag` lines, where `-` marks a missing frequency.
 """
 
+import os
 import re
+import sys
+import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
-from importlib.util import find_spec
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from itertools import chain, starmap
 from os import PathLike
 from pathlib import Path
+from threading import Lock
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +26,7 @@ from sknlp.base.files import read_text
 from sknlp.base.stored import stored
 from sknlp.numeric.hashing import EMPTY_STRING, build_index
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, encode, fold, fold_codes, has_han
-from sknlp.text.keys import growing_keys, vocabulary_keys
-from sknlp.text.strings import Strings
+from sknlp.text.strings import Strings, growing_keys, vocabulary_keys
 
 Source = str | PathLike[str] | Iterable[str]
 
@@ -38,6 +44,11 @@ _JIEBA_TAGS = frozenset(
     "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nw nz o p q r rg rr rz s t tg "  # noqa: SIM905
     "u ud ug uj ul uv uz v vd vg vi vn vq w x xc y z zg".split()
 )
+
+Cut = Callable[[str], list[str]]
+_building = Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_building.acquire, after_in_parent=_building.release, after_in_child=_building.release)
 
 
 class Entries(NamedTuple):
@@ -59,7 +70,7 @@ class _Entry(NamedTuple):
         return f"{''.join(self.word.split())} {self.frequency or '-'} {self.tag}\n"
 
 
-def jieba_folder() -> Path:
+def _jieba_folder() -> Path:
     spec = find_spec("jieba")
     if spec is None or spec.origin is None:
         raise ImportError("sknlp needs the jieba package: pip install jieba")
@@ -117,14 +128,9 @@ def _is_tag(letters: str, after: str) -> bool:
     return letters.islower() and not _PLAIN_WORDS.fullmatch(after)
 
 
-def standard_entries() -> str:
-    """jieba's own dictionary, folded."""
-    return "".join(decode(fold_codes(codes)) for codes in _standard_parts())
-
-
 def _standard_parts() -> Iterator[np.ndarray]:
     """jieba's own dictionary as it is written, in parts that bound the working memory."""
-    with (jieba_folder() / "dict.txt").open(encoding="utf-8") as file:
+    with (_jieba_folder() / "dict.txt").open(encoding="utf-8") as file:
         while part := file.read(_CHARACTERS_PER_PART) + file.readline():
             yield encode(part)
 
@@ -132,16 +138,12 @@ def _standard_parts() -> Iterator[np.ndarray]:
 @cache
 def _standard_stamp() -> str:
     """All that the stored tables depend on. Hashes are part of the model format, and never change."""
-    return f"{zlib.crc32((jieba_folder() / 'dict.txt').read_bytes())} {zlib.crc32(character_table().data)}"
-
-
-def refolded_entries() -> str:
-    """The entries of jieba's own dictionary that folding changes, folded."""
-    return decode(_refolded_codes())
+    return f"{zlib.crc32((_jieba_folder() / 'dict.txt').read_bytes())} {zlib.crc32(character_table().data)}"
 
 
 @stored(_standard_stamp)
-def _refolded_codes() -> np.ndarray:
+def _refolded_entries() -> np.ndarray:
+    """The entries of jieba's own dictionary that folding changes, folded."""
     parts = []
     for codes in _standard_parts():
         folded, is_end = fold_codes(codes), codes == ord("\n")
@@ -158,7 +160,7 @@ def _words_and_tags(codes: np.ndarray) -> tuple[Strings, np.ndarray]:
 
 
 def _standard_words() -> Iterator[tuple[Strings, np.ndarray]]:
-    return (_words_and_tags(fold_codes(codes)) for codes in _standard_parts())
+    return map(_words_and_tags, _standard_parts())
 
 
 @lru_cache(maxsize=16)
@@ -221,3 +223,74 @@ def name_profiles() -> np.ndarray:
     usual = counts.sum(axis=1, keepdims=True) / counts.sum(axis=(1, 2), keepdims=True)
     ratios = np.log((counts + 2 * usual) / (counts.sum(axis=2, keepdims=True) + 2) / usual)
     return np.hstack([ratios[0], ratios[1, :, :1], ratios[2, :, 2:4]])
+
+
+def _frequencies(entries: str) -> Iterator[tuple[str, int | None]]:
+    for line in entries.split("\n")[:-1]:
+        word, frequency = line.split(" ")[:2]
+        yield word, None if frequency == "-" else int(frequency)
+
+
+def _merged(entries: str) -> dict[str, int]:
+    """Folding makes some entries equal; the most frequent stands for them."""
+    frequencies: dict[str, int] = {}
+    for word, frequency in _frequencies(entries):
+        frequencies[word] = max(frequency or 0, frequencies.get(word, 0))
+    return frequencies
+
+
+def _rjieba_extension() -> ModuleType:
+    """rjieba without its `__init__`, which builds a shared segmenter of 57 MB. A later `import rjieba` still works."""
+    name, package = "rjieba.rjieba", find_spec("rjieba")
+    spec = package and PathFinder.find_spec(name, package.submodule_search_locations)
+    if "rjieba" in sys.modules or not (spec and spec.loader):
+        return import_module("rjieba")
+    if name not in sys.modules:
+        module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        sys.modules[name] = module
+    return sys.modules[name]
+
+
+def _rjieba(main: str, user: str) -> Cut:
+    rjieba = _rjieba_extension()
+    segmenter = rjieba.Jieba.empty() if main else rjieba.Jieba()
+    for word, count in _merged(main or decode(_refolded_entries())).items():
+        if not segmenter.has_word(word):
+            segmenter.add_word(word, count, None)
+    for word, frequency in _frequencies(user):
+        segmenter.add_word(word, frequency, None)
+    return segmenter.cut
+
+
+@cache
+def _own_jieba() -> ModuleType:
+    """A second copy of the package, since jieba's tokenizers share module-level state."""
+    spec = spec_from_file_location("_sknlp_jieba", _jieba_folder() / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    with warnings.catch_warnings(action="ignore"):
+        spec.loader.exec_module(module)
+    return module
+
+
+def _jieba(main: str, user: str) -> Cut:
+    segmenter = _own_jieba().Tokenizer()
+    # Marked as ready, it neither logs nor reads its cache from the temp folder.
+    segmenter.initialized = True
+    main = main or "".join(decode(fold_codes(codes)) for codes in _standard_parts())
+    for word, frequency in (*_merged(main).items(), *_frequencies(user)):
+        segmenter.add_word(word, frequency)
+    # This set is shared by all instances; the tokenizer itself splits the words of frequency 0.
+    _own_jieba().finalseg.Force_Split_Words.clear()
+    return segmenter.lcut
+
+
+ENGINES = {"rjieba": _rjieba, "jieba": _jieba}
+
+
+@lru_cache(maxsize=8)
+def segmenter(engine: str, main: str, user: str) -> Cut:
+    """The cutting function for these entries; an empty `main` means jieba's own dictionary."""
+    with _building:
+        return ENGINES[engine](main, user)

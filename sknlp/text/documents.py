@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.inputs import words_of
-from sknlp.text.keys import AS_WRITTEN
-from sknlp.text.markup import STEPS_FOR_CLASSES
-from sknlp.text.plain import PlainTexts
+from sknlp.text.plain import STEPS_FOR_CLASSES, PlainTexts
 from sknlp.text.scanning import scan_codes
-from sknlp.text.strings import Strings, lay_out
+from sknlp.text.strings import AS_WRITTEN, Strings, lay_out
 
 Join = Callable[[Strings, np.ndarray], tuple[Strings, np.ndarray]]
 

@@ -5,12 +5,11 @@ from functools import cache
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
+from sknlp.numeric.hashing import build_index
 from sknlp.numeric.ragged import largest
 from sknlp.text.folding import DIGIT, HAN, KIND_SHIFT, LOWER, SYMBOL, UPPER, character_table
-from sknlp.text.keys import FOLDED, extend
 from sknlp.text.scanning import is_negation
-from sknlp.text.strings import Strings
+from sknlp.text.strings import FOLDED, Strings, look_up_word
 
 # Saved models hold these numbers.
 PLAIN = 0  # nothing, or one space
@@ -145,10 +144,8 @@ def _sentence_ends(tokens: Strings, bounds: np.ndarray, abbreviations: np.ndarra
             code = codes[starts[stop]]
             if code not in _MARKS and code not in _STOPS:
                 continue
-            token = stop + 1
-            while (
-                token + 1 < bounds[text + 1] and starts[token] == ends[token - 1] and codes[starts[token]] in _CLOSERS
-            ):
+            token, last = stop + 1, bounds[text + 1] - 1
+            while token < last and starts[token] == ends[token - 1] and codes[starts[token]] in _CLOSERS:
                 token += 1
             following = codes[starts[token]]
             if following in _MARKS or (following in _CLOSERS and starts[token] == ends[token - 1]):
@@ -158,9 +155,8 @@ def _sentence_ends(tokens: Strings, bounds: np.ndarray, abbreviations: np.ndarra
             elif ends[token - 1] < starts[token] and _may_open(codes, ends[token - 1], starts[token], table):
                 # `Mr. Smith` goes on.
                 start, end = starts[stop - 1], ends[stop - 1]
-                key = extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)
                 is_initial = end - start == 1 and table[codes[start]] >> KIND_SHIFT == UPPER
-                is_short = is_initial or abbreviations[slot_of(abbreviations, key), 1] > 0
+                is_short = is_initial or look_up_word(abbreviations, codes, start, end, table) > 0
                 if not (is_short and end == starts[stop] and code == _STOPS[0]):
                     kinds[token] = PERIOD
     return kinds
@@ -217,12 +213,10 @@ def _unwrap_block(
             has_tab |= gaps[token] == TAB
         if line + 1 < count and not has_tab:
             nearby = widths[max(line - _LINES_NEARBY, 0) : line + _LINES_NEARBY + 1]
-            for measure, word in enumerate(
-                _first_word_widths(lines[line + 1], lines[line + 2], codes, starts, ends, table)
-            ):
-                is_full |= widths[line, measure] + 1 + word > max(
-                    _FULL_SHARE * largest(nearby[:, measure]), _LEAST_WIDTH
-                )
+            next_word = _first_word_widths(lines[line + 1], lines[line + 2], codes, starts, ends, table)
+            for measure, word_width in enumerate(next_word):
+                room = max(_FULL_SHARE * largest(nearby[:, measure]), _LEAST_WIDTH)
+                is_full |= widths[line, measure] + 1 + word_width > room
         if is_full:
             continue
         if line > run_start:

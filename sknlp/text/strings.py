@@ -1,4 +1,4 @@
-"""Tokens as ranges of one array of code points."""
+"""Tokens as ranges of one array of code points, and their 64-bit keys, which saved models hold."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from sknlp.base.inputs import words_of
-from sknlp.base.kernel import kernel
-from sknlp.numeric.hashing import factorize
+from sknlp.base.kernel import kernel, plain
+from sknlp.numeric.hashing import EMPTY_STRING, factorize, mix, slot_of
 from sknlp.numeric.ragged import blocks, bounds_of, expand, lengths, split
-from sknlp.text.folding import character_table, decode, encode
-from sknlp.text.keys import AS_WRITTEN, string_keys
+from sknlp.text.folding import CODE_MASK, DIGIT, KIND_SHIFT, character_table, decode, encode
 from sknlp.text.plain import may_be_respelled, respelled
 
 _LINE_BREAK = ord("\n")
 # A corpus cut by character may keep a few longer tokens, such as `……`.
 _LONGER_TOKENS_AMONG_CHARACTERS = 0.05
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef\U00020000-\U000323ff]")
+# The forms in which a string is hashed.
+AS_WRITTEN, FOLDED, DIGITS_FOLDED = range(3)
 
 
 class Strings(NamedTuple):
@@ -177,3 +178,52 @@ def as_sentences(token_lists: Sequence[Sequence[str]]) -> list[Sentence]:
         starts = [end - len(token) for end, token in zip(ends, tokens, strict=True)]
         sentences.append(Sentence("".join(pieces), starts, ends))
     return sentences
+
+
+@kernel
+def extend(key: int, codes: np.ndarray, start: int, end: int, table: np.ndarray, form: int) -> int:
+    """`key` continued with the characters `codes[start:end]` in the given form."""
+    for position in range(start, end):
+        code = np.int64(codes[np.uint64(position)])
+        if form != AS_WRITTEN:
+            entry = np.int64(table[np.uint64(code)])
+            is_digit = form == DIGITS_FOLDED and entry >> KIND_SHIFT == DIGIT
+            code = np.int64(48) if is_digit else entry & CODE_MASK
+        key = mix(key, code)
+    return key
+
+
+@kernel
+def string_keys(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray, form: int) -> np.ndarray:
+    keys = np.empty(len(starts), np.int64)
+    for i in range(len(starts)):
+        keys[i] = extend(np.int64(EMPTY_STRING), codes, starts[i], ends[i], table, form)
+    return keys
+
+
+@kernel
+def look_up_word(index: np.ndarray, codes: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
+    """The value of `codes[start:end]` in an index of folded strings, or 0."""
+    return index[slot_of(index, extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)), 1]
+
+
+def growing_keys(
+    seed: int, codes: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each length from 1 on: which strings are so long, and the keys of their beginnings, as written.
+
+    This is for whole vocabularies, which numpy hashes sooner than a kernel compiles.
+    """
+    rows, keys, length = np.arange(len(starts)), np.full(len(starts), seed), 0
+    while (goes_on := ends[rows] - starts[rows] > length).any():
+        rows = rows[goes_on]
+        keys, length = plain(mix)(keys[goes_on], codes[starts[rows] + length]), length + 1
+        yield rows, keys
+
+
+def vocabulary_keys(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, seed: int = EMPTY_STRING) -> np.ndarray:
+    """The whole strings' keys, by `growing_keys`."""
+    whole = np.full(len(starts), seed)
+    for rows, keys in growing_keys(seed, codes, starts, ends):
+        whole[rows] = keys
+    return whole

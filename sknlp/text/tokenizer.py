@@ -13,11 +13,10 @@ from sknlp.base.state import public
 from sknlp.numeric.hashing import EMPTY_STRING, slot_of
 from sknlp.numeric.ragged import lengths
 from sknlp.text import dictionary as dictionaries
-from sknlp.text.engines import ENGINES, segmenter
-from sknlp.text.folding import HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
-from sknlp.text.keys import AS_WRITTEN, FOLDED, extend
+from sknlp.text.dictionary import ENGINES, PREFIX, segmenter
+from sknlp.text.folding import CODE_MASK, HAN, KIND_SHIFT, character_table, decode, fold_codes, has_han
 from sknlp.text.scanning import scan
-from sknlp.text.strings import Strings, merge
+from sknlp.text.strings import FOLDED, Strings, extend, look_up_word, merge
 
 _SPACE = ord(" ")
 
@@ -112,7 +111,7 @@ class JiebaTokenizer(BaseEstimator):
             return joins
         entries, folded, table = self._load(), fold_codes(tokens.codes), character_table()
         if entries.phrases:
-            _take_phrases(folded, tokens.starts, tokens.ends, dictionaries.lexicon("", entries.phrases), table, joins)
+            _take_phrases(*tokens, dictionaries.lexicon("", entries.phrases), table, joins, folded)
         cuts = segmenter(self.engine, entries.main, entries.user)(decode(folded))
         banned = dictionaries.lexicon("", entries.banned) if entries.banned else None
         _join_cuts(tokens, lengths(cuts), self.lexicon(chinese=False), banned, table, joins)
@@ -120,8 +119,8 @@ class JiebaTokenizer(BaseEstimator):
 
     def longest_matches(self, tokens: Strings) -> np.ndarray:
         """Like `word_joins`, from the longest dictionary word at each place: coarser, but several times as fast."""
-        joins, folded = np.zeros(len(tokens.starts), np.bool_), fold_codes(tokens.codes)
-        _take_phrases(folded, tokens.starts, tokens.ends, self.lexicon(chinese=True), character_table(), joins)
+        joins = np.zeros(len(tokens.starts), np.bool_)
+        _take_phrases(*tokens, self.lexicon(chinese=True), character_table(), joins, None)
         return joins
 
     def cut_words(self, tokens: Strings, bounds: np.ndarray) -> tuple[Strings, np.ndarray]:
@@ -141,39 +140,40 @@ def loaded_copy(tokenizer: JiebaTokenizer | None) -> JiebaTokenizer:
 
 @kernel
 def _take_phrases(
-    folded: np.ndarray, starts: np.ndarray, ends: np.ndarray, phrases: np.ndarray, table: np.ndarray, joins: np.ndarray
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    phrases: np.ndarray,
+    table: np.ndarray,
+    joins: np.ndarray,
+    for_engine: np.ndarray | None,
 ) -> None:
-    """Join the tokens of each phrase, the first and then the longest, and blank it in `folded` for the engine."""
+    """Join the tokens of each phrase, the first and then the longest, and blank it in the text `for_engine`."""
     first = 0
     while first < len(starts):
         key, last = np.int64(EMPTY_STRING), -1
         for token in range(first, len(starts)):
-            if token > first and not _are_spaces(folded, ends[token - 1], starts[token]):
+            if token > first and not _are_spaces(codes, ends[token - 1], starts[token], table):
                 break
-            key = extend(key, folded, starts[token], ends[token], table, AS_WRITTEN)
+            key = extend(key, codes, starts[token], ends[token], table, FOLDED)
             found = phrases[slot_of(phrases, key), 1]
             if not found:
                 break
-            if found > dictionaries.PREFIX:
+            if found > PREFIX:
                 last = token
         if last > first:
             joins[first + 1 : last + 1] = True
-            folded[starts[first] : ends[last]] = _SPACE
+            if for_engine is not None:
+                for_engine[starts[first] : ends[last]] = _SPACE
         first = max(first, last) + 1
 
 
 @kernel
-def _are_spaces(folded: np.ndarray, start: int, end: int) -> bool:
+def _are_spaces(codes: np.ndarray, start: int, end: int, table: np.ndarray) -> bool:
     """A tab or a line break parts fields or texts, and so ends a phrase."""
-    while start < end and folded[start] == _SPACE:
+    while start < end and table[codes[start]] & CODE_MASK == _SPACE:
         start += 1
     return start == end
-
-
-@kernel
-def _is_entry(lexicon: np.ndarray, codes: np.ndarray, start: int, end: int, table: np.ndarray) -> bool:
-    key = extend(np.int64(EMPTY_STRING), codes, start, end, table, FOLDED)
-    return lexicon[slot_of(lexicon, key), 1] > dictionaries.PREFIX
 
 
 @kernel
@@ -195,9 +195,9 @@ def _join_cuts(
         if token == len(starts) or starts[token] >= cut_end:
             continue
         trusted = table[codes[cut_start]] >> KIND_SHIFT == HAN or has_han(codes[cut_start:cut_end], table)
-        trusted = trusted or _is_entry(user_lexicon, codes, cut_start, cut_end, table)
+        trusted = trusted or look_up_word(user_lexicon, codes, cut_start, cut_end, table) > PREFIX
         if banned is not None:
-            trusted = trusted and not _is_entry(banned, codes, cut_start, cut_end, table)
+            trusted = trusted and look_up_word(banned, codes, cut_start, cut_end, table) <= PREFIX
         while token < len(starts) and starts[token] < cut_end:
             joins[token] |= trusted and token > 0 and ends[token - 1] == starts[token]
             token += 1

@@ -19,8 +19,7 @@ from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths, sum_rows
 from sknlp.text.documents import Documents
 from sknlp.text.folding import character_table, decode, encode
-from sknlp.text.keys import AS_WRITTEN, DIGITS_FOLDED, FOLDED, extend
-from sknlp.text.strings import Strings
+from sknlp.text.strings import AS_WRITTEN, DIGITS_FOLDED, FOLDED, Strings, extend
 from sknlp.vectors import formats, pieces
 from sknlp.vectors.embedder import TokenVectors, mean_of_known
 

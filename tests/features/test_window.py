@@ -99,3 +99,11 @@ def test_words_that_pile_up_are_merged_on_the_way(ner, tagged, monkeypatch):
     merged = ner[0].transform(X)
     assert merged.words.tolist() == whole.words.tolist() and np.array_equal(merged.token_words, whole.token_words)
     assert np.array_equal(merged.word_features, whole.word_features)
+
+
+def test_texts_may_have_more_tokens_than_characters(monkeypatch):
+    """The ligature is spelled out as four words."""
+    texts = ["好吃\ufdfa"] * 20
+    featurizer = WindowFeaturizer().fit(texts)
+    monkeypatch.setattr(window, "_PART_SIZE", 30)
+    assert np.diff(featurizer.transform(texts).bounds).tolist() == [6] * 20

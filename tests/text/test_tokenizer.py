@@ -9,9 +9,8 @@ from sknlp.datasets import fetch_waimai
 from sknlp.numeric.hashing import look_up
 from sknlp.text.dictionary import PREFIX
 from sknlp.text.folding import fold
-from sknlp.text.keys import FOLDED
 from sknlp.text.scanning import scan
-from sknlp.text.strings import Strings
+from sknlp.text.strings import FOLDED, Strings
 
 engines = pytest.mark.parametrize("engine", ["rjieba", "jieba"])
 awkward = st.text(st.characters() | st.sampled_from("北京好吃還 a.B's1,\r\n😀İ…\ud800\u0301"), max_size=30)
