@@ -14,8 +14,7 @@ from sknlp.base.threads import map_parts
 from sknlp.classify.base import FEWEST_TO_HOLD_OUT, Classifier
 from sknlp.classify.linear import N_MODELS, OF_EMBEDDINGS, OF_NGRAMS, LinearPaths, embedding_scores, further_folds
 from sknlp.classify.ngram_path import NgramTable
-from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.features.vocabulary import UNKNOWN
+from sknlp.features.batch import UNKNOWN, FeatureBatch, as_batch
 from sknlp.nn import recipes
 from sknlp.nn.designs import PooledDesign, encoder_inputs
 from sknlp.nn.examples import Examples, TrainingNoise

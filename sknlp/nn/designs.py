@@ -13,8 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from sknlp.base.state import TINY, Array
-from sknlp.features.batch import FeatureBatch, as_batch
-from sknlp.features.vocabulary import Layout
+from sknlp.features.batch import FeatureBatch, Layout, as_batch
 
 if TYPE_CHECKING:
     from torch.nn import Module

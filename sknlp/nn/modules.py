@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sknlp.features.batch import Questions, Windows, as_batch
-from sknlp.features.vocabulary import MEAN_SCALE, Layout
+from sknlp.features.batch import MEAN_SCALE, Layout, Questions, Windows, as_batch
 from sknlp.nn.designs import N_GUIDES
 from sknlp.nn.layers import (
     ACTIVATIONS,

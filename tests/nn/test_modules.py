@@ -5,9 +5,11 @@ from sklearn.base import clone
 from skorch import NeuralNet, NeuralNetClassifier
 
 from sknlp import NERTagger, SentimentClassifier, WindowFeaturizer, WordVectors
-from sknlp.nn import FeedForward, PooledModule, TaggerLoss, TaggerModule, collate, forward
+from sknlp.nn import forward
 from sknlp.nn.designs import PooledDesign, TaggerDesign
 from sknlp.nn.layers import FeatureTable, Pool, SumRows
+from sknlp.nn.losses import TaggerLoss
+from sknlp.nn.modules import FeedForward, PooledModule, TaggerModule, collate
 from sknlp.numeric.rows import dropout_mask
 
 rng = np.random.default_rng(0)
