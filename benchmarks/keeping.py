@@ -5,7 +5,7 @@ import pickle
 import sqlite3
 from pathlib import Path
 
-from sknlp.encoder import cache, finetuned
+from sknlp.encoder import embedding, finetuned
 
 
 def keep_encodings(folder):
@@ -31,5 +31,5 @@ def keep_encodings(folder):
             remember(key, found := compute(tagger, documents))
         return found
 
-    cache.recall, cache.remember = recall, remember
+    embedding.recall, embedding.remember = recall, remember
     finetuned.TokenClassifier.tag_probabilities = kept_probabilities

@@ -10,8 +10,8 @@ import numpy as np
 from sknlp.base.inputs import as_rows, holds_texts, take
 from sknlp.base.labelled import Labelled
 from sknlp.base.progress import progress
-from sknlp.encoder.cache import uncached
-from sknlp.encoder.streaming import in_groups
+from sknlp.encoder.embedding import uncached
+from sknlp.encoder.passages import in_groups
 from sknlp.features.window import WindowFeaturizer
 from sknlp.models.adapter import as_model, task_of
 from sknlp.models.base import Answers, LabelMap, Model, Teaching, last_step, new_rows

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 import sknlp
 from sknlp import EntityRecognizer, distill, make_ner_pipeline, make_sentiment_pipeline
-from sknlp.encoder import streaming
+from sknlp.encoder import passages
 from sknlp.metrics import entity_f1_score, flatten
 from sknlp.models.classes import phrases
 
@@ -115,7 +115,7 @@ class Spy(BaseEstimator):
 
 
 def test_the_teacher_gets_each_new_text_once_and_a_part_at_a_time(reviews, monkeypatch, capsys):
-    monkeypatch.setattr(streaming, "_SIZE_OF_GROUP", 500)
+    monkeypatch.setattr(passages, "_SIZE_OF_GROUP", 500)
     spy, texts = Spy(), list(dict.fromkeys(reviews[0]))[:100]
     distill(spy, [*texts, *texts, "", " "], texts[:2], ["even", "odd"])
     asked = [text for call in spy.calls_ for text in call]

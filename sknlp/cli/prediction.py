@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sknlp.base.files import decode_chunks, replacing
-from sknlp.encoder.cache import uncached
+from sknlp.encoder.embedding import uncached
 from sknlp.io.description import Description, Options, Wanted
 from sknlp.io.readers import open_rows
 from sknlp.io.sources import open_source

@@ -1,17 +1,24 @@
-"""From a transformer's hidden states to vectors for tokens and for whole passages."""
+"""From a transformer's hidden states to vectors for tokens and for whole passages, and the cache of those."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
+from cachetools import LRUCache
 
 from sknlp.base.progress import Advance
 from sknlp.encoder import hub
 from sknlp.encoder.passages import Passage, align
-from sknlp.encoder.runner import Runner
 from sknlp.numeric.ragged import expand, sum_rows
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_MOST_CACHED_BYTES = 2 << 30
+_BYTES_AROUND_ARRAYS = 600
 # By the names that sentence-transformers gives them. Their scale is lost when the result is normalised.
 _POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mean": lambda states: states.mean(axis=0),
@@ -42,10 +49,10 @@ class Encoder:
         precision: str,
         prompt: str = "",
     ) -> None:
-        loaded, settings = (
-            hub.load_encoder(name, revision, None if pooling else layer),
-            hub.sentence_settings(name, revision),
-        )
+        from sknlp.encoder.runner import Runner
+
+        loaded = hub.load_encoder(name, revision, None if pooling else layer)
+        settings = hub.sentence_settings(name, revision)
         loaded = loaded._replace(length_limit=settings.length_limit or loaded.length_limit)
         # A space at the prompt's end belongs to the text's first piece.
         self._runner, self._opening = Runner(loaded, device, precision, prompt.rstrip()), prompt[len(prompt.rstrip()) :]
@@ -72,7 +79,7 @@ class Encoder:
             encoded.append(Encoded(_unit_length(tokens), _unit_length(whole)))
         return encoded
 
-    def _read(self, output: Any) -> list[torch.Tensor]:
+    def _read(self, output: Any) -> list["Tensor"]:
         """The layer for tokens, and last the layer for pooling."""
         if self._runs_on:
             return [output.hidden_states[self._layer], output.last_hidden_state]
@@ -82,3 +89,34 @@ class Encoder:
 def _unit_length(rows: np.ndarray) -> np.ndarray:
     """What has no pieces keeps its row of zeros."""
     return (rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)).astype(np.float16)
+
+
+def _size(encoded: Encoded) -> int:
+    return encoded.tokens.nbytes + encoded.whole.nbytes + _BYTES_AROUND_ARRAYS
+
+
+# The passages that this process has encoded, so that a search encodes each of them once.
+_passages: LRUCache[Hashable, Encoded] = LRUCache(_MOST_CACHED_BYTES, _size)
+_lock = Lock()
+_is_remembering = ContextVar("is_remembering", default=True)
+
+
+@contextmanager
+def uncached() -> Iterator[None]:
+    """Add nothing to the cache, for text that is read only once. What the cache holds is still used."""
+    outer = _is_remembering.set(False)
+    try:
+        yield
+    finally:
+        _is_remembering.reset(outer)
+
+
+def recall(key: Hashable) -> Encoded | None:
+    with _lock:
+        return _passages.get(key)
+
+
+def remember(key: Hashable, encoded: Encoded) -> None:
+    if _is_remembering.get() and _size(encoded) <= _passages.maxsize:
+        with _lock:
+            _passages[key] = encoded

@@ -8,8 +8,7 @@ from scipy.special import expit, softmax
 
 from sknlp.base.inputs import as_texts
 from sknlp.encoder import hub
-from sknlp.encoder.passages import align, document_bounds, encodable, passages_of
-from sknlp.encoder.streaming import in_groups
+from sknlp.encoder.passages import align, document_bounds, encodable, in_groups, passages_of
 from sknlp.numeric.ragged import lengths
 from sknlp.text.documents import Documents
 
@@ -47,11 +46,9 @@ class TokenClassifier:
                 # The model has learned what capitals mean from its own corpus.
                 aligned = align(self._runner.tokenizer, [passages[number] for number in numbers], recase=False)
                 for window, (logits,) in self._runner.run([pieces.ids for pieces in aligned], _logits, advance):
-                    _, starts, ends = aligned[window.sequence]
-                    tokens = np.flatnonzero(
-                        (starts < ends) & (window.kept.start <= starts) & (starts < window.kept.stop)
-                    )
-                    first_pieces = logits[window.kept_here][starts[tokens] - window.kept.start]
+                    (_, starts, ends), kept = aligned[window.sequence], window.kept
+                    tokens = np.flatnonzero((starts < ends) & (kept.start <= starts) & (starts < kept.stop))
+                    first_pieces = logits[window.kept_here][starts[tokens] - kept.start]
                     probabilities[bounds[numbers[window.sequence]] + tokens] = softmax(first_pieces, axis=1)
         return probabilities
 
@@ -107,17 +104,15 @@ def _task(config: "PretrainedConfig") -> str | None:
     return next((task for task in (_FOR_TOKENS, _FOR_TEXTS) for name in names if name.endswith(task)), None)
 
 
-def is_finetuned(name: str | os.PathLike[str], *, revision: str | None = None) -> bool:
+def is_finetuned(name: str | os.PathLike[str]) -> bool:
     """Whether a hub model or a folder has a head for classifying tokens or texts. No weights are read."""
-    return _task(hub.load_config(hub.locate(name), revision)) is not None
+    return _task(hub.load_config(hub.locate(name), None)) is not None
 
 
-def load_finetuned(
-    name: str | os.PathLike[str], *, revision: str | None = None, device: str = "auto", precision: str = "auto"
-) -> TokenClassifier | SequenceClassifier:
-    """A fine-tuned model by name or folder. The options are those of `ContextualVectors`."""
+def load_finetuned(name: str | os.PathLike[str], precision: str = "auto") -> TokenClassifier | SequenceClassifier:
+    """A fine-tuned model by name or folder. `precision` is that of `ContextualVectors`."""
     name = hub.locate(name)
-    config = hub.load_config(name, revision)
+    config = hub.load_config(name, None)
     task = _task(config)
     if task is None:
         raise ValueError(
@@ -133,7 +128,7 @@ def load_finetuned(
 
     from sknlp.encoder.runner import Runner
 
-    runner = Runner(hub.load_model(name, revision, config, "AutoModel" + task), device, precision)
+    runner = Runner(hub.load_model(name, None, config, "AutoModel" + task), "auto", precision)
     if task == _FOR_TOKENS:
         return TokenClassifier(runner)
     # `</s>` in a text is text.

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
     from transformers import PretrainedConfig, PreTrainedModel
 
-PRECISIONS = ("auto", "float32")
 # The files of a folder that decide what its model computes.
 _MODEL_FILES = (
     *("config.json", "model*.safetensors*", "pytorch_model*.bin*", "modules.json", "*Pooling/config.json"),

@@ -1,13 +1,15 @@
-"""Spelling tokens out for a hub model's tokenizer, and finding each token among the pieces that it makes."""
+"""What a hub model reads: tokens spelled out and found again among its pieces, and groups that bound the memory."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from itertools import accumulate, pairwise, repeat, starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sknlp.numeric.ragged import bounds_of, lengths
+from sknlp.base.progress import Advance, progress
+from sknlp.numeric.ragged import blocks, bounds_of, lengths
 from sknlp.text.documents import Documents
 from sknlp.text.folding import DIGIT, LOWER, fold
 from sknlp.text.scanning import scan_kinds
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 
 # All of a passage's hidden states are in memory at once.
 _TOKENS_PER_PASSAGE = 10_000
+
+# Enough to fill batches with sequences of one length; the hidden states of so many take about 200 MB.
+_SIZE_OF_GROUP = 40_000
 
 
 class Passage(NamedTuple):
@@ -100,11 +105,10 @@ def align(
         if text is not None:
             return _pieces(tokenizer, encodable(opening + text), _ends_in(text, tokens) + len(opening), lengths(tokens))
         spelled = list(map(spell, tokens, repeat(True) if spaced is None else _in_headline(tokens)))
-        parts = (
-            space_out(spelled)
-            if spaced is None
-            else [" " * has + word for has, word in zip(spaced, spelled, strict=False)]
-        )
+        if spaced is None:
+            parts = space_out(spelled)
+        else:
+            parts = [" " * has + word for has, word in zip(spaced, spelled, strict=False)]
         return _pieces(tokenizer, "".join(parts), bounds_of(lengths(parts))[1:], lengths(spelled))
 
     return list(starmap(pieces, passages))
@@ -126,3 +130,19 @@ def _pieces(tokenizer: "Tokenizer", text: str, token_ends: np.ndarray, sizes: np
     starts = piece_ends.searchsorted(token_ends - sizes, "right")
     ends = np.where(sizes > 0, piece_starts.searchsorted(token_ends, "left"), 0)
     return Pieces(encoding.ids, starts, np.maximum(starts, ends))
+
+
+@contextmanager
+def in_groups(description: str, sizes: Sequence[int] | np.ndarray) -> Iterator[Iterator[tuple[list[int], Advance]]]:
+    """Yield groups of passages of like size, by number, each with a function that takes shares of it as done."""
+    order = np.argsort(sizes, kind="stable")
+    bounds = bounds_of(np.asarray(sizes, np.int64)[order])
+    with progress(description, int(bounds[-1])) as advance:
+
+        def advance_by_share(size: int, share: float) -> None:
+            advance(size * share)
+
+        yield (
+            (order[first:last].tolist(), partial(advance_by_share, int(bounds[last] - bounds[first])))
+            for first, last in blocks(bounds, _SIZE_OF_GROUP)
+        )

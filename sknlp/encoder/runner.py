@@ -11,9 +11,8 @@ import torch
 from sknlp.base.devices import choose_device, one_torch_thread
 from sknlp.base.progress import Advance
 from sknlp.base.threads import allowed_threads, map_parts
-from sknlp.encoder.hub import PRECISIONS, HubModel
-from sknlp.encoder.int8 import on_own_threads
-from sknlp.encoder.precision import fastest
+from sknlp.encoder.hub import HubModel
+from sknlp.encoder.precision import fastest, on_own_threads
 from sknlp.numeric.ragged import lengths
 
 _LONGEST_WINDOW = 512
@@ -60,8 +59,6 @@ class Runner:
     """A hub model on its device, in the arithmetic that `precision` asks for."""
 
     def __init__(self, loaded: HubModel, device: str, precision: str, prompt: str = "") -> None:
-        if precision not in PRECISIONS:
-            raise ValueError(f"precision must be one of {PRECISIONS}, got {precision!r}.")
         self.device, self.tokenizer, self.config = choose_device(device), loaded.tokenizer, loaded.model.config
         probe = self.tokenizer.encode("a")
         inner = [i for i, sequence in enumerate(probe.sequence_ids) if sequence is not None] or [1]

@@ -13,7 +13,6 @@ from sknlp.numeric.ragged import expand
 from sknlp.text.documents import Documents
 from sknlp.text.folding import KIND_SHIFT, LOWER, character_table, encode
 from sknlp.text.strings import Strings
-from sknlp.vectors.embedder import embed_words
 
 # The share of training batches that each casing gets.
 _SHARES = {"lower": 0.2, "upper": 0.1, "title": 0.06}
@@ -77,7 +76,7 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
             variant.context_features = batch.context_features.copy()
             variant.context_features[:, templates.SHAPES_COLUMN] = look_up(vocabulary.context_index, in_context)
         if vocabulary.vectors is not None and not vocabulary.vectors.is_contextual:
-            variant.word_vectors = embed_words(vocabulary.vectors, words)
+            variant.word_vectors = vocabulary.vectors.embed_words(words)
         elif vocabulary.vectors is not None and casing == "lower" and shares[casing]:
             variant.word_vectors, shares[casing] = _encoded_anew(batch, words), _IF_ENCODED_ANEW * shares[casing]
         variants.append((variant, shares[casing]))
@@ -87,7 +86,7 @@ def recased_batches(batch: FeatureBatch, rows: np.ndarray) -> list[tuple[Feature
 def _encoded_anew(batch: FeatureBatch, words: Strings) -> np.ndarray | None:
     """The batch's contextual vectors, with those of some sentences as the encoder reads `words`."""
     encoder, vectors = batch.vocabulary.vectors, batch.word_vectors
-    assert encoder is not None and vectors is not None
+    assert encoder is not None and encoder.is_contextual and vectors is not None
     as_written, in_lower_case = encoder.embed(Documents.of_token_lists([["Paris"], ["paris"]])).rows
     if np.allclose(as_written, in_lower_case, atol=1e-3):
         return vectors

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.numeric.hashing import build_index
-from sknlp.vectors.embedder import Embedder
+from sknlp.vectors import Embedder
 
 # Feature ids that every vocabulary starts with.
 UNKNOWN, PADDING, _FIRST_ID = range(3)

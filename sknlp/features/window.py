@@ -24,7 +24,6 @@ from sknlp.text.folding import character_table, has_han
 from sknlp.text.strings import Strings, merge
 from sknlp.text.tokenizer import JiebaTokenizer, loaded_copy
 from sknlp.vectors import resolve
-from sknlp.vectors.embedder import embed_words
 
 _FOR_TOKENS = ("shape", "case", "affixes", "bigrams", "gaps", "lexicon", "sentence", "ngrams")
 _FOR_TEXTS = ("ngrams", "embedding")
@@ -276,7 +275,7 @@ class WindowFeaturizer(TextTransformer, auto_wrap_output_keys=None):  # type: ig
         if self.vectors_ is None:
             return batch
         if not self.vectors_.is_contextual:
-            batch.word_vectors = embed_words(self.vectors_, batch.words)
+            batch.word_vectors = self.vectors_.embed_words(batch.words)
             return batch
         # Every token has a vector of its own, and so counts as a distinct word.
         batch.words, batch.word_features = batch.words.take(batch.token_words), batch.word_features[batch.token_words]

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from sknlp.base.stamps import Stamp, file_stamp
-from sknlp.encoder.cache import uncached
+from sknlp.encoder.embedding import uncached
 from sknlp.encoder.hub import folder_stamp
 from sknlp.vectors.contextual import ContextualVectors
 from sknlp.vectors.static import WordVectors
 
-__all__ = ["ContextualVectors", "WordVectors", "is_keyed_vectors", "resolve", "source_stamp", "uncached"]
+__all__ = ["ContextualVectors", "Embedder", "WordVectors", "is_keyed_vectors", "resolve", "source_stamp", "uncached"]
+
+# What a fitted transformer holds. `is_contextual` tells which.
+Embedder = WordVectors | ContextualVectors
 
 
 def is_keyed_vectors(vectors: Any) -> bool:
@@ -30,7 +33,7 @@ def _load(path: Path, stamp: Stamp) -> WordVectors:
     return WordVectors.load(path)
 
 
-def resolve(vectors: Any) -> WordVectors | ContextualVectors | None:
+def resolve(vectors: Any) -> Embedder | None:
     """Whatever `vectors=` was given, in the form that a fitted transformer keeps."""
     if vectors is None or isinstance(vectors, WordVectors):
         return vectors

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -12,17 +12,19 @@ from sknlp.base import stamps
 from sknlp.base.migration import migrated, stamped
 from sknlp.base.parameters import COUNT, check_parameters, one_of
 from sknlp.base.state import public
-from sknlp.encoder import cache, hub
-from sknlp.encoder.passages import Passage, document_bounds, passages_of
-from sknlp.encoder.streaming import in_groups
+from sknlp.encoder import embedding, hub
+from sknlp.encoder.embedding import Encoded, Encoder
+from sknlp.encoder.passages import Passage, document_bounds, in_groups, passages_of
 from sknlp.text.documents import Documents
-from sknlp.vectors.embedder import TokenVectors, mean_of_known
-
-if TYPE_CHECKING:
-    from sknlp.encoder.embedding import Encoded, Encoder
+from sknlp.vectors.static import mean_of_known
 
 # torch shares one model's work among the cores, so threads gain nothing by encoding at once.
 _encoding = Lock()
+
+
+class TokenVectors(NamedTuple):
+    rows: np.ndarray  # for each token, zero where it has no pieces
+    sentences: np.ndarray | None  # the encoder's own embedding of each sentence
 
 
 class _Setup(NamedTuple):
@@ -82,7 +84,7 @@ class ContextualVectors:
     # Models from format 1 were trained on single sentences, spaced out like token lists.
     reads_documents: bool = field(default=True, init=False, repr=False, compare=False)
 
-    is_contextual = True
+    is_contextual: ClassVar[Literal[True]] = True
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -95,7 +97,7 @@ class ContextualVectors:
 
     def pinned(self) -> Self:
         """The copy that a fitted model keeps, which stands for exactly one model and layer."""
-        check_parameters(self, {"layer": COUNT.or_else(None), "precision": one_of(*hub.PRECISIONS)})
+        check_parameters(self, {"layer": COUNT.or_else(None), "precision": one_of("auto", "float32")})
         name = hub.locate(self.name)
         stamp = hub.folder_stamp(name)
         revision, depth, width, settings = _describe(name, self.revision, stamp)
@@ -108,7 +110,7 @@ class ContextualVectors:
         )
         return pinned
 
-    def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
+    def embed(self, documents: Documents, *, sentences: bool = False) -> TokenVectors:
         """A float16 row for each token, read with its whole document.
 
         With `sentences`, each sentence is read alone, and also gets a float32 row of length 1.
@@ -128,7 +130,7 @@ class ContextualVectors:
         setup = self._setup(sentences)
         missing = []
 
-        def place(passage: Passage, encoded: "Encoded") -> None:
+        def place(passage: Passage, encoded: Encoded) -> None:
             for number in places[passage]:
                 rows[bounds[number] : bounds[number + 1]] = encoded.tokens
                 if wholes is not None:
@@ -136,7 +138,7 @@ class ContextualVectors:
 
         with _encoding:
             for passage in places:
-                if encoded := cache.recall((setup, passage)):
+                if encoded := embedding.recall((setup, passage)):
                     place(passage, encoded)
                 else:
                     missing.append(passage)
@@ -144,11 +146,12 @@ class ContextualVectors:
                 for numbers, advance in groups:
                     group = [missing[number] for number in numbers]
                     for passage, encoded in zip(group, _load_encoder(setup).encode(group, advance), strict=True):
-                        cache.remember((setup, passage), encoded)
+                        embedding.remember((setup, passage), encoded)
                         place(passage, encoded)
         return TokenVectors(rows, wholes)
 
     def sentence_means(self, documents: Documents, needs_a_word: bool = False) -> np.ndarray:
+        """Like `WordVectors.sentence_means`."""
         rows = self.embed(documents).rows.astype(np.float32)
         is_known, words = np.asarray(rows.any(axis=1)), documents.tokens if needs_a_word else None
         return mean_of_known(rows, is_known, np.arange(len(rows)), documents.sentence_bounds, words)
@@ -179,8 +182,5 @@ def _describe(
 
 
 @lru_cache(maxsize=2)
-def _load_encoder(setup: _Setup) -> "Encoder":
-    hub.require("transformers")
-    from sknlp.encoder.embedding import Encoder
-
+def _load_encoder(setup: _Setup) -> Encoder:
     return Encoder(setup.name, setup.revision, setup.layer, setup.pooling, setup.device, setup.precision, setup.prompt)

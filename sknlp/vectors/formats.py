@@ -1,20 +1,26 @@
-"""Readers for word-vector files."""
+"""Readers for word-vector files, which may be compressed."""
 
+import bz2
 import codecs
+import gzip
+import lzma
 import re
+import shutil
 import struct
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import IO, Any
 
 import numpy as np
 
 from sknlp.base.files import read_text
-from sknlp.vectors.archives import open_unpacked, unpacked_path
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 # Before it had that mark, fastText began with small 32-bit settings: size, window, epochs, three more, loss and model.
@@ -29,6 +35,7 @@ _OTHER_FILES = {
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "a 7z, RAR or zstd archive: unpack it first",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text: save it as UTF-8",
 }
+_COMPRESSIONS = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh\d1AY&SY", ".xz": rb"\xfd7zXZ", ".zip": rb"PK\x03\x04"}
 _GENSIM_UNPACKS = (".gz", ".bz2")
 _MAX_LINE = 1 << 20
 # Up to this share of the keys that are not ASCII may be junk from the corpus. More means another encoding.
@@ -39,7 +46,7 @@ Table = tuple[list[str], np.ndarray]
 
 def read_vectors(path: Path, limit: int | None, mmap: bool, encoding: str) -> Table:
     """The words and the matrix of a file in any supported format."""
-    with open_unpacked(path) as file:
+    with _open_unpacked(path) as file:
         opening = file.read(2 * _MAX_LINE)
     for sign, advice in _OTHER_FILES.items():
         if re.match(sign, opening, re.DOTALL):
@@ -92,7 +99,7 @@ def _read_pickle(path: Path, limit: int | None, mmap: bool) -> Table:
             "the KeyedVectors, or save it under a name that ends in .kv or .model."
         )
     saved = import_gensim("utils").SaveLoad
-    with unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
+    with _unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
         loaded = saved.load(str(readable), mmap="r" if mmap and readable.suffix not in _GENSIM_UNPACKS else None)
         return _table_of(getattr(loaded, "wv", loaded), limit)
 
@@ -100,7 +107,7 @@ def _read_pickle(path: Path, limit: int | None, mmap: bool) -> Table:
 def _read_fasttext(path: Path, limit: int | None, encoding: str) -> Table:
     load_facebook_vectors = import_gensim("models.fasttext").load_facebook_vectors
     # gensim misreads a compressed model, and never returns from one that ends within its words.
-    with unpacked_path(path) as plain, _blaming(path), plain.open("rb") as file:
+    with _unpacked_path(path) as plain, _blaming(path), plain.open("rb") as file:
         file.seek(8 if file.read(4) == _FASTTEXT_MAGIC else 0)
         width, n_subwords, n_words, n_labels = _FASTTEXT_COUNTS.unpack(file.read(_FASTTEXT_COUNTS.size))
         if n_labels:
@@ -113,7 +120,7 @@ def _read_fasttext(path: Path, limit: int | None, encoding: str) -> Table:
 def _read_binary(path: Path, limit: int | None, encoding: str) -> Table:
     read = import_gensim("models").KeyedVectors.load_word2vec_format
     # Latin-1 keeps every byte of a key.
-    with unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
+    with _unpacked_path(path, keeps=_GENSIM_UNPACKS) as readable, _blaming(path):
         loaded = read(str(readable), binary=True, limit=limit, encoding="latin-1")
     words, matrix = _table_of(loaded, None)
     return _decoded([word.encode("latin-1") for word in words], matrix, encoding, lambda row: f"{path}, word {row + 1}")
@@ -179,7 +186,7 @@ def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, 
             keys.append(b" ".join(key))
             yield row
 
-    with open_unpacked(path) as file:
+    with _open_unpacked(path) as file:
         lines = islice(_lines(file, path), 1 if header else 0, None)
         first = next(lines, None)
         width = header[1] if header else first and _count_numbers(first[1])
@@ -196,3 +203,49 @@ def _read_text(path: Path, limit: int | None, encoding: str, header: tuple[int, 
     if header and len(keys) < min(header[0], limit or header[0]):
         raise ValueError(f"{path} is cut short: its header promises {header[0]} words, but it has {len(keys)}.")
     return _decoded(keys, matrix, encoding, lambda row: f"{path}, line {line_numbers[row]}")
+
+
+def _compression(path: Path) -> str | None:
+    """The usual suffix of the way that the file is compressed, whatever its name."""
+    with path.open("rb") as file:
+        opening = file.read(16)
+    return next((suffix for suffix, sign in _COMPRESSIONS.items() if re.match(sign, opening)), None)
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds hidden files of its own.
+        names = [name for name in archive.namelist() if name[-1] != "/" and PurePosixPath(name).name[0] != "."]
+        if len(names) != 1:
+            raise ValueError(f"{path} is a zip archive of {len(names)} files {names[:6]}: unpack the one to load.")
+        return archive.open(names[0])
+
+
+@contextmanager
+def _open_unpacked(path: Path) -> Iterator[IO[bytes]]:
+    kind = _compression(path)
+    if kind is None:
+        with path.open("rb") as file:
+            yield file
+        return
+    opener: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}[kind]
+    try:
+        with opener(path) as file:
+            yield file
+    except (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} is a {kind} file that cannot be unpacked: {error}") from error
+
+
+@contextmanager
+def _unpacked_path(path: Path, keeps: tuple[str, ...] = ()) -> Iterator[Path]:
+    """A temporary plain copy of a compressed file, for a reader that needs a name and unpacks only `keeps`."""
+    kind = _compression(path)
+    # Such a reader goes by the name, which a browser leaves as it is when it unpacks a download.
+    if kind == (path.suffix if path.suffix in _COMPRESSIONS else None) and kind in (None, *keeps):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        plain = Path(folder) / "vectors"
+        with _open_unpacked(path) as source, plain.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        yield plain

@@ -9,7 +9,7 @@ Vocabularies mark in different ways whether a piece opens a word. Here every suc
 
 import json
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,14 +29,11 @@ _SPACE = ord(" ")
 _NO_PIECE = -1
 
 
-class PieceTable(NamedTuple):
-    rows: dict[str, int]  # of the model's embedding table, for each piece
-    replacements: np.ndarray  # pairs of a character and the one that stands for it in the pieces
-    is_wordpiece: bool
+def read_vocabulary(tokenizer: "Tokenizer", n_rows: int) -> tuple[dict[str, int], np.ndarray, bool]:
+    """Each piece's row in the embedding table, the `_replacements`, and whether the tokenizer is WordPiece.
 
-
-def read_vocabulary(tokenizer: "Tokenizer", n_rows: int) -> PieceTable:
-    """The pieces that are text: neither special, nor blank, nor only some of a character's bytes."""
+    Only pieces that are text count: neither special, nor blank, nor only some of a character's bytes.
+    """
     from tokenizers.decoders import ByteLevel
 
     description = json.loads(tokenizer.to_str())
@@ -56,11 +53,11 @@ def read_vocabulary(tokenizer: "Tokenizer", n_rows: int) -> PieceTable:
         text = as_text(piece)
         if row < n_rows and row not in special and text.strip() and "\ufffd" not in text:
             rows.setdefault(text, row)
-    return PieceTable(rows, _replacements(tokenizer, set("".join(rows))), bool(inner_mark))
+    return rows, _replacements(tokenizer, set("".join(rows))), bool(inner_mark)
 
 
 def _replacements(tokenizer: "Tokenizer", known: set[str]) -> np.ndarray:
-    """Each character as the tokenizer normalises it, or else folded, where that gives a `known` one."""
+    """Pairs of a character and the `known` one that the tokenizer normalises it to, or else that it folds to."""
     normalize = tokenizer.normalizer.normalize_str if tokenizer.normalizer else str
     pairs = []
     for character in map(chr, chain(range(_SURROGATES.start), range(_SURROGATES.stop, N_RESPELLED))):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -14,19 +14,20 @@ from sknlp.base.kernel import kernel, work_on
 from sknlp.base.migration import migrated, stamped
 from sknlp.base.stamps import MappedFile
 from sknlp.base.state import Array, check_shapes, public
+from sknlp.base.threads import for_parts
 from sknlp.encoder import hub
 from sknlp.numeric.hashing import EMPTY_STRING, build_index, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths, sum_rows
 from sknlp.text.documents import Documents
-from sknlp.text.folding import character_table, decode, encode
+from sknlp.text.folding import character_table, decode, encode, is_punctuation
 from sknlp.text.keys import AS_WRITTEN, DIGITS_FOLDED, FOLDED, extend
 from sknlp.text.strings import Strings
 from sknlp.vectors import formats, pieces
-from sknlp.vectors.embedder import TokenVectors, mean_of_known
 
 # Some vocabularies write every digit as `DG`.
 _NUMBER_TEMPLATE = re.compile(r"(?:DG|[^\w\s])*DG(?:DG|[^\w\s])*")
 _PRINCIPAL_COMPONENTS = 256
+_WORDS_PER_PART = 1024
 _PIECE_FLAGS = ("splits_symbols", "keeps_whole")
 
 
@@ -51,6 +52,7 @@ class WordVectors:
     array([0., 1.], dtype=float32)
     """
 
+    is_contextual: ClassVar[Literal[False]] = False
     _mapped_file: MappedFile | None = None
 
     def __init__(self, words: Iterable[str], vectors: Any) -> None:
@@ -69,8 +71,10 @@ class WordVectors:
         words = list(map(str, words))
         if matrix.ndim != 2 or len(matrix) != len(words) or not matrix.shape[1]:
             raise ValueError(f"{len(words)} words need a matrix with a row each, got shape {matrix.shape}.")
-        if (row := _first_unusable_row(matrix)) is not None:
-            raise ValueError(f"The vector of {words[row]!r} (row {row}) holds NaN or infinity.")
+        with np.errstate(over="ignore", invalid="ignore"):
+            unusable = np.flatnonzero(~np.isfinite(matrix.sum(axis=1)))
+        if len(unusable):
+            raise ValueError(f"The vector of {words[unusable[0]]!r} (row {unusable[0]}) holds NaN or infinity.")
         text = np.frombuffer("".join(words).encode("utf-8", "surrogatepass"), np.uint8)
         self._keep({"text": text, "sizes": lengths(words).astype(np.int32), "matrix": matrix, **piece_rules})
 
@@ -212,36 +216,58 @@ class WordVectors:
         splits_symbols, keeps_whole = (bool(self._state[name][0]) for name in _PIECE_FLAGS)
         return *pieces.spelling_tables(self._state["replacements"]), splits_symbols, keeps_whole
 
-    is_contextual = False
+    def embed_words(self, words: Strings) -> np.ndarray:
+        """A float32 row for each word. One without a vector is tried with zeros for its digits, or else gets zeros."""
+        if len(words.starts) <= _WORDS_PER_PART:
+            return self._look_up(words, DIGITS_FOLDED)[0]
+        rows = np.empty((len(words.starts), self.vector_size), np.float32)
 
-    def embed(self, documents: Documents, *, fold_digits: bool = False, sentences: bool = False) -> TokenVectors:
-        return TokenVectors(self._look_up(documents.distinct[0], fold_digits)[0])
+        def fill(first: int) -> None:
+            part = slice(first, first + _WORDS_PER_PART)
+            rows[part] = self.embed_words(Strings(words.codes, words.starts[part], words.ends[part]))
+
+        for_parts(fill, range(0, len(rows), _WORDS_PER_PART))
+        return rows
 
     def sentence_means(self, documents: Documents, needs_a_word: bool = False) -> np.ndarray:
-        words, token_words = documents.distinct
-        return mean_of_known(
-            *self._look_up(words), token_words, documents.sentence_bounds, words if needs_a_word else None
-        )
+        """For each sentence, the float32 mean of the tokens that have a vector, or zeros if none has.
 
-    def _look_up(self, words: Strings, fold_digits: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        With `needs_a_word`, also zeros if only punctuation has one.
+        """
+        words, token_words = documents.distinct
+        table, is_known = self._look_up(words)
+        return mean_of_known(table, is_known, token_words, documents.sentence_bounds, words if needs_a_word else None)
+
+    def _look_up(self, words: Strings, last_form: int = FOLDED) -> tuple[np.ndarray, np.ndarray]:
         """A row for each word, zero where it has no vector, and which words have one."""
         if self._mapped_file:
             self._mapped_file.check()
         if "replacements" in self._state:
             rows, bounds = pieces.cut(words, self._index, *self._piece_rules, character_table())
         else:
-            rows, bounds = _find(*words, self._index, DIGITS_FOLDED if fold_digits else FOLDED, character_table())
+            rows, bounds = _find(*words, self._index, last_form, character_table())
         return sum_rows(self._state["matrix"], rows, bounds, 0.5), bounds[1:] > bounds[:-1]
+
+
+def mean_of_known(
+    table: np.ndarray, is_known: np.ndarray, rows: np.ndarray, bounds: np.ndarray, words: Strings | None
+) -> np.ndarray:
+    """For each run of `rows`, the mean of those rows of `table` that are known.
+
+    Given the table's `words`, a run gets zeros if those are all punctuation.
+    """
+    counted = np.flatnonzero(is_known[rows])
+    rows, bounds = rows[counted], counted.searchsorted(bounds)
+    means = sum_rows(table, rows, bounds, 1.0)
+    if words is not None:
+        words_before = np.append(0, np.cumsum(~is_punctuation(words.codes[words.starts])[rows]))
+        means[np.diff(words_before[bounds]) == 0] = 0
+    return means
 
 
 def _text_of(state: dict[str, np.ndarray]) -> str:
     """All the words, with nothing between them."""
     return str(state["text"].data, "utf-8", "surrogatepass")
-
-
-def _first_unusable_row(matrix: np.ndarray) -> int | None:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return next(iter(np.flatnonzero(~np.isfinite(matrix.sum(axis=1))).tolist()), None)
 
 
 def _check_state(state: dict[str, np.ndarray]) -> None:

@@ -15,7 +15,7 @@ from skorch.callbacks import Callback
 
 from sknlp import ContextualVectors, EntityRecognizer, WindowFeaturizer, make_ner_pipeline
 from sknlp.base import progress
-from sknlp.encoder import cache, passages
+from sknlp.encoder import embedding, passages
 from sknlp.encoder.runner import Runner
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text.documents import Documents
@@ -57,7 +57,7 @@ def given_ids(monkeypatch):
     """Each window that a model is given, from here on."""
     seen, inputs = [], Runner._inputs
     monkeypatch.setattr(Runner, "_inputs", lambda self, rows: seen.extend(rows) or inputs(self, rows))
-    cache._passages.clear()
+    embedding._passages.clear()
     return seen
 
 
@@ -166,7 +166,7 @@ def test_uncached_reads_the_cache_and_adds_nothing(models, given_ids):
     given_ids.clear()
     with uncached():
         vectors.embed(Documents.of_token_lists([["good"], ["bad"]]))
-    assert len(given_ids) == len(cache._passages) == 1
+    assert len(given_ids) == len(embedding._passages) == 1
 
 
 def test_a_terminal_shows_progress(models, monkeypatch, tmp_path):

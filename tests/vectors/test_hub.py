@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 
 import sknlp
 from sknlp import ContextualVectors, WindowFeaturizer, WordVectors, make_sentiment_pipeline
-from sknlp.encoder import cache
+from sknlp.encoder import embedding
 from sknlp.encoder.embedding import Encoder
 from sknlp.metrics import flatten
 from sknlp.vectors import uncached
@@ -53,7 +53,7 @@ def test_no_token_is_cut_off_and_one_without_pieces_gets_a_row(folder):
 def test_a_search_encodes_each_sentence_once(models, task, monkeypatch):
     pipeline, X, y = task
     encoded, encode = [], Encoder.encode
-    cache._passages.clear()
+    embedding._passages.clear()
     monkeypatch.setattr(Encoder, "encode", lambda self, some, bar: encoded.extend(some) or encode(self, some, bar))
     pipeline.set_params(features__vectors=ContextualVectors(models["wordpiece"]))
     search = GridSearchCV(pipeline, {"net__dropout": [0, 0.1]}, cv=2, error_score="raise").fit(X, y)
@@ -63,9 +63,9 @@ def test_a_search_encodes_each_sentence_once(models, task, monkeypatch):
 
 
 def test_the_cache_is_bounded(models, monkeypatch):
-    monkeypatch.setattr(cache, "_passages", cachetools.LRUCache(2000, cache._size))
+    monkeypatch.setattr(embedding, "_passages", cachetools.LRUCache(2000, embedding._size))
     assert token_vectors(ContextualVectors(models["wordpiece"]), [["good"] * n for n in range(1, 12)]).all(axis=1).all()
-    assert 0 < len(cache._passages) < 5
+    assert 0 < len(embedding._passages) < 5
 
 
 def test_static_vectors_for_any_word(folder):

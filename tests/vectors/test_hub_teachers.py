@@ -7,7 +7,7 @@ import transformers
 
 import sknlp
 from sknlp import ContextualVectors, distill, make_ner_pipeline
-from sknlp.encoder import cache
+from sknlp.encoder import embedding
 from sknlp.models.adapter import as_model
 from sknlp.models.hub_tagger import HubTagger
 from sknlp.text.documents import Documents
@@ -51,9 +51,9 @@ def test_a_finetuned_model_teaches_without_labels_and_is_not_needed_afterwards(
 def test_a_contextual_teacher_keeps_nothing_of_the_unlabelled_text(models, tagged, monkeypatch):
     X, y = tagged
     teacher = make_ner_pipeline(vectors=ContextualVectors(models["wordpiece"]), random_state=0).fit(X[:100], y[:100])
-    before = len(cache._passages)
+    before = len(embedding._passages)
     student = distill(teacher, X[100:300], X[:100], y[:100])
-    assert len(cache._passages) == before and student[0].vectors_ is None and student.score(X[:100], y[:100]) > 0.8
+    assert len(embedding._passages) == before and student[0].vectors_ is None and student.score(X[:100], y[:100]) > 0.8
 
 
 def test_a_plain_encoder_is_no_teacher(models):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sknlp import ContextualVectors
-from sknlp.encoder import avx2, hub, int8, precision
+from sknlp.encoder import avx2, hub, precision
 from sknlp.encoder.embedding import Encoder
 from sknlp.encoder.passages import passages_of
 from sknlp.encoder.runner import Runner
@@ -13,7 +13,7 @@ from sknlp.text.documents import Documents
 from sknlp.text.scanning import scan
 
 needs_avx2 = pytest.mark.skipif(not avx2.is_available(), reason="needs AVX2")
-LAYERS = [int8.VnniLinear, pytest.param(int8.Avx2Linear, marks=needs_avx2)]
+LAYERS = [precision.VnniLinear, pytest.param(precision.Avx2Linear, marks=needs_avx2)]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_integer_layers_cope_with_outlying_channels(layer, n_rows):
     rows = torch.as_tensor(random.normal(size=(n_rows + 100, 384)), dtype=torch.float32)
     rows[:, 5] = rows[:, 5] * 20 + 300
     linear = linear_of(random.normal(size=(256, 384)))
-    found = layer(linear, int8.Channels(rows[:100].mean(0), rows[:100].std(0)))(rows[None, 100:])[0]
+    found = layer(linear, precision.Channels(rows[:100].mean(0), rows[:100].std(0)))(rows[None, 100:])[0]
     errors = (found - linear(rows[100:])).norm(dim=1) / linear(rows[100:] - rows.mean(0)).norm(dim=1)
     assert errors.max() < 0.03
 
@@ -53,7 +53,7 @@ def test_integer_layers_cope_with_outlying_channels(layer, n_rows):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_row_of_zeros_gets_the_bias(layer):
     linear = linear_of(np.eye(128) * (np.arange(128) % 2))
-    found = layer(linear, int8.Channels(torch.zeros(128), torch.zeros(128)))(torch.zeros(1, 128))
+    found = layer(linear, precision.Channels(torch.zeros(128), torch.zeros(128)))(torch.zeros(1, 128))
     np.testing.assert_array_equal(found[0], linear.bias)
 
 
@@ -64,7 +64,7 @@ def test_no_sum_overflows_when_inputs_and_weights_line_up(layer):
     kept = random.random((64, 256)) < np.linspace(1, 0.02, 64)[:, None]
     rows = np.where(np.arange(64)[:, None] % 2, random.choice([-1, 1], (64, 256)), 1) * kept
     linear, rows = linear_of(np.vstack([rows, -rows])), torch.as_tensor(rows, dtype=torch.float32)
-    found = layer(linear, int8.Channels(torch.zeros(256), torch.ones(256)))(rows)
+    found = layer(linear, precision.Channels(torch.zeros(256), torch.ones(256)))(rows)
     np.testing.assert_allclose(found, linear(rows), rtol=0.06, atol=2)
 
 
@@ -75,10 +75,10 @@ def test_the_avx2_product_is_exact_on_any_number_of_threads(monkeypatch):
     rows, weights = random.integers(-15, 16, (101, 256)), random.integers(-15, 16, (128, 256))
     rows[:, :: avx2.BLOCK], weights[:, :: avx2.BLOCK], weights[:, 2 :: avx2.BLOCK] = -127, 63, -63
     linear, rows = linear_of(weights), torch.as_tensor(rows, dtype=torch.float32)
-    layer = int8.Avx2Linear(linear, int8.Channels(torch.zeros(256), torch.ones(256)))
+    layer = precision.Avx2Linear(linear, precision.Channels(torch.zeros(256), torch.ones(256)))
     np.testing.assert_allclose(layer(rows), linear(rows), atol=0.01)
-    monkeypatch.setattr(int8, "_PRODUCTS_PER_PART", 1)
-    with int8.on_own_threads(3):
+    monkeypatch.setattr(precision, "_PRODUCTS_PER_PART", 1)
+    with precision.on_own_threads(3):
         np.testing.assert_allclose(layer(rows), linear(rows), atol=0.01)
 
 
