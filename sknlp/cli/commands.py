@@ -95,7 +95,7 @@ def train(
     if patterns and task != Task.ner:
         raise ValueError("--patterns is for ner.")
     from sknlp.cli.settings import build, read_grid
-    from sknlp.ner.pattern_files import read_patterns
+    from sknlp.ner.patterns import read_patterns
     from sknlp.report import trials
 
     always = read_patterns(patterns) if patterns else None
@@ -380,7 +380,7 @@ def _say_read(summary: str) -> None:
 def _load(path: Path, patterns: Path | None = None) -> Any:
     """A saved model behind the one interface, with any patterns in place of its own."""
     from sknlp.models.adapter import as_model
-    from sknlp.ner.pattern_files import read_patterns
+    from sknlp.ner.patterns import read_patterns
 
     always = read_patterns(patterns) if patterns else None
     model = as_model(sknlp.load(path))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknlp.base.inputs import as_rows
-from sknlp.entities.spans import NO_TYPE, Span, Spans, Targets, span_lists
+from sknlp.entities.spans import MAYBE, NO, NO_TYPE, YES, Span, Spans, Targets, span_lists
 from sknlp.entities.spelling import Spelling, find_spelling
 from sknlp.numeric.ragged import bounds_of, lengths
 
@@ -145,8 +145,9 @@ class Tagged:
         first, last = self._roles[self.spans.starts], self._roles[self.spans.ends - 1]
         earlier = (before == _UNKNOWN_TYPE) & ((first == INSIDE) | (first == END))
         later = (after == _UNKNOWN_TYPE) & ((last == BEGIN) | (last == INSIDE))
-        surely = earlier & notation.marks_starts, later & notation.marks_ends
-        return Targets(self.spans, self.type_names, self.bounds, self.unknown, earlier, later, *surely)
+        starts_there = np.where(earlier, NO if notation.marks_starts else MAYBE, YES)
+        ends_there = np.where(later, NO if notation.marks_ends else MAYBE, YES)
+        return Targets(self.spans, self.type_names, self.bounds, self.unknown, starts_there, ends_there)
 
 
 def spans_of(sentences: Sequence[Sequence[Tag]], others: Iterable[str] = ()) -> list[list[Span]]:

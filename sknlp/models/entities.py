@@ -16,8 +16,7 @@ from sklearn.pipeline import Pipeline
 from sknlp.base.inputs import holds_texts
 from sknlp.base.labelled import Labelled
 from sknlp.base.markup import entities_html, type_colours
-from sknlp.entities.nesting import outermost, without_conflicts
-from sknlp.entities.spans import Entity, Found, Span, Spans, as_spans, span_lists
+from sknlp.entities.spans import Entity, Found, Span, Spans, as_spans, outermost, span_lists, without_conflicts
 from sknlp.entities.spelling import is_outside
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths, spans_of, tags_of
 from sknlp.metrics import PairedEntities, entity_confusion_matrix

@@ -11,10 +11,8 @@ from sknlp.encoder.finetuned import TokenClassifier
 from sknlp.entities.spans import Found
 from sknlp.entities.spelling import find_spelling
 from sknlp.entities.tags import BEGIN, END, INSIDE, IOB2, SINGLE
-from sknlp.ner.answers import as_entities, as_token_entities
-from sknlp.ner.decoding import Decoder
-from sknlp.ner.finders import located
-from sknlp.ner.states import make_states
+from sknlp.ner.finders import as_entities, as_token_entities, located
+from sknlp.ner.states import Decoder, make_states
 from sknlp.text.documents import Documents
 from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules

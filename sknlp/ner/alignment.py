@@ -16,6 +16,8 @@ from sknlp.text.reading import Reading, Rules
 
 # A type may cross a kind of gap if this share of its spans do. Below that, they are accidents of wrapping or typing.
 _LEAST_SHARE = 0.05
+# Whether a line looks full depends on the lines around it, so a type that crosses either kind crosses both.
+_CROSSED_TOGETHER = [gaps.WIDE], [gaps.FULL_LINE, gaps.LINE], [gaps.TAB], [gaps.BLANK_LINE], [gaps.MARK], [gaps.PERIOD]
 # What may stand for each kind of gap that ends a sentence, when texts are joined.
 _JOINERS = {
     gaps.FULL_LINE: "\n",
@@ -59,18 +61,14 @@ class SpannedTexts(NamedTuple):
         return span_lists(self.spans, self.offsets, self.type_names)
 
 
-class Aligned(NamedTuple):
+class Aligned:
     """Texts as they are read, with the spans as ranges of the plain texts."""
 
-    given: SpannedTexts
-    plain: PlainTexts
-    reading: Reading
-    spans: Spans
-
-    @classmethod
-    def of(cls, given: SpannedTexts, rules: Rules, kept_marks: Collection[str]) -> "Aligned":
-        plain = PlainTexts.of(given.texts, kept_marks=kept_marks)
-        return cls(given, plain, Reading.of(plain, rules), Spans(*plain.located(*given.spans[:2]), given.spans.types))
+    def __init__(self, given: SpannedTexts, kept_marks: Collection[str]) -> None:
+        self.given, self.plain = given, PlainTexts.of(given.texts, kept_marks=kept_marks)
+        self.reading = Reading.of(self.plain, Rules())
+        self.spans = Spans(*self.plain.located(*given.spans[:2]), given.spans.types)
+        self._firsts, self._ends = _token_ranges(self.reading.tokens.starts, self.reading.tokens.ends, self.spans)
 
     def types_in_addresses(self) -> list[str]:
         numbers = np.unique(self.spans.types[self.spans.overlap(*self.reading.source.addresses)])
@@ -78,22 +76,13 @@ class Aligned(NamedTuple):
 
     def crosses(self, kinds: Collection[int]) -> np.ndarray:
         """For each span, whether it holds a gap of these kinds."""
-        firsts, ends = _token_ranges(self.reading.tokens.starts, self.reading.tokens.ends, self.spans)
         places = np.flatnonzero(np.isin(self.reading.gaps, list(kinds)))
-        return places.searchsorted(ends, "left") > places.searchsorted(firsts, "right")
+        return places.searchsorted(self._ends, "left") > places.searchsorted(self._firsts, "right")
 
     def crossings(self) -> dict[str, list[int]]:
         """The types that run across gaps which are boundaries to the others, with the kinds of those gaps."""
         found: dict[str, list[int]] = {}
-        # Whether a line looks full depends on the lines around it, so a type that crosses either kind crosses both.
-        for kinds in (
-            [gaps.WIDE],
-            [gaps.FULL_LINE, gaps.LINE],
-            [gaps.TAB],
-            [gaps.BLANK_LINE],
-            [gaps.MARK],
-            [gaps.PERIOD],
-        ):
+        for kinds in _CROSSED_TOGETHER:
             shares = np.bincount(self.spans.types, self.crosses(kinds)) / np.bincount(self.spans.types)
             for number in np.flatnonzero(shares >= _LEAST_SHARE):
                 found.setdefault(self.given.type_names[number], []).extend(kinds)
@@ -113,24 +102,19 @@ class Aligned(NamedTuple):
         def neighbour() -> tuple[str, list[Span]]:
             row = rng.choice(texts_of_spans)
             start, end, label = rows[row][rng.integers(len(rows[row]))]
-            is_bare = rng.random() < 0.5 or len(given.texts[row]) > _LONGEST_NEIGHBOUR
-            return (
-                (given.texts[row][start:end], [(0, end - start, label)]) if is_bare else (given.texts[row], rows[row])
-            )
+            if rng.random() < 0.5 or len(given.texts[row]) > _LONGEST_NEIGHBOUR:
+                return given.texts[row][start:end], [(0, end - start, label)]
+            return given.texts[row], rows[row]
 
         X, y = [], []
         for row, joiner in chosen * -(-_FEWEST_JOINED_TEXTS // len(chosen)):
             parts = [neighbour() for _ in range(_NEIGHBOURS)]
             parts.insert(rng.integers(_NEIGHBOURS + 1), (given.texts[row], rows[row]))
-            shifts = bounds_of(lengths([text for text, _ in parts]) + len(joiner)).tolist()
-            X.append(joiner.join(text for text, _ in parts))
-            y.append(
-                [
-                    (a + shift, b + shift, name)
-                    for (_, spans), shift in zip(parts, shifts, strict=False)
-                    for a, b, name in spans
-                ]
-            )
+            texts, own_spans = zip(*parts, strict=True)
+            shifts = bounds_of(lengths(texts) + len(joiner))[:-1].tolist()
+            shifted = zip(own_spans, shifts, strict=True)
+            X.append(joiner.join(texts))
+            y.append([(start + shift, end + shift, label) for spans, shift in shifted for start, end, label in spans])
         return X, y
 
     def in_tokens(self, n_given: int, crossed_gaps: Collection[int] = ()) -> tuple[Documents, Spans]:
@@ -138,8 +122,7 @@ class Aligned(NamedTuple):
 
         The texts after the first `n_given` were made up, and are read across the `crossed_gaps`.
         """
-        reading, spans = self.reading, self.spans
-        firsts, ends = _token_ranges(reading.tokens.starts, reading.tokens.ends, spans)
+        reading, spans, firsts, ends = self.reading, self.spans, self._firsts, self._ends
         has_tokens, is_given = (firsts < ends) & (spans.starts < spans.ends), spans.starts < self.plain.offsets[n_given]
         self._warn(~has_tokens[is_given], "hold only whitespace and were left out")
         crossed = np.flatnonzero(np.isin(reading.gaps, list(crossed_gaps)))
@@ -162,9 +145,8 @@ class Aligned(NamedTuple):
     def _warn(self, is_affected: np.ndarray, problem: str) -> None:
         if is_affected.any():
             first = self.given.describe(int(is_affected.argmax()))
-            warnings.warn(
-                f"{is_affected.sum()} of {len(is_affected)} spans {problem}. The first is {first}.", stacklevel=5
-            )
+            message = f"{is_affected.sum()} of {len(is_affected)} spans {problem}. The first is {first}."
+            warnings.warn(message, stacklevel=5)
 
 
 def _token_ranges(token_starts: np.ndarray, token_ends: np.ndarray, spans: Spans) -> tuple[np.ndarray, np.ndarray]:

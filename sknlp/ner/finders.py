@@ -1,21 +1,20 @@
-"""From texts to spans of characters, through anything that finds spans of tokens."""
+"""From spans of tokens to spans of characters, read across doubtful gaps, and then to lists of `Entity`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 
-from sknlp.entities.nesting import conflicts_with, join_layers
-from sknlp.entities.spans import Found, Spans
-from sknlp.features.batch import FeatureBatch
-from sknlp.ner.habits import Habits
-from sknlp.ner.tagger import NERTagger
-from sknlp.numeric.ragged import expand
+from sknlp.entities.spans import Entities, Entity, Found, Spans, conflicts_with
+from sknlp.numeric.ragged import expand, split
 from sknlp.text.documents import Documents
 from sknlp.text.folding import KIND_SHIFT, UPPER, character_table
 from sknlp.text.gaps import FULL_LINE, LINE, TAB, WIDE
 from sknlp.text.reading import Reading
+from sknlp.text.strings import write_out
+
+# Gives the entities of documents, as spans of their source's characters.
+Finder = Callable[[Documents], Found]
 
 # Where no entity touches a doubtful gap from one side, that side counts as if one of this score did.
 _NOTHING_THERE = 0.3
@@ -24,40 +23,6 @@ _LIKELIER_THAN_NOT = 0.5
 # it would replace: if it is single tokens with gaps between, as a padded name is; if another such gap lies beside it,
 # as in a list; and otherwise.
 _IF_PADDED, _IF_LISTED, _OTHERWISE = 2.0, 0.003, 0.15
-
-
-@dataclass(frozen=True)
-class Taggers:
-    """A pipeline's transformers, and a tagger for each layer of entities."""
-
-    transformers: Sequence[Any]
-    taggers: Sequence[NERTagger]
-    may_cross: bool
-    threshold: float
-
-    def find(self, documents: Documents) -> Found:
-        batch = featurize(self.transformers, documents)
-        near_misses = documents.source is not None and len(self.taggers) == 1
-        layers = [
-            Habits(**each.habits_).trimmed(each.find_spans(batch, near_misses), documents.tokens)
-            for each in self.taggers
-        ]
-        return located(join_layers(layers, self.may_cross, self.threshold), documents)
-
-
-def featurize(transformers: Sequence[Any], documents: Documents, fit: bool = False) -> FeatureBatch:
-    """Pass documents through a pipeline's transformers. Any before the featurizer take and give token lists."""
-    *earlier, featurizer = (step.fit_transform if fit else step.transform for step in transformers)
-    if earlier:
-        sentences = documents.tokens.to_rows(documents.sentence_bounds)
-        for transform in earlier:
-            sentences = transform(sentences)
-        changed = Documents.of_token_lists(list(sentences))
-        if not np.array_equal(changed.sentence_bounds, documents.sentence_bounds):
-            raise ValueError("The steps before the WindowFeaturizer must keep the number of tokens in each sentence.")
-        own_features = (changed if changed.n_own_features else documents).own_features
-        documents = replace(documents, tokens=changed.tokens, own_features=own_features)
-    return featurizer(documents)
 
 
 def located(found: Found, documents: Documents) -> Found:
@@ -71,29 +36,25 @@ def located(found: Found, documents: Documents) -> Found:
     # A final initial with a capital after it ends a sentence, as in `Plan B. Then`, and the period belongs to that.
     following = starts[np.minimum(lasts + 1, len(starts) - 1)]
     is_initial = (ends[lasts] - starts[lasts] == 2) & (codes[ends[lasts] - 1] == ord("."))
-    ends_sentence = (
-        is_initial & (following > starts[lasts]) & (character_table()[codes[following]] >> KIND_SHIFT == UPPER)
-    )
-    found = found.moved(starts[firsts], ends[lasts] - ends_sentence)
+    is_before_capital = (following > starts[lasts]) & (character_table()[codes[following]] >> KIND_SHIFT == UPPER)
+    found = found.moved(starts[firsts], ends[lasts] - (is_initial & is_before_capital))
     return found if (firsts <= lasts).all() else found.take(firsts <= lasts)
 
 
-def find_across_gaps(finder: Taggers, reading: Reading, documents: Documents) -> Found:
-    """The entities of the reading's `documents`. Each doubtful gap is read both as a boundary and as nothing."""
-    apart, doubtful = finder.find(documents), reading.doubtful_gaps
+def find_across_gaps(find: Finder, reading: Reading, threshold: float) -> Found:
+    """The entities of the texts. Each doubtful gap is read both as a boundary and as nothing."""
+    apart, doubtful = find(reading.documents()), reading.doubtful_gaps
     if not len(doubtful):
         return apart
-    together, tokens = finder.find(reading.without_doubtful_gaps()), reading.tokens
+    together, tokens = find(reading.without_doubtful_gaps()), reading.tokens
     before, after = tokens.ends[doubtful - 1], tokens.starts[doubtful]
-    left, right = (
-        _scores_at(before, apart.spans.ends, apart.scores),
-        _scores_at(after, apart.spans.starts, apart.scores),
-    )
+    left = _scores_at(before, apart.spans.ends, apart.scores)
+    right = _scores_at(after, apart.spans.starts, apart.scores)
     # An initial that ends an entity may end a sentence too, whatever follows, and has then lost its period.
     at_period = _scores_at(before - 1, apart.spans.ends, apart.scores)
     as_boundary = np.where(np.isin(doubtful, reading.middle_initials + 1), at_period, left * right)
     # The first reading may have crossed the gap by itself, with an entity that is likely enough to be given.
-    claimed, given = apart.spans.take(apart.scores > 0), apart.spans.take(apart.scores > finder.threshold)
+    claimed, given = apart.spans.take(apart.scores > 0), apart.spans.take(apart.scores > threshold)
     as_boundary[Spans(before, after, doubtful).overlap(given.starts, given.ends)] = 1
 
     starts, ends, _ = together.spans
@@ -120,11 +81,8 @@ def _priors(reading: Reading, starts: np.ndarray, ends: np.ndarray, n_gaps: np.n
     is_one_character = reading.tokens.ends[firsts] - starts == 1
     is_field_edge = np.append(np.isin(reading.gaps, (WIDE, FULL_LINE, LINE, TAB)), False)
     is_listed = is_field_edge[firsts] | is_field_edge[lasts]
-    return np.select(
-        [has_initial, is_padded & is_one_character, is_listed, is_padded],
-        [1.0, _IF_PADDED, _IF_LISTED, _IF_PADDED],
-        _OTHERWISE,
-    )
+    cases = [has_initial, is_padded & is_one_character, is_listed, is_padded]
+    return np.select(cases, [1.0, _IF_PADDED, _IF_LISTED, _IF_PADDED], _OTHERWISE)
 
 
 def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -136,23 +94,49 @@ def _scores_at(places: np.ndarray, edges: np.ndarray, scores: np.ndarray) -> np.
     return best
 
 
-def with_crossing_types(found: Found, finder: Taggers, reading: Reading, crossings: dict[str, list[int]]) -> Found:
+def with_crossing_types(
+    found: Found, find: Finder, reading: Reading, crossings: dict[str, list[int]], threshold: float, may_nest: bool
+) -> Found:
     """`found`, with the entities of those types that may cross boundaries. For them, the texts are read again."""
     places = np.flatnonzero(np.isin(reading.gaps, crossed_gaps(crossings)))
     if not len(places):
         return found
-    longer = finder.find(reading.documents(unbroken=places))
+    longer = find(reading.documents(unbroken=places))
+    before, after = reading.tokens.ends[places - 1], reading.tokens.starts[places]
     wins = np.zeros(len(longer), np.bool_)
     for name, kinds in crossings.items():
-        own = np.isin(reading.gaps[places], kinds)
-        crosses = [
-            longer.spans.overlap(reading.tokens.ends[part - 1], reading.tokens.starts[part])
-            for part in (places[own], places[~own])
-        ]
-        wins |= (longer.spans.types == list(longer.type_names).index(name)) & crosses[0] & ~crosses[1]
-    winners = longer.take(wins & (longer.scores > max(finder.threshold, _LIKELIER_THAN_NOT)))
-    return Found.join([found.take(~conflicts_with(found.spans, winners.spans, len(finder.taggers) > 1)), winners])
+        is_own = np.isin(reading.gaps[places], kinds)
+        crosses_own, crosses_other = (longer.spans.overlap(before[some], after[some]) for some in (is_own, ~is_own))
+        wins |= (longer.spans.types == list(longer.type_names).index(name)) & crosses_own & ~crosses_other
+    winners = longer.take(wins & (longer.scores > max(threshold, _LIKELIER_THAN_NOT)))
+    return Found.join([found.take(~conflicts_with(found.spans, winners.spans, may_nest)), winners])
 
 
 def crossed_gaps(crossings: dict[str, list[int]]) -> list[int]:
     return sorted({kind for kinds in crossings.values() for kind in kinds})
+
+
+def as_entities(found: Found, texts: Sequence[str], offsets: np.ndarray) -> np.ndarray:
+    """For each text, its entities. `found` counts along the texts joined by line breaks."""
+    ranges = map(slice, found.spans.starts.tolist(), found.spans.ends.tolist())
+    rows = _rows(found, offsets, map("\n".join(texts).__getitem__, ranges))
+    results = np.fromiter(map(Entities, rows), object, len(texts))
+    for entities, text in zip(results, texts, strict=True):
+        entities.text = text
+    return results
+
+
+def as_token_entities(found: Found, sentences: Sequence[Sequence[str]], bounds: np.ndarray) -> np.ndarray:
+    """For each sentence, its entities. `found` counts along the tokens of all sentences."""
+    tokens = [token for sentence in sentences for token in sentence]
+    ranges = map(slice, found.spans.starts.tolist(), found.spans.ends.tolist())
+    return _rows(found, bounds, (write_out(tokens[range_]) for range_ in ranges))
+
+
+def _rows(found: Found, offsets: np.ndarray, names: Iterable[str]) -> np.ndarray:
+    starts, ends, types = found.spans
+    own_offsets = offsets[offsets.searchsorted(starts, "right") - 1]
+    labels = map(found.type_names.__getitem__, types.tolist())
+    fields = (starts - own_offsets).tolist(), (ends - own_offsets).tolist(), labels, names, found.scores.tolist()
+    # This skips `Entity.__new__`, which is Python code and would take as long as finding the entity did.
+    return split(list(map(tuple.__new__, repeat(Entity), zip(*fields, strict=True))), starts.searchsorted(offsets))

@@ -1,47 +1,44 @@
 """What entities of each type were seen to hold, beyond words. A type that never held such a thing is not given one."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sknlp.base.kernel import kernel
-from sknlp.entities.spans import Found, Spans
+from sknlp.entities.spans import Found, Targets
 from sknlp.numeric.ragged import expand
 from sknlp.text.cutting import find_addresses
 from sknlp.text.folding import CODE_MASK, KIND_SHIFT, SYMBOL, character_table, decode, fold_codes
 from sknlp.text.strings import Strings
 
 
-class Habits(NamedTuple):
-    """Saved taggers hold these fields."""
+def habits_of(words: Strings, token_words: np.ndarray, targets: Targets) -> dict[str, Any]:
+    """What a tagger saves as `habits_`.
 
-    # For each type, the symbols in its entities' first tokens, and those in their last. None stands for any.
-    edge_symbols: dict[str, list[str]] | None
-    in_addresses: list[str]  # the types that are, hold or lie in URLs and e-mail addresses
+    `edge_symbols` has, for each type, the symbols in its entities' first tokens, and those in their last.
+    `in_addresses` has the types that are, hold or lie in URLs and e-mail addresses.
+    """
+    edge_symbols, in_addresses = {}, []
+    for number, name in enumerate(targets.type_names):
+        firsts, ends, _ = targets.spans.take(targets.spans.types == number)
+        edge_symbols[name] = [_symbols(words.take(token_words[outer])) for outer in (firsts, ends - 1)]
+        positions, bounds = expand(firsts, ends)
+        tokens = words.take(token_words[positions]).packed()
+        edges = np.append(tokens.starts, len(tokens.codes))[bounds]
+        written = decode(np.insert(tokens.codes, edges, ord("\n"))).split("\n")
+        if find_addresses(written, np.zeros(len(written), np.int64)).size:
+            in_addresses.append(name)
+    return {"edge_symbols": edge_symbols, "in_addresses": in_addresses}
 
-    @classmethod
-    def of(cls, words: Strings, token_words: np.ndarray, spans: Spans, type_names: Any) -> "Habits":
-        edge_symbols, in_addresses = {}, []
-        for number, name in enumerate(type_names):
-            firsts, ends, _ = spans.take(spans.types == number)
-            positions, bounds = expand(firsts, ends)
-            tokens = words.take(token_words[positions]).packed()
-            edges = np.append(tokens.starts, len(tokens.codes))[bounds]
-            edge_symbols[name] = [
-                _symbols(words.take(token_words[outer]).packed().codes) for outer in (firsts, ends - 1)
-            ]
-            written = decode(np.insert(tokens.codes, edges, ord("\n"))).split("\n")
-            in_addresses += [name] * bool(find_addresses(written, np.zeros(len(written), np.int64)).size)
-        return cls(edge_symbols, in_addresses)
 
-    def trimmed(self, found: Found, tokens: Strings) -> Found:
-        """Spans of tokens, less the symbols at their edges that their type never had there. Near misses have none."""
-        if self.edge_symbols is None:
-            return found
-        allowed = _as_table(tuple(symbols for name in found.type_names for symbols in self.edge_symbols[name]))
-        n_emptied = _trim(tokens, *found.spans, allowed, character_table())
-        return found.take(found.spans.starts < found.spans.ends) if n_emptied else found
+def trimmed(found: Found, tokens: Strings, edge_symbols: dict[str, list[str]] | None) -> Found:
+    """Spans of tokens, less the symbols at their edges that their type never had there. None allows any."""
+    if edge_symbols is None:
+        return found
+    allowed = _as_table(tuple(symbols for name in found.type_names for symbols in edge_symbols[name]))
+    n_emptied = _trim(tokens, *found.spans, allowed, character_table())
+    return found.take(found.spans.starts < found.spans.ends) if n_emptied else found
 
 
 @lru_cache
@@ -53,7 +50,8 @@ def _as_table(rows: tuple[str, ...]) -> np.ndarray:
     return table
 
 
-def _symbols(codes: np.ndarray) -> str:
+def _symbols(tokens: Strings) -> str:
+    codes = tokens.packed().codes
     return decode(np.unique(fold_codes(codes[character_table()[codes] >> KIND_SHIFT == SYMBOL])))
 
 

@@ -1,14 +1,15 @@
-"""Names and regular expressions that need no training."""
+"""Names and regular expressions that need no training, and the files that list them."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sknlp.base.files import read_text
 from sknlp.base.kernel import kernel, work_on
-from sknlp.entities.nesting import conflicts_with, without_conflicts
-from sknlp.entities.spans import Found, Spans
+from sknlp.entities.spans import Found, Spans, conflicts_with, without_conflicts
 from sknlp.numeric.hashing import EMPTY_STRING, build_index, mix, slot_of
 from sknlp.numeric.ragged import bounds_of, lengths
 from sknlp.text import gaps
@@ -30,6 +31,10 @@ _ALWAYS_ENDS, _MAY_END = tuple(map(ord, "。！？\n")), tuple(map(ord, ".!?"))
 # No more than so many characters on each side of an acronym count as its sentence.
 _LONGEST_HALF_SENTENCE = 300
 
+_HEADING = re.compile(r"\[\s*([^\[\]]*[^\[\]\s])\s*\]")
+_EXPRESSION = re.compile(r"/(.+)/([adgimsuxy]*)")
+_FLAGS = {"i": re.IGNORECASE, "a": re.ASCII}
+
 
 class Patterns:
     """Finds what `EntityRecognizer(patterns=...)` was given."""
@@ -39,13 +44,12 @@ class Patterns:
         self._given, self.labels = {label: list(entries) for label, entries in patterns.items()}, list(patterns)
         entries = [(number, entry) for number, label in enumerate(patterns) for entry in patterns[label]]
         self._expressions = [(number, entry) for number, entry in entries if not isinstance(entry, str)]
+        self.has_expressions = bool(self._expressions)
         names = [(number, " ".join(respelled(entry).split())) for number, entry in entries if isinstance(entry, str)]
         # Of equal keys the first counts, so a name that is also listed in lower case is no acronym.
         names.sort(key=lambda pair: _is_acronym(pair[1]))
-        texts, values = (
-            [name for _, name in names],
-            [_FIRST_VALUE + 2 * number + _is_acronym(name) for number, name in names],
-        )
+        texts = [name for _, name in names]
+        values = [_FIRST_VALUE + 2 * number + _is_acronym(name) for number, name in names]
         codes = encode("\n".join(texts))
         with work_on(codes):
             whole, prefixes = _name_keys(codes, bounds_of(lengths(texts) + 1), character_table(), scan_kinds())
@@ -53,13 +57,11 @@ class Patterns:
         all_values = np.array(values + [_PREFIX] * len(prefixes), np.int64)
         self._index = build_index(np.append(whole, prefixes), all_values) if names else None
 
-    def stands_for(self, patterns: PatternsByLabel) -> bool:
+    def stands_for(self, patterns: Any) -> bool:
         """Whether these are still the patterns that it was made of. Users may change theirs in place."""
+        if not (isinstance(patterns, Mapping) and all(isinstance(own, Collection) for own in patterns.values())):
+            return False
         return {label: own if type(own) is list else list(own) for label, own in patterns.items()} == self._given
-
-    @property
-    def has_expressions(self) -> bool:
-        return bool(self._expressions)
 
     def in_texts(self, found: Found, texts: Sequence[str], plain: PlainTexts, may_nest: bool) -> Found:
         """`found` with the matches in the texts, both less their layout and as they are."""
@@ -135,14 +137,11 @@ def _are_names(matches: np.ndarray, codes: np.ndarray, table: np.ndarray) -> np.
     for match in range(len(matches)):
         start, end, is_acronym = matches[match, 0], matches[match, 1], matches[match, 2] % 2
         n_capitals = _count(codes, start, end, UPPER, table) if is_acronym else -1
+        starts_with_capital = table[codes[start]] >> KIND_SHIFT == UPPER
         if n_capitals == 0:
             first, last = _sentence_edge(codes, start - 1, -1, table) + 1, _sentence_edge(codes, end, 1, table)
             are_names[match] = _count(codes, first, last, UPPER, table) == 0
-        elif (
-            n_capitals == 1
-            and table[codes[start]] >> KIND_SHIFT == UPPER
-            and _count(codes, start, end, LOWER, table) > 1
-        ):
+        elif n_capitals == 1 and starts_with_capital and _count(codes, start, end, LOWER, table) > 1:
             are_names[match] = _count(codes, _sentence_edge(codes, start - 1, -1, table) + 1, start, HAN, table) > 0
     return are_names
 
@@ -162,11 +161,8 @@ def _sentence_edge(codes: np.ndarray, position: int, step: int, table: np.ndarra
     for _ in range(_LONGEST_HALF_SENTENCE):
         if not 0 <= position < len(codes) or codes[position] in _ALWAYS_ENDS:
             break
-        if (
-            codes[position] in _MAY_END
-            and position + 1 < len(codes)
-            and table[codes[position + 1]] >> KIND_SHIFT == SPACE
-        ):
+        is_before_space = position + 1 < len(codes) and table[codes[position + 1]] >> KIND_SHIFT == SPACE
+        if codes[position] in _MAY_END and is_before_space:
             break
         position += step
     return position
@@ -278,3 +274,49 @@ def _match_names(
                 key, position = _step(key, codes, position, end, table, kinds)
             start = next_start
     return np.array(found, np.int64).reshape(-1, 3)
+
+
+def read_patterns(path: Path) -> PatternsByLabel:
+    r"""The file behind `--patterns`: under each `[LABEL]`, a name or a `/regular expression/` on each line.
+
+    # A comment starts with a hash and a space.
+    [PRODUCT]
+    Mate 60 Pro
+    [ORDER]
+    /ord-\d{6}/i
+    """
+    patterns: dict[str, list[str | re.Pattern[str]]] = {}
+    first_seen: dict[str, tuple[str, int]] = {}
+    label = None
+    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+        place = f"{path}, line {number}"
+        if not line or line.split()[0] == "#":
+            continue
+        if heading := _HEADING.fullmatch(line):
+            label = heading[1]
+            continue
+        if label is None:
+            raise ValueError(f"{place}: {line!r:.60} has no label. Put a line such as [PRODUCT] above it.")
+        other, other_number = first_seen.setdefault(line, (label, number))
+        if other != label:
+            raise ValueError(
+                f"{place}: {line!r:.60} is under [{label}] here, and under [{other}] in line {other_number}."
+            )
+        patterns.setdefault(label, []).append(_as_pattern(line, place))
+    if not patterns:
+        raise ValueError(f"{path} has no patterns: expected a line such as [PRODUCT], then a name on each line.")
+    return patterns
+
+
+def _as_pattern(line: str, place: str) -> str | re.Pattern[str]:
+    if not (expression := _EXPRESSION.fullmatch(line)):
+        return line
+    if unknown := set(expression[2]) - _FLAGS.keys():
+        raise ValueError(
+            f"{place}: {line:.60} has the flag {min(unknown)!r}. The flags are i, to ignore case, and a, so that \\b, "
+            "\\w and \\d know only ASCII. Every match is found without any."
+        )
+    try:
+        return re.compile(expression[1], sum(_FLAGS[flag] for flag in set(expression[2])))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{place}: {line:.60} is no valid regular expression: {error}.") from None

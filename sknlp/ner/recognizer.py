@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import starmap
 from typing import Any, Self
 
@@ -17,13 +17,20 @@ from sknlp.base.kernel import may_run_plain
 from sknlp.base.parameters import SHARE, Rule, check_parameters
 from sknlp.base.state import Estimator, Shapes, public, unwrapped, whole_fit
 from sknlp.base.threads import map_parts
-from sknlp.entities.nesting import has_crossings, split_layers
-from sknlp.entities.spans import Found, Targets
+from sknlp.entities.spans import Found, Targets, has_crossings, join_layers, split_layers
+from sknlp.features.batch import FeatureBatch
 from sknlp.features.window import WindowFeaturizer
 from sknlp.metrics import entity_f1_score
 from sknlp.ner.alignment import Aligned, SpannedTexts
-from sknlp.ner.answers import as_entities, as_token_entities
-from sknlp.ner.finders import Taggers, crossed_gaps, featurize, find_across_gaps, with_crossing_types
+from sknlp.ner.finders import (
+    as_entities,
+    as_token_entities,
+    crossed_gaps,
+    find_across_gaps,
+    located,
+    with_crossing_types,
+)
+from sknlp.ner.habits import trimmed
 from sknlp.ner.patterns import Patterns, PatternsByLabel, check_patterns, pack_patterns, unpack_patterns
 from sknlp.ner.sharing import share_evidence
 from sknlp.ner.tagger import NERTagger
@@ -35,8 +42,6 @@ from sknlp.text.symbols import stand_in_table
 
 # Characters that are read together. An encoder does better with many, and brings its own threads.
 _PART_SIZE, _PART_SIZE_FOR_ENCODERS = 60_000, 300_000
-
-
 # For a good model, an entity that is less likely than this lowers F1 more often than it raises it.
 _USUAL_THRESHOLD = 0.4
 _RULES = {"threshold": Rule("a number from 0 to 1", lambda v: SHARE.accepts(v) or v == 1).or_else("auto")}
@@ -143,41 +148,31 @@ class EntityRecognizer(Estimator):
         self._patterns()
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
-        given, rules = SpannedTexts.of(X, y), Rules()
-        self.from_tokens_, self.reading_, self.n_samples_, self.weighs_evidence_ = (
-            False,
-            asdict(rules),
-            len(given.texts),
-            True,
-        )
+        given = SpannedTexts.of(X, y)
+        weights, self.n_samples_ = check_sample_weight(sample_weight, len(given.texts)), len(given.texts)
+        self.from_tokens_, self.weighs_evidence_, self.reading_ = False, True, asdict(Rules())
         self.kept_marks_ = sorted(PlainTexts.of(given.texts).marks_at_edges(*given.spans[:2]))
-        aligned, weights = (
-            Aligned.of(given, rules, self.kept_marks_),
-            check_sample_weight(sample_weight, len(given.texts)),
-        )
+        aligned = Aligned(given, self.kept_marks_)
         self.crossings_ = aligned.crossings()
         if self.crossings_:
             texts, rows = aligned.among_neighbours(self.crossings_)
-            aligned = Aligned.of(SpannedTexts.of(given.texts + texts, given.rows() + rows), rules, self.kept_marks_)
+            aligned = Aligned(SpannedTexts.of(given.texts + texts, given.rows() + rows), self.kept_marks_)
             weights = np.append(weights, np.full(len(texts), weights.mean()))
         documents, spans = aligned.in_tokens(len(given.texts), crossed_gaps(self.crossings_))
         if not len(documents.tokens.starts):
             raise ValueError("X has no text to learn from.")
         self.crosses_, weights = has_crossings(spans), weights[row_numbers(documents.document_bounds)]
 
-        batch = featurize(self._transformers, documents, fit=True)
+        batch = self._featurize(documents, fit=True)
         layers = [Targets(layer, given.type_names, documents.sentence_bounds) for layer in split_layers(spans)]
-        held_out_layers: list[Targets | None] = [None] * len(layers)
         if X_val is not None:
             held_out = SpannedTexts.of(X_val, y_val, "_val")
-            documents, spans = Aligned.of(held_out, rules, self.kept_marks_).in_tokens(len(held_out.texts))
-            X_val, bounds = featurize(self._transformers, documents), documents.sentence_bounds
-            held_out_layers = [
-                Targets(layer, held_out.type_names, bounds) for layer in split_layers(spans, len(layers))
-            ]
+            documents, spans = Aligned(held_out, self.kept_marks_).in_tokens(len(held_out.texts))
+            X_val, bounds = self._featurize(documents), documents.sentence_bounds
+            y_val = [Targets(layer, held_out.type_names, bounds) for layer in split_layers(spans, len(layers))]
         self.inner_taggers_ = [clone(self.tagger_[-1]) for _ in layers[1:]]
-        for tagger, targets, held_out_targets in zip(self._taggers, layers, held_out_layers, strict=False):
-            tagger.fit(batch, targets, weights, X_val=X_val, y_val=held_out_targets)
+        for layer, tagger in enumerate(self._taggers):
+            tagger.fit(batch, layers[layer], weights, X_val=X_val, y_val=None if y_val is None else y_val[layer])
             tagger.habits_["in_addresses"] = aligned.types_in_addresses()
         return self
 
@@ -194,10 +189,6 @@ class EntityRecognizer(Estimator):
             return min(self.tagger_.steps[-1][1].reliability_, _USUAL_THRESHOLD)
         check_parameters(self, _RULES)
         return float(self.threshold)
-
-    @property
-    def _finder(self) -> Taggers:
-        return Taggers(self._transformers, self._taggers, self.crosses_, self.threshold_)
 
     @property
     def _transformers(self) -> list[Any]:
@@ -239,16 +230,40 @@ class EntityRecognizer(Estimator):
         symbols = {symbol for pair in edges for symbol in "".join(pair) if self.from_tokens_ or symbol not in "<>"}
         return symbols | set(self.kept_marks_)
 
+    def _featurize(self, documents: Documents, fit: bool = False) -> FeatureBatch:
+        """Pass documents through the transformers. Any before the featurizer take and give token lists."""
+        *earlier, featurizer = (step.fit_transform if fit else step.transform for step in self._transformers)
+        if not earlier:
+            return featurizer(documents)
+        sentences = documents.tokens.to_rows(documents.sentence_bounds)
+        for transform in earlier:
+            sentences = transform(sentences)
+        changed = Documents.of_token_lists(list(sentences))
+        if not np.array_equal(changed.sentence_bounds, documents.sentence_bounds):
+            raise ValueError("The steps before the WindowFeaturizer must keep the number of tokens in each sentence.")
+        own_features = (changed if changed.n_own_features else documents).own_features
+        return featurizer(replace(documents, tokens=changed.tokens, own_features=own_features))
+
+    def _find(self, documents: Documents) -> Found:
+        """What the taggers of all layers find: spans of characters, or of tokens if the documents have no source."""
+        batch, near_misses = self._featurize(documents), documents.source is not None and not self.inner_taggers_
+        layers = [
+            trimmed(tagger.find_spans(batch, near_misses), documents.tokens, tagger.habits_["edge_symbols"])
+            for tagger in self._taggers
+        ]
+        return located(join_layers(layers, self.crosses_, self.threshold_), documents)
+
     def _likely(self, found: Found) -> Found:
         scores = found.scores
         return found.take((scores >= self.threshold_) & (scores > 0))
 
     def _find_in_texts(self, texts: list[str]) -> tuple[Found, list[str], PlainTexts]:
         """The network's entities, along the user's texts."""
-        (plain, reading), finder = self._read(texts), self._finder
-        found, source = find_across_gaps(finder, reading, reading.documents()), reading.source
+        (plain, reading), threshold = self._read(texts), self.threshold_
+        found, source = find_across_gaps(self._find, reading, threshold), reading.source
         if self.crossings_:
-            found = with_crossing_types(found, finder, reading, self.crossings_)
+            may_nest = bool(self.inner_taggers_)
+            found = with_crossing_types(found, self._find, reading, self.crossings_, threshold, may_nest)
         if source.addresses.size:
             allowed = [name for tagger in self._taggers for name in tagger.habits_["in_addresses"]]
             may_be = np.append(np.isin(found.type_names, allowed), False)[found.spans.types]
@@ -287,7 +302,7 @@ class EntityRecognizer(Estimator):
             documents = Documents.of_token_lists(sentences)
         except TypeError:
             refuse(words_of(sentences))
-        found, patterns = self._likely(self._finder.find(documents)), self._patterns()
+        found, patterns = self._likely(self._find(documents)), self._patterns()
         found = patterns.in_tokens(found, documents, bool(self.inner_taggers_)) if patterns else found
         return as_token_entities(found, words_of(sentences), documents.sentence_bounds)
 

@@ -1,24 +1,30 @@
-"""The tagger's own states, and how they map to spans and to the user's tags.
+"""The tagger's own states: from spans to those, and from their scores to tags, marginals and spans again.
 
 Whatever the user's scheme, a state is a role in an entity of some type: its beginning, its inside, its end or its
 single token. State 0 is outside any entity. In tables of steps, one more row and column stand for the sentence's edge.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from sknlp.base.kernel import work_on
 from sknlp.base.state import Array, Shapes
-from sknlp.entities.spans import NO_TYPE, Targets
-from sknlp.entities.tags import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Notation
+from sknlp.entities.spans import ANSWERS, MAYBE, NO, NO_TYPE, YES, Found, Targets
+from sknlp.entities.tags import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Notation, find_spans
+from sknlp.numeric import crf
 from sknlp.numeric.ragged import expand
 
-MAX_TYPES = 250
+_MOST_TYPES = 250
 
 # A token's role follows from whether its entity starts there and whether it ends there.
-_YES, _NO, _MAYBE = _ANSWERS = range(3)
-_STARTS_AND_ENDS = {SINGLE: (_YES, _YES), BEGIN: (_YES, _NO), END: (_NO, _YES), INSIDE: (_NO, _NO)}
+_STARTS_AND_ENDS = {SINGLE: (YES, YES), BEGIN: (YES, NO), END: (NO, YES), INSIDE: (NO, NO)}
+
+# A token outside the entities is part of a near miss if it has this chance of being in one.
+_LEAST_DOUBT = 0.02
+# How far, as a logarithm, the right temperature tends to lie from the usual one.
+_SPREAD = 0.3
 
 
 class States(NamedTuple):
@@ -54,9 +60,9 @@ def make_states(
 
     Without a `crf`, and with tags that never mark a start, each type has one state.
     """
-    if len(type_names) > MAX_TYPES:
+    if len(type_names) > _MOST_TYPES:
         raise ValueError(
-            f"y has {len(type_names)} entity types, such as {list(type_names[:3])}, and the limit is {MAX_TYPES}. "
+            f"y has {len(type_names)} entity types, such as {list(type_names[:3])}, and the limit is {_MOST_TYPES}. "
             "Are these the tags, and not the tokens?"
         )
     has_starts = not {notation.write(BEGIN, name, True) for name in type_names}.isdisjoint(seen_tags)
@@ -108,10 +114,10 @@ def choices_of(states: States) -> np.ndarray:
     The first allows every state. Then comes one for each type and each two answers to "does the entity start here?"
     and "does it end here?".
     """
-    choices = np.zeros((len(states.type_names), len(_ANSWERS), len(_ANSWERS), len(states.roles)), np.bool_)
+    choices = np.zeros((len(states.type_names), len(ANSWERS), len(ANSWERS), len(states.roles)), np.bool_)
     for type_, state_of in enumerate(states.by_type_and_role()):
         for role, (starts, ends) in _STARTS_AND_ENDS.items():
-            choices[type_][np.ix_([starts, _MAYBE], [ends, _MAYBE], [state_of[role]])] = True
+            choices[type_][np.ix_([starts, MAYBE], [ends, MAYBE], [state_of[role]])] = True
     return np.vstack([np.ones(len(states.roles), np.bool_), choices.reshape(-1, len(states.roles))])
 
 
@@ -124,15 +130,9 @@ def label_tokens(states: States, targets: Targets) -> np.ndarray:
     own_types = np.array([numbers.get(name, NO_TYPE) for name in targets.type_names], np.int64)
     positions, bounds = expand(targets.spans.starts, targets.spans.ends)
     types = np.repeat(own_types[targets.spans.types], np.diff(bounds))
-
-    def answers(at: np.ndarray, may_go_on: np.ndarray | bool, surely_goes_on: np.ndarray | bool) -> np.ndarray:
-        found = np.full(len(positions), _NO)
-        found[at] = np.where(surely_goes_on, _NO, np.where(may_go_on, _MAYBE, _YES))
-        return found
-
-    starts = answers(bounds[:-1], targets.may_start_earlier, targets.surely_starts_earlier)
-    ends = answers(bounds[1:] - 1, targets.may_end_later, targets.surely_ends_later)
-    rows = np.where(types == NO_TYPE, 0, 1 + (types * len(_ANSWERS) + starts) * len(_ANSWERS) + ends)
+    starts, ends = np.full((2, len(positions)), NO)
+    starts[bounds[:-1]], ends[bounds[1:] - 1] = targets.starts_there, targets.ends_there
+    rows = np.where(types == NO_TYPE, 0, 1 + (types * len(ANSWERS) + starts) * len(ANSWERS) + ends)
 
     choices, anything = choices_of(states), len(states.roles)
     label_of_choice = np.where(choices.sum(axis=1) == 1, choices.argmax(axis=1), anything + np.arange(len(choices)))
@@ -151,3 +151,62 @@ def _without_illegal_steps(labels: np.ndarray, states: States, bounds: np.ndarra
     after = np.setdiff1d(np.flatnonzero(is_illegal) + 1, bounds)
     labels[after] = labels[after - 1] = anything
     return labels
+
+
+class Decoder:
+    """From each token's scores to tags, marginals and spans whose scores are true probabilities."""
+
+    def __init__(self, states: States, classes: Sequence[str], transitions: np.ndarray, temperature: float) -> None:
+        self.states, self.n_classes = states, len(classes)
+        with work_on(transitions):
+            self._chain = crf.Chain.of(np.where(states.legal, transitions, -np.inf))
+        self._odds = self._chain.tempered(temperature)
+        self._tag_of_step = np.array(classes, object)[states.class_of_step].ravel()
+        self._spellings = states.by_type_and_role()[:, [BEGIN, INSIDE, END, SINGLE]].copy()
+
+    def tags(self, scores: np.ndarray, bounds: np.ndarray) -> list[str]:
+        """The best legal tags, flat."""
+        path = crf.viterbi(scores, bounds, *self._chain)
+        return self._tag_of_step[crf.step_numbers(path, bounds, len(self.states.roles))].tolist()
+
+    def marginals(self, scores: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        lattice = crf.lattice(scores, bounds, self._odds)[0]
+        return crf.class_marginals(lattice, self.states.class_of_step, self.n_classes)
+
+    def spans(self, scores: np.ndarray, bounds: np.ndarray, near_misses: bool = False) -> Found:
+        """The entities on the best legal paths, as ranges of tokens."""
+        path, lattice = crf.viterbi(scores, bounds, *self._chain), crf.lattice(scores, bounds, self._odds)[0]
+        roles, types = self.states.roles[path], self.states.types[path]
+        # Doubted tokens pass for a type of their own, so that each run of them becomes a span.
+        doubted_type = len(self.states.type_names)
+        if near_misses and doubted_type:
+            is_doubted = (path == 0) & (lattice.forward[:, 0] * lattice.backward[:, 0] < 1 - _LEAST_DOUBT)
+            roles[is_doubted], types[is_doubted] = INSIDE, doubted_type
+        spans = find_spans(roles, types, bounds)
+        spans.types[spans.types == doubted_type] = NO_TYPE
+        return Found(spans, self.states.type_names, crf.span_chances(lattice, *spans[:2], self._spellings))
+
+
+def fit_temperature(
+    decoder: Callable[[float], Decoder], scores: np.ndarray, targets: Targets, rows: np.ndarray, usual: float
+) -> float:
+    """The temperature whose entity scores best tell right entities from wrong ones in the held-out `rows`.
+
+    A prior keeps it near the `usual` one when there are few entities.
+    """
+    from scipy.optimize import minimize_scalar
+
+    found = decoder(usual).spans(scores, targets.bounds)
+    true = set(zip(*targets.spans[:2], (targets.type_names[type_] for type_ in targets.spans.types), strict=True))
+    guesses = zip(*found.spans[:2], (found.type_names[type_] for type_ in found.spans.types), strict=True)
+    is_right = np.array([guess in true for guess in guesses], np.bool_)
+    unknown = np.zeros(0, np.int64) if targets.unknown is None else np.flatnonzero(targets.unknown)
+    counts = ~found.spans.overlap(unknown - 1, unknown + 2)
+    counts &= found.spans.overlap(targets.bounds[rows], targets.bounds[rows + 1])
+
+    def loss(shift: float) -> float:
+        chances = decoder(usual * np.exp(shift)).spans(scores, targets.bounds).scores
+        likelihoods = np.where(is_right, chances, 1 - chances)[counts]
+        return (shift / _SPREAD) ** 2 / 2 - np.log(np.maximum(likelihoods, 1e-4), dtype=np.float64).sum()
+
+    return float(usual * np.exp(minimize_scalar(loss, bounds=(-1.5, 1.5), options={"xatol": 0.01}).x))

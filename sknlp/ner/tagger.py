@@ -1,6 +1,6 @@
 """The tagging head."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -19,9 +19,8 @@ from sknlp.features.batch import FeatureBatch, as_batch
 from sknlp.features.rewriting import in_scraps, recased_batches
 from sknlp.features.templates import own_keys
 from sknlp.metrics import entity_f1_score
-from sknlp.ner.decoding import Decoder, fit_temperature
-from sknlp.ner.habits import Habits
-from sknlp.ner.states import States, choices_of, label_tokens, make_states, state_shapes
+from sknlp.ner.habits import habits_of
+from sknlp.ner.states import Decoder, States, choices_of, fit_temperature, label_tokens, make_states, state_shapes
 from sknlp.nn import recipes
 from sknlp.nn.designs import TaggerDesign, encoder_inputs
 from sknlp.nn.examples import Examples, TrainingNoise, Version
@@ -144,7 +143,7 @@ class NERTagger(Estimator):
         states, classes = make_states(targets.type_names, notation, seen_tags, bool(self.crf))
         self.states_, self.classes_ = states._asdict(), np.array(classes, object)
         self.scheme_, self.spelling_ = notation.scheme, notation.spelling._asdict()
-        self.habits_ = Habits.of(batch.words, batch.token_words, targets.spans, targets.type_names)._asdict()
+        self.habits_ = habits_of(batch.words, batch.token_words, targets)
         self.n_samples_ = len(batch)
         examples = _examples(batch, targets, states, check_sample_weight(sample_weight, len(batch)))
         _check_known_tags(examples, targets)
@@ -174,7 +173,7 @@ class NERTagger(Estimator):
 
         self.reliability_ = _reliability(self.history_[-1]["train_loss"], train, states)
         if held_out is not None:
-            scores = np.concatenate(list(self._map_blocks(batch, lambda scores, *_: scores)))
+            scores = np.concatenate(self._map_blocks(batch, lambda scores, *_: scores))
             self.temperature_ = fit_temperature(self._decoder, scores, targets, held_out.rows, self.temperature_)
         # The CRF's loss does not split by token. A weighted loss would end by scaling the odds, so do that.
         self.weights_["output.bias"] += self.temperature_ * np.log(np.maximum(state_weights, 1e-30))
@@ -223,7 +222,7 @@ class NERTagger(Estimator):
     def _decoder(self, temperature: float) -> Decoder:
         return Decoder(States(**self.states_), self.classes_.tolist(), self.weights_["transitions"], temperature)
 
-    def _map_blocks(self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> Iterator[T]:
+    def _map_blocks(self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> list[T]:
         """`answer(token scores, sentence bounds, first token)` for each block of sentences."""
         network = self._derive("network", lambda: WindowNetwork(TaggerDesign(**self.architecture_), self.weights_))
         batch = _of_tokens(network.design.checked(X))
@@ -234,7 +233,10 @@ class NERTagger(Estimator):
             return answer(network.scores(batch, words, *block), bounds - bounds[0] if block[0] else bounds, bounds[0])
 
         size = max(_SCORES_PER_BLOCK // max(network.n_outputs, 16), _FEWEST_TOKENS_PER_BLOCK)
-        return map_parts(run, even_blocks(batch.bounds, size) or [(0, 0)])
+        return list(map_parts(run, even_blocks(batch.bounds, size) or [(0, 0)]))
+
+    def _by_sentence(self, X: Any, decode: Callable[[np.ndarray, np.ndarray], Any]) -> np.ndarray:
+        return np.concatenate(self._map_blocks(X, lambda scores, bounds, _: split(decode(scores, bounds), bounds)))
 
     @property
     def _fitted_decoder(self) -> Decoder:
@@ -244,14 +246,12 @@ class NERTagger(Estimator):
     @may_run_plain
     def predict(self, X: Any) -> np.ndarray:
         """A 1-D object array with a list of tags for each sentence."""
-        decoder = self._fitted_decoder
-        return _join(self._map_blocks(X, lambda scores, bounds, _: split(decoder.tags(scores, bounds), bounds)))
+        return self._by_sentence(X, self._fitted_decoder.tags)
 
     @may_run_plain
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each sentence, an `(n_tokens, n_classes)` array of marginals, in the order of `classes_`."""
-        decoder = self._fitted_decoder
-        return _join(self._map_blocks(X, lambda scores, bounds, _: split(decoder.marginals(scores, bounds), bounds)))
+        return self._by_sentence(X, self._fitted_decoder.marginals)
 
     def find_spans(self, batch: FeatureBatch, near_misses: bool = False) -> Found:
         """The entities as ranges of the batch's tokens. This is what `EntityRecognizer` builds on."""
@@ -261,7 +261,7 @@ class NERTagger(Estimator):
             found = decoder.spans(scores, bounds, near_misses)
             return found.moved(found.spans.starts + first, found.spans.ends + first) if first else found
 
-        return Found.join(list(self._map_blocks(batch, find)))
+        return Found.join(self._map_blocks(batch, find))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Entity F1, micro-averaged."""
@@ -338,8 +338,3 @@ def _reliability(loss_per_token: float, train: Examples, states: States) -> floa
     goes_on = (states.roles[labels] == INSIDE) | (states.roles[labels] == END)
     n_entities = int(np.count_nonzero((labels > 0) & ~(goes_on & (np.roll(labels, 1) > 0))))
     return float(np.exp(-max(loss_per_token, 0) * len(labels) / max(n_entities, 1)))
-
-
-def _join(parts: Iterator[np.ndarray]) -> np.ndarray:
-    first, *others = parts
-    return np.concatenate([first, *others]) if others else first

@@ -8,8 +8,7 @@ from sklearn.base import clone
 
 import sknlp
 from sknlp import EntityRecognizer, make_ner_pipeline
-from sknlp.ner.pattern_files import read_patterns
-from sknlp.ner.patterns import Patterns
+from sknlp.ner.patterns import Patterns, read_patterns
 
 
 def matches(recognizer, patterns, text):
@@ -120,3 +119,11 @@ def test_patterns_travel_in_both_kinds_of_file(ner, tmp_path):
 def test_errors(patterns, message):
     with pytest.raises(ValueError, match=message):
         EntityRecognizer(patterns=patterns).fit(["a"], [[]])
+
+
+@pytest.mark.parametrize("malformed", [["Patel"], {"X": 5}])
+def test_malformed_patterns_are_refused_after_good_ones(recognizer, malformed):
+    changed = copy.copy(recognizer).set_params(patterns={"X": ["Patel"]})
+    changed.predict(["Nora Patel"])
+    with pytest.raises(ValueError, match=r"patterns.* names and re\.Pattern"):
+        changed.set_params(patterns=malformed).predict(["Nora Patel"])
