@@ -15,7 +15,7 @@ from sknlp.base.kernel import kernel, size_of
 from sknlp.numeric.hashing import build_index, factorize
 from sknlp.numeric.ragged import bounds_of, expand, lengths, row_numbers
 from sknlp.text.strings import AS_WRITTEN, Strings
-from sknlp.vectors.embedder import Embedder
+from sknlp.vectors import Embedder
 
 # Feature ids that every vocabulary starts with.
 UNKNOWN, PADDING, _FIRST_ID = range(3)
