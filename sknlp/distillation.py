@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from sknlp.base.inputs import as_rows, holds_texts, take
+from sknlp.base.inputs import as_rows, has_own_features, holds_texts, take, words_of
 from sknlp.base.labelled import Labelled
 from sknlp.base.progress import progress
 from sknlp.encoder.cache import uncached
 from sknlp.encoder.streaming import in_groups
 from sknlp.features.window import WindowFeaturizer
-from sknlp.models.adapter import as_model, task_of
-from sknlp.models.base import Answers, LabelMap, Model, Teaching, last_step, new_rows
+from sknlp.models.adapter import as_model, default_estimator, learner_for, task_of
+from sknlp.models.base import Answers, LabelMap, Model, Teaching, new_rows
+from sknlp.models.estimators import fit_copy, last_step, needs_frame, rows_for, text_column
 from sknlp.numeric.ragged import lengths
 from sknlp.text.plain import PlainTexts
 from sknlp.text.reading import Reading, Rules
@@ -41,13 +42,14 @@ def distill(
     teacher : fitted model, str or path
         A pipeline or `EntityRecognizer` of ours, any fitted scikit-learn classifier of texts, or the name or folder
         of a hub model that was fine-tuned to classify tokens or texts.
-    unlabelled : list of texts or of token lists
-        It should be like the text that the student will meet.
+    unlabelled : list of texts or of token lists, or DataFrame
+        It should be like the text that the student will meet. Of a DataFrame, the student learns only the text
+        that `column=` names, in the teacher or in the student.
     X, y : default=None
         Labelled data in any form that the student takes. Its labels count for more than the teacher's, which
         stand in for tags that are None.
     student : unfitted model, default=None
-        By default the one without vectors for the teacher's task, with the teacher's `random_state`.
+        By default the one without vectors for the teacher's task, with the teacher's `random_state` and `column`.
     labels : dict, default=None
         From the teacher's labels, or entity types, to yours, or to None to drop one. Others stay as they are.
         It also names a hub tagger's tags, such as `LABEL_1`.
@@ -69,7 +71,9 @@ def distill(
     """
     if (X is None) != (y is None):
         raise ValueError("X and y must be given together.")
-    rows, X = as_rows(unlabelled, "unlabelled"), [] if X is None else X
+    _check_columns(unlabelled, teacher, student)
+    rows = as_rows(rows_for(unlabelled, teacher, student), "unlabelled")
+    X = [] if X is None else rows_for(X, teacher, student)
     holds_texts(rows, "unlabelled")
     X = X if hasattr(X, "shape") else as_rows(X)
     known = Labelled.of(X, y) if len(X) else Labelled([], [], [])
@@ -79,21 +83,39 @@ def distill(
     like = known.X or rows
     model = as_model(teacher, like, labels)
     if student is None:
-        student = model.default(random_state=getattr(last_step(model.estimator), "random_state", None))
+        student = default_estimator(model.task, getattr(last_step(model.estimator), "random_state", None))
+        if (column := text_column(model.estimator)) is not None:
+            student.set_params(features__column=column)
     if (task := task_of(student, like)).task != model.task:
         raise ValueError(f"The teacher {model.purpose}, but the student {task.purpose}.")
-    student = task.learner(student)
+    student = learner_for(student, like)
     verbose = bool(getattr(last_step(student), "verbose", 0)) or None if verbose is None else verbose
 
     def alone() -> Model:
-        return as_model(task.fit(student, known.X, y if known.columns else known.y), like)
+        return as_model(fit_copy(student, known.X, y if known.columns else known.y), like)
 
     return model.teach(Teaching(student, known, rows, partial(_ask, verbose=verbose), alone))
 
 
+def _check_columns(unlabelled: Any, teacher: Any, student: Any) -> None:
+    if hasattr(unlabelled, "columns") and unlabelled.shape[1] > 1:
+        named = {str(column) for column in map(text_column, (teacher, student)) if column is not None}
+        if len(named) != 1 or needs_frame(student):
+            raise ValueError(
+                f"unlabelled has the columns {list(unlabelled.columns)}, but a student reads one text and nothing "
+                "else. Select it, or name it with column= in the teacher, in the student, or alike in both."
+            )
+
+
 def _in_form_of(X: list, rows: list) -> list:
     """Token lists are written out for texts, and texts are cut as the token lists in `X` were."""
-    if not (X and rows) or holds_texts(X) == holds_texts(rows):
+    if not (X and rows):
+        return rows
+    if not has_own_features(X):
+        rows = words_of(rows)
+    elif not has_own_features(rows):
+        raise ValueError("The tokens of X have features of your own, so unlabelled must hold such tuples too.")
+    if holds_texts(X) == holds_texts(rows):
         return rows
     if holds_texts(X):
         return list(map(write_out, rows))

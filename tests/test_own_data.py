@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import sknlp
 from sknlp import EntityRecognizer, SentimentClassifier, W2VSentenceVectorizer, WindowFeaturizer, WordVectors
 from sknlp.datasets import load_reviews
-from sknlp.report import check, evaluate
+from sknlp.report import check, compare, evaluate, suggest, summarize
 
 FRAMES = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 
@@ -51,6 +51,52 @@ def test_a_stack_learns_from_other_columns_and_is_saved_and_reported_on(frame, t
     assert report.mistakes[0].text in texts and "Accuracy" in report.to_html()
     doubt = check(stack, X[:100], y[:100], folds=2).doubts[0]
     assert doubt.text == texts[doubt.row]
+    assert compare(text, stack, X[200:], y[200:]).difference == report.headline[1] - alone.headline[1]
+    assert suggest(stack, X, 1) == [stack.predict_proba(X).max(axis=1).argmin()]
+    assert summarize(stack, X).n_texts == len(y)
+    # A class that the teacher lacks makes the student answer for the frame's rows too.
+    student = sknlp.distill(stack, X[20:], X[:20], ["odd", *y[1:20]], student=text)
+    assert "odd" in student.classes_ and student.score(X[21::2], stack.predict(X[21::2])) > 0.7
+
+
+def reader_of(column):
+    return sknlp.make_sentiment_pipeline(random_state=0).set_params(features__column=column)
+
+
+@FRAMES
+def test_every_report_takes_a_frame_as_it_takes_the_texts(frame):
+    texts, y = (part[:120] for part in load_reviews("en"))
+    X = frame({"title": [text[:12] for text in texts], "review": texts})
+    model, of_titles = (reader_of(column).fit(X[:80], y[:80]) for column in ("review", "title"))
+    assert evaluate(model, X, y).to_dict() == evaluate(model, texts, y).to_dict()
+    assert suggest(model, X, 5) == suggest(model, texts, 5)
+    assert summarize(model, X).to_dict() == summarize(model, texts).to_dict()
+    assert check(model, X, y, folds=2).doubts == check(model, texts, y, folds=2).doubts
+    assert compare(of_titles, model, X, y).difference == pytest.approx(model.score(X, y) - of_titles.score(X, y))
+    assert compare(reader_of(None).fit(texts[:80], y[:80]), model, X, y).difference == 0
+
+
+@FRAMES
+def test_a_student_learns_the_column_that_it_or_its_teacher_names(frame):
+    texts, y = (part[:120] for part in load_reviews("en"))
+    X = frame({"shop": ["a"] * 120, "review": texts})
+    named, plain = reader_of("review").fit(X, y), reader_of(None).fit(texts, y)
+    expected = sknlp.distill(plain, texts[20:], texts[:20], y[:20]).predict_proba(texts)
+    for teacher, student in (named, None), (plain, reader_of("review")):
+        taught = sknlp.distill(teacher, X[20:], X[:20], y[:20], student=student)
+        assert np.array_equal(taught.predict_proba(X), expected)
+    other_columns = make_pipeline(make_column_transformer((OneHotEncoder(), ["shop"])), LogisticRegression())
+    for teacher, student in (plain, None), (named, reader_of("shop")), (named, other_columns):
+        with pytest.raises(ValueError, match="a student reads one text"):
+            sknlp.distill(teacher, X, student=student)
+
+
+def test_a_recognizer_is_scored_on_the_column_that_its_tagger_names(spanned):
+    texts, y = (part[:80] for part in spanned)
+    X, tagger = pd.DataFrame({"id": range(80), "note": texts}), sknlp.make_ner_pipeline(random_state=0)
+    model = EntityRecognizer(tagger.set_params(features__column="note")).fit(texts, y)
+    assert evaluate(model, X, y).headline[1] == pytest.approx(model.score(texts, y))
+    assert check(model, X, y, folds=2).doubts == check(model, texts, y, folds=2).doubts
 
 
 def test_a_union_with_tfidf_is_learned_and_saved(tmp_path):
@@ -95,6 +141,32 @@ def test_own_features_in_reports(styled):
     report = evaluate(model, X, y)
     assert [mistake.text for mistake in report.mistakes] == ["end7"] and "end7" in report.to_html()
     assert check(model, X, y, folds=2).doubts[0].row == 7
+    assert compare(model, model, X, y).difference == 0 and len(suggest(model, X, 1)) == 1
+    assert summarize(model, X).n_texts == len(X)
+
+
+@pytest.mark.parametrize("form", [tuple, list])
+def test_own_features_reach_a_student(styled, form):
+    X, y, teacher = styled
+    X = [list(map(form, tokens)) for tokens in X]
+    assert sknlp.distill(teacher, X).score(X, y) > 0.95
+    assert sknlp.distill(teacher, X[10:], X[:10], y[:10]).score(X, y) > 0.95
+    for bare in ["Ana left"], [["Ana", "left"]]:
+        with pytest.raises(ValueError, match="unlabelled must hold such tuples too"):
+            sknlp.distill(teacher, bare, X, y)
+        with pytest.raises(ValueError, match="of your own"):
+            sknlp.distill(teacher, bare)
+
+
+def test_classifiers_teach_and_are_reported_on_with_own_features():
+    texts, y = (part[:100] for part in load_reviews("en"))
+    X = [[(word, word.istitle()) for word in text.split()] for text in texts]
+    # This teacher is given the words, written out.
+    teacher = make_pipeline(TfidfVectorizer(), LogisticRegression(C=100)).fit(texts, y)
+    assert sknlp.distill(teacher, X[10:], texts[:10], y[:10]).score(texts, y) > 0.8
+    student = sknlp.distill(teacher, X)
+    assert "<article>" in evaluate(student, X, y[::-1]).to_html() and len(suggest(student, X, 1)) == 1
+    assert sknlp.distill(student, X).score(X, y) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,9 @@
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from textwrap import shorten
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -27,35 +26,26 @@ app = typer.Typer(
 )
 
 
-class Task(StrEnum):
-    ner = "ner"
-    sentiment = "sentiment"
-    opinions = "opinions"
+def _file(description: str) -> Any:
+    return Option(help=description, exists=True, dir_okay=False)
 
 
-class Format(StrEnum):
-    jsonl = "jsonl"
-    csv = "csv"
-    conll = "conll"
-    doccano = "doccano"
-    label_studio = "label-studio"
+def _output(description: str) -> Any:
+    return Option("--output", "-o", help=description, dir_okay=False)
 
 
+Task = Literal["ner", "sentiment", "opinions"]
+Format = Literal["jsonl", "csv", "conll", "doccano", "label-studio"]
 ModelFile = Annotated[Path, Argument(help="A file from sknlp train or sknlp.save.", exists=True, dir_okay=False)]
 _KINDS_OF_DATA = "a table, a column file, an annotation export or a brat folder"
 Data = Annotated[list[Path], Argument(help=f"One or more, each {_KINDS_OF_DATA}.", exists=True)]
-ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.", dir_okay=False)]
+ModelOutput = Annotated[Path, _output("The model file to write.")]
 Vectors = Annotated[str | None, Option(help="A vector file, or a hub model's name or folder.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter, such as dropout=0.5.")
 ]
 Seed = Annotated[int, Option(help="The seed of training and of the splits.", min=0)]
-PatternFile = Annotated[
-    Path | None,
-    Option(
-        help="For ner: names and /expressions/ that always match, under [LABEL] lines.", exists=True, dir_okay=False
-    ),
-]
+PatternFile = Annotated[Path | None, _file("For ner: names and /expressions/ that always match, under [LABEL] lines.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -92,7 +82,7 @@ def train(
 ) -> None:
     """Train a model, save it, and report on held-out data."""
     _check_output(output, *data, dev, patterns, vectors)
-    if patterns and task != Task.ner:
+    if patterns and task != "ner":
         raise ValueError("--patterns is for ner.")
     from sknlp.cli.settings import build, read_grid
     from sknlp.ner.pattern_files import read_patterns
@@ -104,7 +94,7 @@ def train(
     counts = trials.count_labels(estimator, labelled)
     # Reports of epochs and of the search are no results.
     with redirect_stdout(sys.stderr):
-        model, evaluation = trials.train(estimator, labelled, held_out, read_grid(estimator, grid), always, seed, print)
+        model, evaluation = trials.train(estimator, labelled, held_out, read_grid(estimator, grid), always, seed)
     _save(model, output)
     evaluation.model_name, evaluation.data_name = str(output), str(dev or f"{', '.join(map(str, data))}, held out")
     print(f"{evaluation}\n\n{counts}")
@@ -122,17 +112,11 @@ def evaluate(
     files: Any,
 ) -> None:
     """Score a model on labelled data."""
-    if html:
-        _check_output(html, model, data, patterns)
-    from sknlp import report
-    from sknlp.output.annotations import to_json
+    _check_output(html, model, data, patterns)
+    from sknlp.report import Evaluation
 
     fitted = _load(model, patterns)
-    X, y, *_ = _read_for(fitted, data, files)
-    evaluation = report.evaluate(fitted, X, y, model_name=str(model), data_name=str(data))
-    if html:
-        _write_page(html, evaluation.to_html())
-    print(to_json(evaluation.to_dict()) if as_json else evaluation)
+    _show(Evaluation(fitted, _read_for(fitted, data, files), str(model), str(data)), as_json, html)
 
 
 @app.command()
@@ -146,16 +130,14 @@ def compare(
     files: Any,
 ) -> None:
     """Tell whether a new model is really better than an old one."""
-    from sknlp import report
-    from sknlp.output.annotations import to_json
-    from sknlp.report.comparison import check_comparable
+    from sknlp.report.evaluation import check_comparable, compare
 
     before, after = _load(old), _load(new)
     check_comparable(before, after)
     X, y, places, _ = _read_for(before, data, files)
-    comparison = report.compare(before, after, X, y, places=places)
+    comparison = compare(before, after, X, y, places=places)
     comparison.old.model_name, comparison.new.model_name = str(old), str(new)
-    print(to_json(comparison.to_dict()) if as_json else comparison)
+    _show(comparison, as_json)
 
 
 @app.command()
@@ -171,13 +153,7 @@ def predict(
         ),
     ] = None,
     output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="Write your table, with predictions added, as .csv, .xlsx, .jsonl or .parquet.",
-            dir_okay=False,
-        ),
+        Path | None, _output("Write your table, with predictions added, as .csv, .xlsx, .jsonl or .parquet.")
     ] = None,
     output_format: Annotated[Format | None, Option("--format", help="What to write; by default jsonl.")] = None,
     below: Annotated[
@@ -194,12 +170,11 @@ def predict(
 ) -> None:
     """Write one prediction for each input row, in order."""
     file = None if str(file) == "-" else file
-    if output:
-        _check_output(output, model, file or "/dev/stdin", patterns)
-    from sknlp.cli.prediction import Request, choose_format, run
+    _check_output(output, model, file or "/dev/stdin", patterns)
+    from sknlp.cli.prediction import choose_format, run
 
-    request = Request(file, files, output, choose_format(output_format, output), tokens, whole, below, next_)
-    run(_load(model, patterns), request)
+    chosen_format = choose_format(output_format, output)
+    run(_load(model, patterns), file, files, output, chosen_format, tokens=tokens, whole=whole, below=below, best=next_)
 
 
 @app.command()
@@ -215,11 +190,9 @@ def summarize(
     files: Any,
 ) -> None:
     """Count what unlabelled texts say: aspects by polarity, classes or entities."""
-    if html:
-        _check_output(html, model, data)
+    _check_output(html, model, data)
     from sknlp.io.description import Wanted
     from sknlp.io.readers import open_rows
-    from sknlp.output.annotations import to_json
     from sknlp.report.summary import summary_of
 
     fitted = _load(model)
@@ -227,9 +200,7 @@ def summarize(
         pairs = ((row.text, None) for row in table.rows) if by is None else table.with_cells(by)
         summary = summary_of(fitted, pairs, has_groups=by is not None)
     _say_read(description.summary(summary.n_texts))
-    if html:
-        _write_page(html, summary.to_html(top))
-    print(to_json(summary.to_dict()) if as_json else summary.to_text(top))
+    _show(summary, as_json, html, top)
 
 
 @app.command()
@@ -287,11 +258,7 @@ def distill(
     ] = None,
     descriptions: Annotated[
         Path | None,
-        Option(
-            help='For sentiment, with an encoder as the teacher: a JSON file of {"class": "a few words about it"}.',
-            exists=True,
-            dir_okay=False,
-        ),
+        _file('For sentiment, with an encoder as the teacher: a JSON file of {"class": "a few words about it"}.'),
     ] = None,
     vectors: Vectors = None,
     settings: Settings = None,
@@ -301,7 +268,7 @@ def distill(
 ) -> None:
     """Train a fast model on a teacher's answers. --vectors and --set are for that student."""
     _check_output(output, *(data or ()), *unlabelled, dev, teacher, descriptions, vectors)
-    if descriptions and task != Task.sentiment:
+    if descriptions and task != "sentiment":
         raise ValueError("--descriptions is for sentiment, or any other classes of whole texts.")
     if descriptions and labels:
         raise ValueError(f"With --descriptions there is nothing for --labels to rename: edit {descriptions}.")
@@ -313,16 +280,14 @@ def distill(
 
     names = read_label_map(labels or ())
     labelled, held_out = _read(task, data or [], dev, files)
-    parts = [
-        read_unlabelled(path, Wanted(texts=True, tokens=task == Task.ner), files, _say_read) for path in unlabelled
-    ]
+    parts = [read_unlabelled(path, Wanted(texts=True, tokens=task == "ner"), files, _say_read) for path in unlabelled]
     any_texts = any(isinstance(part[0], str) for part in parts)
     rows = [row for part in parts for row in (Model.texts(part) if any_texts else part)]
     estimator = build(task, seed, settings, vectors)
     if descriptions:
-        course = Course(estimator, *described_teacher(teacher, descriptions, labelled), print)
+        course = Course(estimator, *described_teacher(teacher, descriptions, labelled))
     else:
-        course = Course(estimator, *open_teacher(teacher, task, bool(data), estimator, seed, names), print)
+        course = Course(estimator, *open_teacher(teacher, task, bool(data), estimator, seed, names))
     with redirect_stdout(sys.stderr):
         student, table = course.run(rows, labelled, held_out, seed)
     _save(student, output)
@@ -332,7 +297,7 @@ def distill(
 @app.command()
 def info(model: ModelFile) -> None:
     """Show a model's task, labels, settings, training size and format version."""
-    from sknlp.models.base import steps_of
+    from sknlp.models.estimators import steps_of
     from sknlp.persistence import format_version
 
     fitted = _load(model)
@@ -363,14 +328,19 @@ def _read(task: str, paths: list[Path], dev: Path | None, files: Any) -> tuple[A
 
 def _read_for(model: Any, path: Path, files: Any) -> Any:
     """Labelled data to score a model on. Of a file with both kinds of opinions, the model's own kind is read."""
-    if model.task == Task.opinions:
+    if model.task == "opinions":
         files = replace(files, kind=files.kind or ("terms" if model.has_spans else "categories"))
     return _read(model.task, [path], None, files)[0]
 
 
-def _write_page(path: Path, page: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+def _show(report: Any, as_json: bool, html: Path | None = None, top: int | None = None) -> None:
+    """Print a report, and write its page. Of a summary, both show the first `top` subjects."""
+    from sknlp.output.annotations import to_json
+
+    if html:
+        with replacing(html) as temporary:
+            temporary.write_text(report.to_html(top) if top else report.to_html(), encoding="utf-8", errors="replace")
+    print(to_json(report.to_dict()) if as_json else report.to_text(top) if top else report)
 
 
 def _say_read(summary: str) -> None:
@@ -392,8 +362,10 @@ def _save(model: Any, path: Path) -> None:
     print(f"Saved {path}", file=sys.stderr)
 
 
-def _check_output(output: Path, *inputs: Path | str | None) -> None:
+def _check_output(output: Path | None, *inputs: Path | str | None) -> None:
     """Fail before the work is done, not after."""
+    if output is None:
+        return
     if not output.absolute().parent.is_dir():
         raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
     if output.is_file() and any(path and Path(path).exists() and output.samefile(path) for path in inputs):

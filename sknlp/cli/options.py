@@ -1,10 +1,9 @@
 """The options that say how to read a file, declared once. A command takes them all as its argument `files`."""
 
 import functools
-import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -12,58 +11,40 @@ from typer import Option
 Command = Callable[..., None]
 
 
-def _option(description: str, **settings: Any) -> Any:
-    return Option(help=description, show_default=False, **settings)
+def _option(name: str, kind: Any, description: str, **settings: Any) -> Parameter:
+    annotation = Annotated[kind | None, Option(help=description, show_default=False, **settings)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-@dataclass(frozen=True)
-class FileOptions:
-    """How to read files. Each field is an option, and a parameter of the same name in `sknlp.io`."""
-
-    text_column: Annotated[
-        list[str] | None,
-        _option("The texts' column: a name, or a position from 0. Repeat it to join several.", metavar="<str>"),
-    ] = None
-    label_column: Annotated[
-        list[str] | None,
-        _option("The labels' column, likewise. Repeat it for a column for each label or aspect.", metavar="<str>"),
-    ] = None
-    aspect_column: Annotated[str | None, _option("The aspects' column, in a table with a row for each opinion.")] = None
-    kind: Annotated[Literal["terms", "categories"] | None, _option("Which opinions to read, if a file has both.")] = (
-        None
-    )
-    missing_labels: Annotated[
-        Literal["skip", "keep"] | None, _option("Whether labels such as null mean none, or are classes.")
-    ] = None
-    multilabel: Annotated[str | None, _option("The string between several labels in one cell.")] = None
-    label_case: Annotated[
-        Literal["keep", "merge"] | None, _option("Whether labels that differ only by case are one class.")
-    ] = None
-    delimiter: Annotated[str | None, _option(r"The string between a table's cells; \t is a tab.")] = None
-    header: Annotated[bool | None, _option("Whether a table starts with a header row.")] = None
-    sheet: Annotated[str | None, _option("The sheet of a workbook.")] = None
-    token_column: Annotated[
-        str | None, _option("The tokens' position in a column file, from 0, or their JSON key.")
-    ] = None
-    tag_column: Annotated[str | None, _option("The tags' position in a column file, from 0, or their JSON key.")] = None
-    tag_names: Annotated[
-        str | None, _option("The tags that the numbers 0, 1, ... stand for.", metavar="O,B-PER,...")
-    ] = None
-    offset_unit: Annotated[
-        Literal["codepoint", "utf16", "grapheme"] | None, _option("What an export's offsets count.")
-    ] = None
-    unannotated: Annotated[
-        Literal["keep", "skip"] | None, _option("What to do with a long run of unlabelled texts at an export's end.")
-    ] = None
-    skip_invalid: Annotated[bool, Option("--skip-invalid", help="Skip and count the texts whose spans do not fit.")] = (
-        False
-    )
-    encoding: Annotated[str | None, _option("The file's encoding, if it is not detected.")] = None
+def _columns(name: str, description: str) -> Parameter:
+    return _option(name, list[str], description, metavar="<str>")
 
 
-_OPTIONS = {field.name: field for field in fields(FileOptions)}
-_INPUT_OPTIONS = ("text_column", "delimiter", "header", "sheet", "token_column", "encoding")
-_PARAMETER = re.compile(rf"\b({'|'.join(_OPTIONS)})=(True|False|(?=(['\"\w\[-]?)))")
+_SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Skip and count the texts whose spans do not fit.")]
+# Each is a parameter of the same name in `sknlp.io`.
+_OPTIONS = [
+    _columns("text_column", "The texts' column: a name, or a position from 0. Repeat it to join several."),
+    _columns("label_column", "The labels' column, likewise. Repeat it for a column for each label or aspect."),
+    _option("aspect_column", str, "The aspects' column, in a table with a row for each opinion."),
+    _option("kind", Literal["terms", "categories"], "Which opinions to read, if a file has both."),
+    _option("missing_labels", Literal["skip", "keep"], "Whether labels such as null mean none, or are classes."),
+    _option("multilabel", str, "The string between several labels in one cell."),
+    _option("label_case", Literal["keep", "merge"], "Whether labels that differ only by case are one class."),
+    _option("delimiter", str, r"The string between a table's cells; \t is a tab."),
+    _option("header", bool, "Whether a table starts with a header row."),
+    _option("sheet", str, "The sheet of a workbook."),
+    _option("token_column", str, "The tokens' position in a column file, from 0, or their JSON key."),
+    _option("tag_column", str, "The tags' position in a column file, from 0, or their JSON key."),
+    _option("tag_names", str, "The tags that the numbers 0, 1, ... stand for.", metavar="O,B-PER,..."),
+    _option("offset_unit", Literal["codepoint", "utf16", "grapheme"], "What an export's offsets count."),
+    _option(
+        "unannotated", Literal["keep", "skip"], "What to do with a long run of unlabelled texts at an export's end."
+    ),
+    Parameter("skip_invalid", Parameter.KEYWORD_ONLY, default=False, annotation=_SkipInvalid),
+    _option("encoding", str, "The file's encoding, if it is not detected."),
+]
+_NAMES = tuple(option.name for option in _OPTIONS)
+_PARAMETER = re.compile(rf"\b({'|'.join(_NAMES)})=(True|False|(?=(['\"\w\[-]?)))")
 
 
 def _value(name: str, given: Any) -> Any:
@@ -80,17 +61,14 @@ def _value(name: str, given: Any) -> Any:
     return "\t" if (name, given) == ("delimiter", r"\t") else given
 
 
-def with_reading_options(command: Command) -> Command:
-    """Replace a command's `files` parameter by every reading option."""
-    return _with_options(command, tuple(_OPTIONS))
-
-
 def with_input_options(command: Command) -> Command:
     """Replace a command's `files` parameter by the options that input without labels needs."""
-    return _with_options(command, _INPUT_OPTIONS)
+    return with_reading_options(command, ("text_column", "delimiter", "header", "sheet", "token_column", "encoding"))
 
 
-def _with_options(command: Command, names: tuple[str, ...]) -> Command:
+def with_reading_options(command: Command, names: tuple[str, ...] = _NAMES) -> Command:
+    """Replace a command's `files` parameter by reading options."""
+
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> None:
         from sknlp.io.description import Options
@@ -98,14 +76,10 @@ def _with_options(command: Command, names: tuple[str, ...]) -> Command:
         files = Options(**{name: _value(name, options.pop(name)) for name in names})
         command(*arguments, files=files, **options)
 
-    parameters = [own for own in inspect.signature(command).parameters.values() if own.name != "files"]
-    parameters += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
-        for name, field in _OPTIONS.items()
-        if name in names
-    ]
+    parameters = [own for own in signature(command).parameters.values() if own.name != "files"]
+    parameters += [option for option in _OPTIONS if option.name in names]
     # typer reads both of these.
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 

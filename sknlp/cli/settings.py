@@ -14,7 +14,7 @@ from sknlp.base.files import read_text
 from sknlp.base.labelled import Labelled
 from sknlp.classify.descriptions import described_classes
 from sknlp.encoder.finetuned import is_finetuned
-from sknlp.models.adapter import TASKS, as_model
+from sknlp.models.adapter import as_model, default_estimator
 
 _SELF = "self"
 
@@ -28,7 +28,7 @@ def build(
     preset: str | None = None,
 ) -> Any:
     """The estimator that the options describe."""
-    estimator = TASKS[task].default(preset=preset, random_state=seed)
+    estimator = default_estimator(task, seed, preset)
     given, verbose = estimator.get_params(), _full_name(estimator, "verbose")
     # A tokenizer that is there can have its parameters set.
     tokenizers = {name: JiebaTokenizer() for name in given if name.endswith("__tokenizer")}
@@ -94,7 +94,7 @@ def open_teacher(name: str, task: str, has_data: bool, student: Any, seed: int, 
         raise ValueError(f"There is no model file {name}.")
     elif name != _SELF and is_finetuned(name):
         # A tagger's tags must be named before it can answer.
-        teacher, labels = (as_model(name, labels=labels), {}) if TASKS[task].has_spans else (as_model(name), labels)
+        teacher, labels = (as_model(name, labels=labels), {}) if task == "ner" else (as_model(name), labels)
     elif has_data:
         return student if name == _SELF else build(task, seed, vectors=name, contextual=True), labels
     else:

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sknlp.base.inputs import holds_texts
+from sknlp.base.inputs import holds_texts, words_of
 from sknlp.base.state import unwrapped
 from sknlp.classify.base import Classifier
 from sknlp.classify.descriptions import DescriptionClassifier
@@ -20,23 +20,31 @@ from sknlp.encoder.finetuned import SequenceClassifier, load_finetuned
 from sknlp.entities.spans import Entity
 from sknlp.entities.spelling import looks_like_tags
 from sknlp.entities.tags import spans_of
-from sknlp.models.base import LabelMap, Model, last_step
+from sknlp.models.base import LabelMap, Model
 from sknlp.models.classes import OneLabel, SeveralLabels
 from sknlp.models.entities import EntitiesInTexts, EntitiesInTokens
-from sknlp.models.frames import as_input
+from sknlp.models.estimators import as_input, last_step
 from sknlp.models.hub_tagger import HubTagger
 from sknlp.models.opinions import OpinionsOnCategories, OpinionsOnTerms
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.ner.tagger import NERTagger
 from sknlp.opinions.aspects import kind_of
 from sknlp.opinions.miner import OpinionMiner
+from sknlp.pipelines import make_ner_pipeline, make_sentiment_pipeline
 from sknlp.text.strings import write_out
 
-# The tasks, by the command's names for them.
-TASKS: dict[str, type[Model]] = {task.task: task for task in (EntitiesInTexts, OneLabel, OpinionsOnCategories)}
 _OPINIONS: dict[str, Any] = {"categories": OpinionsOnCategories, "terms": OpinionsOnTerms}
 
 _SOME_TEXT = ["a"]
+
+
+def default_estimator(task: str, random_state: Any, preset: str | None = None) -> Any:
+    """The usual estimator, unfitted, for the command's name of a task."""
+    if task != "opinions":
+        return (make_ner_pipeline if task == "ner" else make_sentiment_pipeline)(preset, random_state=random_state)
+    if preset:
+        raise ValueError("There are no presets for opinions.")
+    return OpinionMiner(random_state=random_state)
 
 
 def task_of(estimator: Any, rows: list, y: Sequence = ()) -> type[Model]:
@@ -46,6 +54,14 @@ def task_of(estimator: Any, rows: list, y: Sequence = ()) -> type[Model]:
     if isinstance(last_step(estimator), EntityRecognizer | NERTagger):
         return EntitiesInTexts if holds_texts(rows) else EntitiesInTokens
     return OneLabel
+
+
+def learner_for(estimator: Any, rows: list) -> Any:
+    """An unfitted estimator in the form that learns from such rows."""
+    if isinstance(estimator, EntityRecognizer) and not holds_texts(rows):
+        raise ValueError("An EntityRecognizer learns from texts. For token lists, give its pipeline instead.")
+    is_bare = isinstance(estimator, Pipeline) and task_of(estimator, rows) is EntitiesInTexts
+    return EntityRecognizer(estimator) if is_bare else estimator
 
 
 def as_model(source: Any, rows: list = _SOME_TEXT, labels: LabelMap | None = None) -> Model:
@@ -65,14 +81,12 @@ def _of_hub(name: str | os.PathLike[str], labels: LabelMap) -> Model:
         return EntitiesInTexts(None, tagger.type_names, tagger.entities).renamed(tagger.type_map)
 
     def classify(rows: list) -> tuple[np.ndarray, np.ndarray]:
-        chances = loaded.predict_proba(rows if holds_texts(rows) else list(map(write_out, rows)))
+        chances = loaded.predict_proba(rows if holds_texts(rows) else list(map(write_out, words_of(rows))))
         is_best = chances.argmax(axis=1)[:, None] == np.arange(chances.shape[1])
         return chances > 0.5 if loaded.is_multilabel else is_best, chances
 
-    task = SeveralLabels if loaded.is_multilabel else OneLabel
-    return task(None, loaded.classes_.tolist(), classify, True, "lists" if loaded.is_multilabel else False).renamed(
-        labels
-    )
+    form: Form = "lists" if loaded.is_multilabel else False
+    return (SeveralLabels if form else OneLabel)(None, loaded.classes_.tolist(), classify, True, form).renamed(labels)
 
 
 def _of_estimator(estimator: Any, sample: list) -> Model:
@@ -103,15 +117,16 @@ def _form_of(estimator: Any, last: Any, sample: list) -> Form:
     """Of another library's classifier that could give several labels, only an answer tells whether it does."""
     if isinstance(last, Classifier):
         return last.multilabel_
-    tags = get_tags(last).classifier_tags if hasattr(last, "__sklearn_tags__") else None
     if not np.isscalar(estimator.classes_[0]):
         return "matrix"
-    return "matrix" if tags and tags.multi_label and len(estimator.predict(as_input(sample)).shape) == 2 else False
+    tags = get_tags(last).classifier_tags if hasattr(last, "__sklearn_tags__") else None
+    is_matrix = tags and tags.multi_label and len(estimator.predict(as_input(sample, estimator)).shape) == 2
+    return "matrix" if is_matrix else False
 
 
 def _classified_by(estimator: Any, classes: list, inputs: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """A pipeline's transformers run only once."""
-    inputs = as_input(inputs)
+    inputs = as_input(inputs, estimator)
     while isinstance(estimator, Pipeline):
         inputs = estimator[:-1].transform(inputs) if len(estimator) > 1 else inputs
         estimator = unwrapped(estimator[-1])

@@ -1,21 +1,17 @@
 """What every task provides. Code above this package asks a `Model`, and never what class an estimator is."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import sklearn
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
-from sknlp.base.inputs import holds_texts, take
+from sknlp.base.inputs import has_own_features, holds_texts, take
 from sknlp.base.labelled import Labelled
-from sknlp.base.state import unwrapped
-from sknlp.models.frames import as_input
+from sknlp.models.estimators import fit_copy, last_step, steps_of
 from sknlp.scoring import Scores, Tally
 from sknlp.text.strings import as_sentences
 
@@ -24,6 +20,8 @@ LabelMap = Mapping[Any, Any]
 
 # Probabilities are written with so many decimals.
 DIGITS = 4
+
+encode_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Answers(NamedTuple):
@@ -57,16 +55,15 @@ class Mistake(NamedTuple):
 
 
 class Mentions(NamedTuple):
-    """What a model finds in some rows, for counting. Each array has an entry for each mention of a subject."""
+    """What a model finds in some rows, for counting. All but `columns` have an entry for each mention."""
 
-    subjects: list[str]  # such as classes, names or aspects
     columns: list  # what a mention is split among: polarities, or one nameless column
-    numbers: np.ndarray  # among the subjects
+    subjects: list[str]  # such as classes, names or aspects
     rows: np.ndarray
     counts: np.ndarray  # for each column, what the mention adds: a probability, unless it counts in full
     sureness: np.ndarray  # for each column, how sure the model is; 0 unless that is its answer
     ranges: np.ndarray  # a start and an end in the row's text, which are 0 if all of it is meant
-    are_words: bool = False  # whether the subjects come from the texts, and are no labels
+    are_words: bool  # whether the subjects come from the texts, and are no labels
 
 
 class Teaching(NamedTuple):
@@ -78,9 +75,10 @@ class Teaching(NamedTuple):
     ask: Callable[["Model", list], Answers]  # for many rows, in bounded memory
     alone: Callable[[], "Model"]  # the student, fitted on `known` only
 
-    def weights(self, taught: Iterable[float], known_shares: Any = 1.0) -> np.ndarray:
-        """A row that the user labelled counts twice as much as a teacher's."""
-        return np.append(np.ones(len(self.known.X)) + known_shares, list(taught))
+    def fitted(self, rows: list, y: Any, weights: Any = 1.0, known_shares: Any = 1.0) -> Any:
+        """The student, fitted on the known rows and then `rows`. One that the user labelled counts twice as much."""
+        all_weights = np.append(np.ones(len(self.known.X)) + known_shares, np.ones(len(rows)) * weights)
+        return fit_copy(self.student, self.known.X + rows, y, all_weights)
 
 
 @dataclass(eq=False)
@@ -92,7 +90,6 @@ class Judgement(ABC):
     texts: list[str]
     tally: Tally
 
-    @property
     def scores(self) -> Scores:
         return self.tally.scores()
 
@@ -154,38 +151,6 @@ class Model(ABC):
     @classmethod
     def labels_in(cls, marks: list) -> list[str]:
         return [mark[2] for mark in marks] if cls.has_spans else marks
-
-    # Fitting.
-
-    @classmethod
-    @abstractmethod
-    def default(cls, **options: Any) -> Any:
-        """The task's usual estimator, unfitted, given a `preset`, `vectors` or a `random_state`."""
-
-    @classmethod
-    def learner(cls, estimator: Any) -> Any:
-        """An unfitted estimator in the form that learns from this task's rows."""
-        return estimator
-
-    @classmethod
-    def fit(cls, estimator: Any, X: list, y: Any, weights: Any = None, dev: Labelled | None = None) -> Any:
-        """A fitted copy of `estimator`. One that takes no weights gets none."""
-        estimator = last = cls.learner(clone(estimator))
-        X = as_input(X)
-        dev = dev if has_fit_parameter(last_step(estimator), "X_val") else None
-        prefix, options = "", {} if dev is None else {"X_val": dev.X, "y_val": dev.y}
-        if isinstance(estimator, Pipeline):
-            prefix, last = f"{estimator.steps[-1][0]}__", estimator[-1]
-            if dev is not None:
-                usual = estimator.transform_input
-                with sklearn.config_context(enable_metadata_routing=True):
-                    estimator.set_params(transform_input=["X_val"]).fit(X, y, **options)
-                # Left set, it would break a plain `fit` of the saved pipeline.
-                return estimator.set_params(transform_input=usual)
-        if weights is not None and has_fit_parameter(last, "sample_weight"):
-            options[f"{prefix}sample_weight"] = weights
-        with sklearn.config_context(enable_metadata_routing=False):
-            return estimator.fit(X, y, **options)
 
     # The model.
 
@@ -256,9 +221,9 @@ class Model(ABC):
     def confidences(self, answers: Answers) -> np.ndarray:
         """For each row, the probability of the least sure part of its answer, or NaN."""
 
+    @abstractmethod
     def uncertainties(self, rows: list) -> np.ndarray:
         """For each row, how much the model stands to learn from its labels: a number that is higher for more."""
-        return np.nan_to_num(1 - self.confidences(self.answer(rows)))
 
     @abstractmethod
     def mentions(self, rows: list) -> Mentions: ...
@@ -274,9 +239,10 @@ class Model(ABC):
         """The same for a table."""
         return self.values(answers)
 
-    @abstractmethod
     def json_lines(self, answers: Answers) -> list[str]:
         """Each row's `columns` as an object."""
+        rows = zip(answers.rows, self.values(answers), strict=True)
+        return [encode_json(dict(zip(self.columns, (row, *values), strict=True))) for row, values in rows]
 
     @abstractmethod
     def in_words(self, answers: Answers) -> str:
@@ -303,24 +269,13 @@ class Model(ABC):
         return [label for label in wanted if label not in self.labels]
 
 
-def steps_of(estimator: Any) -> list:
-    """The estimators in a search, a recognizer or a pipeline, in order; any other alone."""
-    estimator = unwrapped(estimator)
-    if (tagger := getattr(estimator, "tagger_", getattr(estimator, "tagger", None))) is not None:
-        estimator = tagger
-    if isinstance(estimator, Pipeline):
-        return [inner for _, step in estimator.steps if hasattr(step, "fit") for inner in steps_of(step)]
-    return [estimator]
-
-
-def last_step(estimator: Any) -> Any:
-    return steps_of(estimator)[-1]
-
-
 def new_rows(rows: list, known: list) -> list:
     """The distinct rows that have text, and are not among the `known` ones, which have their form."""
     if holds_texts(rows or known):
         seen = set(known)
         return [row for row in dict.fromkeys(rows) if row not in seen and row.strip()]
+    if has_own_features(rows):
+        # A token that is a list cannot be looked up.
+        rows, known = ([list(map(tuple, row)) for row in side] for side in (rows, known))
     seen = set(map(tuple, known))
     return [list(row) for row in dict.fromkeys(map(tuple, rows)) if row and row not in seen]

@@ -3,7 +3,6 @@
 An answer is a flag for each label, and a probability for each if the model has any.
 """
 
-import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,18 +12,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from sknlp.base.inputs import holds_texts
+from sknlp.base.inputs import has_own_features, holds_texts, take, words_of
 from sknlp.base.labelled import Labelled
 from sknlp.base.markup import effect_colour, effects_html
 from sknlp.base.parameters import private_generator
 from sknlp.classify.base import Classifier
 from sknlp.classify.explanation import explain
 from sknlp.classify.labels import Form, Labels, label_lists, read_labels
-from sknlp.models.base import DIGITS, Answers, Judgement, Mentions, Mistake, Model, Teaching, last_step, new_rows
-from sknlp.models.frames import FrameRow
+from sknlp.models.base import DIGITS, Answers, Judgement, Mentions, Mistake, Model, Teaching, encode_json, new_rows
+from sknlp.models.estimators import last_step, needs_frame
 from sknlp.nn.recipes import EPOCHS_ON_SOFT_LABELS
 from sknlp.numeric.ragged import bounds_of, split
-from sknlp.pipelines import make_sentiment_pipeline
 from sknlp.scoring import Scores, Tally
 from sknlp.text.scanning import scan
 from sknlp.text.strings import write_out
@@ -36,8 +34,6 @@ _LEAST_CHANCE = 0.1
 _PHRASES_PER_ROW, _MOST_PHRASES, _LONGEST_PHRASE = 2, 50_000, 10
 # A teacher that has learned from few whole texts is often wrong about phrases.
 _PHRASE_WEIGHT = 0.3
-
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +47,6 @@ class _Classes(Model):
     classify: Callable[[list], tuple[np.ndarray, np.ndarray | None]]
     reads_tokens: bool = False
     form: Form = False
-
-    @classmethod
-    def default(cls, **options: Any) -> Any:
-        return make_sentiment_pipeline(**options)
 
     @classmethod
     def marks(cls, data: Labelled) -> list[list]:
@@ -97,9 +89,9 @@ class _Classes(Model):
     def mentions(self, rows: list) -> Mentions:
         _, chosen, chances = self.answer(rows)
         counts = (chosen.astype(float) if chances is None else chances).reshape(-1, 1)
-        numbers, labels = np.indices(chosen.shape).reshape(2, -1)
+        names, owners = list(map(str, self.labels)) * len(rows), np.arange(len(rows)).repeat(len(self.labels))
         sureness, nowhere = counts * chosen.reshape(-1, 1), np.zeros((len(counts), 2), np.int64)
-        return Mentions(list(map(str, self.labels)), [""], labels, numbers, counts, sureness, nowhere)
+        return Mentions([""], names, owners, counts, sureness, nowhere, are_words=False)
 
     def uncertainties(self, rows: list) -> np.ndarray:
         """How close the call is: between the two likeliest classes or, with several labels, between a yes and a no."""
@@ -145,8 +137,8 @@ class _Classes(Model):
 
     def _targets(self, teaching: Teaching, rows: list, untaught: list, several: bool) -> np.ndarray:
         """What each row teaches of `labels`, and then of the `untaught` ones: flags, or shares of one label."""
-        is_written_out = not (self.reads_tokens or holds_texts(rows))
-        targets = _as_targets(teaching.ask(self, list(map(write_out, rows)) if is_written_out else rows), several)
+        asked = rows if self.reads_tokens or holds_texts(rows) else list(map(write_out, words_of(rows)))
+        targets = _as_targets(teaching.ask(self, asked), several)
         if not untaught:
             return targets
         # The teacher would never give these labels, so what the labelled data alone teaches stands for them.
@@ -156,18 +148,16 @@ class _Classes(Model):
 
     def _teach_one(self, teaching: Teaching, given: Labels | None, untaught: list) -> Any:
         """A student that takes weights gets each likely class by its chance, and phrases as well as whole rows."""
-        student, known, rows, labels = teaching.student, teaching.known, teaching.rows, [*self.labels, *untaught]
-        is_soft = isinstance(last_step(student), Classifier)
-        if is_soft:
-            rng = private_generator(last_step(student).random_state)
-            rows = new_rows(rows + phrases(known.X + rows, rng), known.X)
-            if last_step(student).max_epochs == "auto":
-                student = clone(student)
-                last_step(student).set_params(max_epochs=EPOCHS_ON_SOFT_LABELS)
-        chances, is_kept = (
-            self._targets(teaching, rows, untaught, False),
-            np.array([label is not None for label in labels]),
-        )
+        known, rows, labels = teaching.known, teaching.rows, [*self.labels, *untaught]
+        network = last_step(teaching.student)
+        is_soft = isinstance(network, Classifier)
+        if is_soft and not needs_frame(self.estimator):
+            rows = new_rows(rows + phrases(known.X + rows, private_generator(network.random_state)), known.X)
+        if is_soft and network.max_epochs == "auto":
+            teaching = teaching._replace(student=clone(teaching.student))
+            last_step(teaching.student).set_params(max_epochs=EPOCHS_ON_SOFT_LABELS)
+        chances = self._targets(teaching, rows, untaught, False)
+        is_kept = np.array([label is not None for label in labels])
         best = chances.argmax(axis=1)
         is_given = np.eye(len(labels), dtype=np.bool_)[best] | (is_soft & (chances >= _LEAST_CHANCE))
         shares = chances * (is_given & is_kept & is_kept[best][:, None])
@@ -175,20 +165,17 @@ class _Classes(Model):
         weights = shares[numbers, columns] / shares.sum(axis=1)[numbers]
         weights[numbers >= len(teaching.rows)] *= _PHRASE_WEIGHT
         y = (given.classes[given.targets].tolist() if given else []) + [labels[column] for column in columns]
-        return self.fit(student, known.X + [rows[number] for number in numbers], y, teaching.weights(weights))
+        return teaching.fitted(take(rows, numbers), y, weights)
 
     def _teach_several(self, teaching: Teaching, given: Labels | None, untaught: list, form: Form) -> Any:
         labels, flags = [*self.labels, *untaught], self._targets(teaching, teaching.rows, untaught, True)
         kept = dict.fromkeys([*(given.classes.tolist() if given else ()), *labels])
         classes = np.array([label for label in kept if label is not None], object)
-        parts = [given] * bool(given) + [Labels(form, np.array(labels, object), flags)]
+        parts = [given, Labels(form, np.array(labels, object), flags)]
         targets = np.vstack([part.among(classes) for part in parts if part])
-        y: Any = targets
-        if isinstance(last_step(teaching.student), Classifier):
-            # The columns keep their names and numbers.
-            y = Labels(form, np.array(classes.tolist()), targets)
-        weights = teaching.weights(np.ones(len(flags)))
-        return self.fit(teaching.student, teaching.known.X + teaching.rows, y, weights)
+        # For a classifier of ours, the columns keep their names and numbers.
+        is_ours = isinstance(last_step(teaching.student), Classifier)
+        return teaching.fitted(teaching.rows, Labels(form, np.array(classes.tolist()), targets) if is_ours else targets)
 
 
 class OneLabel(_Classes):
@@ -198,14 +185,13 @@ class OneLabel(_Classes):
         return np.array(self.labels, object)[answers.chosen.argmax(axis=1)].tolist()
 
     def values(self, answers: Answers) -> list[tuple]:
-        chances = (
-            [None] * len(answers.rows) if answers.chances is None else self.confidences(answers).round(DIGITS).tolist()
-        )
-        return list(zip(self.as_y(answers), chances, strict=True))
+        if answers.chances is None:
+            return [(label, None) for label in self.as_y(answers)]
+        return list(zip(self.as_y(answers), self.confidences(answers).round(DIGITS).tolist(), strict=True))
 
     def json_lines(self, answers: Answers) -> list[str]:
         # Several times faster than encoding each row whole, which would cost as much as predicting.
-        encoded = {label: _to_json(label) for label in self.labels}
+        encoded = {label: encode_json(label) for label in self.labels}
         return [
             f'{{"text": {encode_basestring(text)}, "label": {encoded[label]}, '
             f'"probability": {"null" if chance is None else chance}}}'
@@ -239,10 +225,6 @@ class SeveralLabels(_Classes):
             for values in self.values(answers)
         ]
 
-    def json_lines(self, answers: Answers) -> list[str]:
-        rows = zip(answers.rows, self.values(answers), strict=True)
-        return [_to_json(dict(zip(self.columns, (text, *values), strict=True))) for text, values in rows]
-
     def in_words(self, answers: Answers) -> str:
         return "\n".join(map(_in_words, *self.values(answers)[0])) or "no label"
 
@@ -254,7 +236,6 @@ class _ClassJudgement(Judgement):
     given: np.ndarray
     chosen: np.ndarray
 
-    @property
     def scores(self) -> Scores:
         return {name: row for name, row in self.tally.scores().items() if self.model.form or name != "micro avg"}
 
@@ -280,13 +261,8 @@ class _ClassJudgement(Judgement):
         found = []
         for row in rows.tolist():
             given, predicted = names[self.given[row]].tolist(), names[self.chosen[row]].tolist()
-            kind = (
-                "spurious"
-                if set(given) < set(predicted)
-                else "missed"
-                if set(given) > set(predicted)
-                else "wrong label"
-            )
+            is_missed, is_spurious = set(given) > set(predicted), set(given) < set(predicted)
+            kind = "missed" if is_missed else "spurious" if is_spurious else "wrong label"
             change = " → ".join(", ".join(sorted(side)) or "no label" for side in (given, predicted))
             found.append(Mistake(row, kind, self.texts[row], 0, given, predicted, self._worst(row)[1], change))
         return found
@@ -316,10 +292,10 @@ class _ClassJudgement(Judgement):
         estimator, text = self.model.estimator, mistake.text[:_LONGEST_EXPLAINED]
         label = self.model.labels[self._worst(mistake.row)[0]]
         has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-        has_scores = has_scores and self.model.can_explain
-        # A model of several columns cannot be asked about a text alone.
-        has_scores = has_scores and not isinstance(self.answers.rows[mistake.row], FrameRow)
-        effects = explain(estimator, text, label=label) if has_scores and np.isscalar(estimator.classes_[0]) else []
+        # A model that reads other columns, or features of tokens, cannot be asked about a text alone.
+        reads_more = needs_frame(estimator) or has_own_features(self.answers.rows)
+        can_explain = self.model.can_explain and has_scores and not reads_more and np.isscalar(estimator.classes_[0])
+        effects = explain(estimator, text, label=label) if can_explain else []
         return [(str(label), effects_html(text + "…" * (text != mistake.text), effects))]
 
 

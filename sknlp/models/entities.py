@@ -1,19 +1,17 @@
 """The task of finding entities: in texts with spans, or in token lists with tags. An answer is a list of `Entity`."""
 
-import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from json.encoder import encode_basestring
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from sknlp.base.inputs import holds_texts
+from sknlp.base.inputs import holds_texts, take
 from sknlp.base.labelled import Labelled
 from sknlp.base.markup import entities_html, type_colours
 from sknlp.entities.nesting import outermost, without_conflicts
@@ -21,12 +19,11 @@ from sknlp.entities.spans import Entity, Found, Span, Spans, as_spans, span_list
 from sknlp.entities.spelling import is_outside
 from sknlp.entities.tags import IOB2, Notation, Tagged, as_tag_lists, check_lengths, spans_of, tags_of
 from sknlp.metrics import PairedEntities, entity_confusion_matrix
-from sknlp.models.base import DIGITS, Answers, Judgement, Mentions, Mistake, Model, Teaching
+from sknlp.models.base import DIGITS, Answers, Judgement, Mentions, Mistake, Model, Teaching, encode_json
 from sknlp.ner.alignment import SpannedTexts
 from sknlp.ner.recognizer import EntityRecognizer
 from sknlp.ner.sharing import share_evidence
 from sknlp.numeric.ragged import lengths
-from sknlp.pipelines import make_ner_pipeline
 from sknlp.text.documents import Source
 from sknlp.text.folding import encode
 from sknlp.text.strings import Sentence, as_sentences
@@ -52,10 +49,9 @@ class EntitiesInTexts(Model):
     @classmethod
     def of(cls, estimator: Any) -> "EntitiesInTexts":
         """Around a recognizer or a tagger's pipeline. On tokens, the latter's entities are all that its tags mark."""
-        is_bare = not isinstance(estimator, EntityRecognizer)
-        recognizer = EntityRecognizer.around(estimator) if is_bare else estimator
-        of_tokens = recognizer
-        if is_bare:
+        recognizer = of_tokens = estimator
+        if not isinstance(estimator, EntityRecognizer):
+            recognizer = EntityRecognizer.around(estimator)
             of_tokens = EntityRecognizer.around(estimator).set_params(threshold=0)
             of_tokens.tagger_[-1].habits_ = of_tokens.tagger_[-1].habits_ | {"edge_symbols": None}
 
@@ -63,14 +59,6 @@ class EntitiesInTexts(Model):
             return recognizer.predict(rows) if holds_texts(rows) else of_tokens.predict_tokens(rows)
 
         return cls(estimator, recognizer.labels, find, recognizer, recognizer.tagger_[-1].notation)
-
-    @classmethod
-    def default(cls, **options: Any) -> Any:
-        return make_ner_pipeline(**options)
-
-    @classmethod
-    def learner(cls, estimator: Any) -> Any:
-        return EntityRecognizer(estimator) if isinstance(estimator, Pipeline) else estimator
 
     @classmethod
     def marks(cls, data: Labelled) -> list[list]:
@@ -107,9 +95,8 @@ class EntitiesInTexts(Model):
             return
         # The rows may hold nothing that this model takes for an entity.
         spans = Spans(np.array([0, 1]), np.array([1, 2]), np.array([0, 0]))
-        share_evidence(
-            Found(spans, ["A"], np.ones((2, 1), np.float32)), Source(encode("aa"), np.array([0, 3]), spans[0])
-        )
+        source = Source(encode("aa"), np.array([0, 3]), spans[0])
+        share_evidence(Found(spans, ["A"], np.ones((2, 1), np.float32)), source)
         if self.recognizer.patterns or self.recognizer.inner_taggers_:
             without_conflicts(spans, spans.starts, may_nest=True)
 
@@ -129,14 +116,14 @@ class EntitiesInTexts(Model):
         scores = np.array([entity.score for entity in flat]).reshape(-1, 1)
         ranges = np.array([entity[:2] for entity in flat], np.int64).reshape(-1, 2)
         owners = np.repeat(np.arange(len(rows)), lengths(found))
-        return Mentions(names, [""], np.arange(len(flat)), owners, np.ones_like(scores), scores, ranges, True)
+        return Mentions([""], names, owners, np.ones_like(scores), scores, ranges, are_words=True)
 
     def uncertainties(self, rows: list) -> np.ndarray:
         """The number of tokens that are expected to be wrong, for the work of labelling the row."""
         if not self.recognizer:
-            return super().uncertainties(rows)
-        cut = [[token for token, _, _ in tokens] for tokens in self.tokens(rows)]
-        wrong = [(1 - chances.max(axis=1)).sum() for chances in self.recognizer.tagger_.predict_proba(cut)]
+            return np.nan_to_num(1 - self.confidences(self.answer(rows)))
+        cut = self.tokens(rows)
+        wrong = [(1 - chances.max(axis=1)).sum() for chances in _marginals(self.recognizer.tagger_, cut)]
         luck = np.exp(np.random.default_rng(0).gumbel(0, _LUCK, len(rows)))
         return luck * wrong / (lengths(cut) + _WORK_OF_A_ROW)
 
@@ -163,10 +150,8 @@ class EntitiesInTexts(Model):
         return [f'{{"text": {encode_basestring(text)}, "{self.columns[1]}": {_as_json(row)}}}' for text, row in pairs]
 
     def in_words(self, answers: Answers) -> str:
-        return (
-            "\n".join(f"{each.label}  {each.text}  {each.score:.2f}" for each in answers.chosen[0])
-            or f"no {self.columns[1]}"
-        )
+        lines = (f"{entity.label}  {entity.text}  {entity.score:.2f}" for entity in answers.chosen[0])
+        return "\n".join(lines) or f"no {self.columns[1]}"
 
     def as_tagged(self, answers: Answers) -> tuple[list, list]:
         """Empty texts are left out."""
@@ -176,24 +161,23 @@ class EntitiesInTexts(Model):
 
     def teach(self, teaching: Teaching) -> Any:
         known = teaching.known
-        found = self._taught(teaching, teaching.rows, SpannedTexts.of(known.X, known.y).type_names if known.X else None)
-        y = known.y + [[entity[:3] for entity in row] for row in found]
-        return self._graduate(
-            self.fit(teaching.student, known.X + teaching.rows, y, teaching.weights([1] * len(found)))
-        )
+        types = SpannedTexts.of(known.X, known.y).type_names if known.X else None
+        y = known.y + self.as_y(self.taught(teaching, teaching.rows, types))
+        return self._graduate(teaching.fitted(teaching.rows, y))
 
-    def _taught(self, teaching: Teaching, rows: list, wanted: list[str] | None) -> list[list[Entity]]:
+    def taught(self, teaching: Teaching, rows: list, wanted: list | None) -> Answers:
         """The entities that the student's network learns. Patterns are not learned, but handed on."""
         teacher: Model = self
         if self.recognizer and self.recognizer.patterns:
             teacher = replace(self.of(copy(self.recognizer).set_params(patterns=None)), names=self.names)
         untaught = [] if wanted is None else teacher.untaught(wanted)
-        found = [list(row) for row in teaching.ask(teacher, rows).chosen]
+        answers = teaching.ask(teacher, rows)
         # The teacher would call these types nothing, so what the labelled data alone teaches stands for them.
-        for row, others in zip(found, teaching.alone().answer(rows).chosen if untaught else (), strict=False):
+        for number, others in enumerate(teaching.alone().answer(rows).chosen if untaught else ()):
             own = [entity for entity in others if entity.label in untaught]
-            row[:] = [*own, *(each for each in row if not any(overlap(each, other) for other in own))]
-        return found
+            kept = [each for each in answers.chosen[number] if not any(_overlap(each, other) for other in own)]
+            answers.chosen[number] = own + kept
+        return answers
 
     def _graduate(self, student: Any) -> Any:
         """The fitted student with the teacher's patterns beside its own."""
@@ -209,12 +193,6 @@ class EntitiesInTexts(Model):
 
 class EntitiesInTokens(EntitiesInTexts):
     columns, added_columns = ("tokens", "tags"), ("tags",)
-
-    @classmethod
-    def learner(cls, estimator: Any) -> Any:
-        if isinstance(estimator, EntityRecognizer):
-            raise ValueError("An EntityRecognizer learns from texts. For token lists, give its pipeline instead.")
-        return estimator
 
     @classmethod
     def marks(cls, data: Labelled) -> list[list]:
@@ -256,8 +234,7 @@ class EntitiesInTokens(EntitiesInTexts):
         return [(" ".join(tags),) for tags in self.as_tagged(answers)[1]]
 
     def json_lines(self, answers: Answers) -> list[str]:
-        pairs = zip(*self.as_tagged(answers), strict=True)
-        return [json.dumps({"tokens": tokens, "tags": tags}, ensure_ascii=False) for tokens, tags in pairs]
+        return Model.json_lines(self, answers)
 
     def teach(self, teaching: Teaching) -> Any:
         """The teacher also fills in the tags that are None."""
@@ -265,14 +242,12 @@ class EntitiesInTokens(EntitiesInTexts):
         tagged, partial = Tagged(y), [row for row, tags in enumerate(y) if None in tags]
         notation = tagged.notation if tagged.type_names else self.notation
         rows = [known.X[row] for row in partial] + teaching.rows
-        found = self._taught(teaching, rows, tagged.type_names or None)
-        taught = [tags_of(outermost(each), len(tokens), notation) for each, tokens in zip(found, rows, strict=True)]
-        known_shares = np.ones(len(y))
-        for row, tags, entities in zip(partial, taught, found, strict=False):
+        answers = self.taught(teaching, rows, tagged.type_names or None)
+        taught, known_shares = replace(self, notation=notation).as_y(answers), np.ones(len(y))
+        for row, tags, entities in zip(partial, taught, answers.chosen, strict=False):
             known_shares[row] -= list(y[row]).count(None) / len(tags)
             y[row] = _filled(y[row], tags, entities)
-        weights = teaching.weights([1] * len(teaching.rows), known_shares)
-        return self._graduate(self.fit(teaching.student, known.X + teaching.rows, y + taught[len(partial) :], weights))
+        return self._graduate(teaching.fitted(teaching.rows, y + taught[len(partial) :], known_shares=known_shares))
 
 
 @dataclass(eq=False)
@@ -295,27 +270,19 @@ class EntityJudgement(Judgement):
         """For a missed entity, it is the chance that its likeliest token is outside any."""
         assert self.model.recognizer
         tagger, rows = self.model.recognizer.tagger_, sorted({each.row for each in mistakes if not each.predicted})
-        cut = self.model.tokens([self.answers.rows[row] for row in rows])
-        marginals = tagger.predict_proba([[token for token, _, _ in tokens] for tokens in cut]) if rows else ()
-        columns, of_row = (
-            list(map(is_outside, tagger.classes_)),
-            dict(zip(rows, zip(cut, marginals, strict=True), strict=True)),
-        )
+        cut = dict(zip(rows, self.model.tokens(take(self.answers.rows, rows)), strict=True))
+        marginals = dict(zip(rows, _marginals(tagger, cut.values()) if rows else (), strict=True))
+        columns = list(map(is_outside, tagger.classes_))
 
         def outside(mistake: Mistake) -> float:
-            tokens, chances = of_row[mistake.row]
             span = mistake.start, mistake.start + len(mistake.text)
-            under = [number for number, token in enumerate(tokens) if overlap(token[1:], span)]
-            return float(chances[under][:, columns].sum(axis=1).min(initial=1))
+            under = [number for number, token in enumerate(cut[mistake.row]) if _overlap(token[1:], span)]
+            return float(marginals[mistake.row][under][:, columns].sum(axis=1).min(initial=1))
 
         return [outside(mistake) if mistake.confidence is None else mistake.confidence for mistake in mistakes]
 
-    @cached_property
-    def _colours(self) -> dict[str, str]:
-        return type_colours(self.tally.labels)
-
     def legend(self) -> dict[str, str]:
-        return self._colours
+        return type_colours(self.tally.labels)
 
     def illustrate(self, mistake: Mistake) -> list[tuple[str, str]]:
         """The mistake's surroundings, with the given entities and with the predicted ones."""
@@ -324,17 +291,20 @@ class EntityJudgement(Judgement):
         before, after = "…" * (first > 0), "…" * (last < len(text))
 
         def excerpt(spans: Sequence[Sequence]) -> str:
-            near = (span for span in spans if overlap(span, (first, last)))
-            moved = [
-                (max(a, first) - first + len(before), min(b, last) - first + len(before), *rest) for a, b, *rest in near
-            ]
-            return entities_html(before + text[first:last] + after, moved, self._colours)
+            near, shift = (span for span in spans if _overlap(span, (first, last))), len(before) - first
+            moved = [(max(start, first) + shift, min(end, last) + shift, *rest) for start, end, *rest in near]
+            return entities_html(before + text[first:last] + after, moved, self.legend())
 
         return [("True", excerpt(self.given[mistake.row])), ("Predicted", excerpt(self.predicted[mistake.row]))]
 
 
-def overlap(first: Sequence, second: Sequence) -> bool:
+def _overlap(first: Sequence, second: Sequence) -> bool:
     return first[0] < second[1] and second[0] < first[1]
+
+
+def _marginals(tagger: Any, rows: Iterable[list[tuple[str, int, int]]]) -> Any:
+    """Each tag's probability at each of the `tokens` of each row."""
+    return tagger.predict_proba([[token for token, _, _ in tokens] for tokens in rows])
 
 
 def _differences(given: list[Span], predicted: list[Entity]) -> list[tuple[list[Span], Entity | None]]:
@@ -413,7 +383,7 @@ def _as_tags(entities: Sequence[Entity], n_tokens: int, notation: Notation) -> l
         ) from None
 
 
-_label_as_json = lru_cache(typed=True)(json.JSONEncoder(ensure_ascii=False).encode)
+_label_as_json = lru_cache(typed=True)(encode_json)
 
 
 def _as_json(entities: Sequence[Entity]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sknlp.base.inputs import holds_texts, take
+from sknlp.base.inputs import holds_texts, take, words_of
 from sknlp.encoder.finetuned import TokenClassifier
 from sknlp.entities.spans import Found
 from sknlp.entities.spelling import find_spelling
@@ -46,12 +46,9 @@ class HubTagger:
         parts = [None if tag == spelling.outside else spelling.read(tag) for tag in tags]
         self.type_names = sorted({part[1] for part in parts if part})
         # A type that the user has named is meant, whether or not `y` has it.
-        named = {
-            part[1] for part, column in zip(parts, self._columns, strict=True) if part and model.tags[column] in labels
-        }
-        self.type_map = {name: name for name in named} | {
-            old: new for old, new in labels.items() if old not in model.tags
-        }
+        pairs = zip(parts, take(model.tags, self._columns), strict=True)
+        named = {part[1]: part[1] for part, own_tag in pairs if part and own_tag in labels}
+        self.type_map = named | {old: new for old, new in labels.items() if old not in model.tags}
         states, classes = make_states(self.type_names, IOB2, (), crf=True)
         roles_of = _WITHOUT_ENDS if all(part[0] in _WITHOUT_ENDS for part in parts if part) else _WITH_ENDS
 
@@ -69,10 +66,9 @@ class HubTagger:
         self._decoder = Decoder(states, classes, transitions, temperature=1.0)
 
     def find(self, documents: Documents) -> Found:
-        probabilities = np.einsum(
-            "nt,ts->ns", self._model.tag_probabilities(documents)[:, self._columns], self._states_of_tags
-        )
-        scores = np.log(np.maximum(probabilities, _SMALLEST), dtype=np.float32)
+        of_tags = self._model.tag_probabilities(documents)[:, self._columns]
+        of_states = np.einsum("nt,ts->ns", of_tags, self._states_of_tags)
+        scores = np.log(np.maximum(of_states, _SMALLEST), dtype=np.float32)
         return located(self._decoder.spans(scores, documents.sentence_bounds), documents)
 
     def entities(self, rows: list) -> np.ndarray:
@@ -80,5 +76,6 @@ class HubTagger:
             plain = PlainTexts.of(rows)
             found = self.find(Reading.of(plain, Rules.like_tokens()).documents())
             return as_entities(found.moved(*plain.restored(*found.spans[:2])), rows, plain.given_offsets)
-        documents = Documents.of_token_lists(rows)
-        return as_token_entities(self.find(documents), rows, documents.sentence_bounds)
+        words = words_of(rows)
+        documents = Documents.of_token_lists(words)
+        return as_token_entities(self.find(documents), words, documents.sentence_bounds)

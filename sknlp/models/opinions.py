@@ -1,6 +1,5 @@
 """The task of mining opinions. Terms are answered as entities are, and categories as several labels are."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -8,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from sknlp.base.inputs import as_texts
+from sknlp.base.inputs import as_texts, take
 from sknlp.base.labelled import Labelled
-from sknlp.models.base import Answers, Judgement, LabelMap, Mentions, Model, Teaching
+from sknlp.models.base import Answers, Judgement, LabelMap, Mentions, Model, Teaching, encode_json
 from sknlp.models.classes import SeveralLabels
-from sknlp.models.entities import EntitiesInTexts, overlap
+from sknlp.models.entities import EntitiesInTexts
 from sknlp.opinions.aspects import checked_opinions
 from sknlp.opinions.miner import Mined, OpinionMiner
 
@@ -32,25 +31,12 @@ class _Opinions(Model):
     task, purpose, counted, measure = "opinions", "mines opinions", ("opinion", "uses"), "opinion_f1"
     subject, takes_column_files = "aspect", False
 
-    @classmethod
-    def default(cls, preset: str | None = None, **options: Any) -> Any:
-        if preset:
-            raise ValueError("There are no presets for opinions.")
-        return OpinionMiner(**options)
-
-    @classmethod
-    def learner(cls, estimator: Any) -> Any:
-        return estimator
-
     def suited_to(self, rows: list) -> Model:
         as_texts(rows[:1])
         return self
 
     def with_patterns(self, patterns: Any) -> Model:
         return Model.with_patterns(self, patterns)
-
-    def as_tagged(self, answers: Answers) -> tuple[list, list]:
-        return Model.as_tagged(self, answers)
 
     def facts(self) -> dict[str, str]:
         miner = self.estimator
@@ -70,15 +56,12 @@ class _Opinions(Model):
         np.maximum.at(worst, aspects.rows, np.where(is_given, 1 - presence * chances.max(axis=1), presence))
         return worst
 
-    def _mentions(self, mined: Mined, subjects: list[str], numbers: np.ndarray, counts: np.ndarray) -> Mentions:
+    def _mentions(self, mined: Mined, subjects: list[str], counts: np.ndarray) -> Mentions:
         aspects, is_given, presence, chances = mined
         is_answer = is_given[:, None] & (chances == chances.max(axis=1, keepdims=True))
         sureness, ranges = presence[:, None] * chances * is_answer, np.column_stack([aspects.starts, aspects.ends])
-        return Mentions(subjects, self.estimator.classes_.tolist(), numbers, aspects.rows, counts, sureness, ranges)
-
-    def _graduate_of(self, teaching: Teaching, known: list, taught: list) -> Any:
-        texts = teaching.known.X + teaching.rows
-        return self.fit(teaching.student, texts, known + taught, teaching.weights([1] * len(taught)))
+        polarities = self.estimator.classes_.tolist()
+        return Mentions(polarities, subjects, aspects.rows, counts, sureness, ranges, are_words=self.has_spans)
 
 
 class OpinionsOnTerms(_Opinions, EntitiesInTexts):
@@ -104,21 +87,14 @@ class OpinionsOnTerms(_Opinions, EntitiesInTexts):
     def mentions(self, rows: list) -> Mentions:
         """Each term that is found counts once, since about as many are missed as are spurious."""
         mined = self.estimator.mine(rows)
-        places = zip(
-            mined.aspects.rows.tolist(), mined.aspects.starts.tolist(), mined.aspects.ends.tolist(), strict=True
-        )
+        places = np.column_stack([mined.aspects.rows, mined.aspects.starts, mined.aspects.ends]).tolist()
         terms = [" ".join(rows[row][start:end].split()) for row, start, end in places]
-        return self._mentions(mined, terms, np.arange(len(terms)), mined.chances)._replace(are_words=True)
+        return self._mentions(mined, terms, mined.chances)
 
     def teach(self, teaching: Teaching) -> Any:
         known = checked_opinions(teaching.known.X, teaching.known.y, "terms")[1]
-        polarities = list(dict.fromkeys(term[2] for row in known for term in row))
-        untaught, taught = self.untaught(polarities) if known else [], self.as_y(teaching.ask(self, teaching.rows))
-        # The teacher would never give these polarities, so what the labelled data alone teaches stands for them.
-        for row, others in zip(taught, teaching.alone().answer(teaching.rows).chosen if untaught else (), strict=False):
-            own = [term[:3] for term in others if term.label in untaught]
-            row[:] = [*own, *(term for term in row if not any(overlap(term, other) for other in own))]
-        return self._graduate_of(teaching, known, taught)
+        polarities = list(dict.fromkeys(term[2] for row in known for term in row)) if known else None
+        return teaching.fitted(teaching.rows, known + self.as_y(self.taught(teaching, teaching.rows, polarities)))
 
 
 class OpinionsOnCategories(_Opinions, SeveralLabels):
@@ -137,7 +113,7 @@ class OpinionsOnCategories(_Opinions, SeveralLabels):
 
     def renamed(self, names: LabelMap) -> Self:
         """The names may be those of categories and of polarities."""
-        parts = _parts(label for label in self.labels if label)
+        parts = _parts(self.labels)
         if strays := [name for name in names if name not in parts]:
             raise ValueError(f"labels maps {strays}, but the teacher's aspects and polarities are {parts}.")
 
@@ -164,7 +140,7 @@ class OpinionsOnCategories(_Opinions, SeveralLabels):
     def mentions(self, rows: list) -> Mentions:
         mined = self.estimator.mine(rows, with_unlikely=True)
         names, counts = list(map(str, self.estimator.categories_)), mined.presence[:, None] * mined.chances
-        return self._mentions(mined, names, mined.aspects.categories, counts)
+        return self._mentions(mined, take(names, mined.aspects.categories), counts)
 
     def values(self, answers: Answers) -> list[tuple]:
         names, rows = self.added_columns, self.label_lists(answers)
@@ -185,7 +161,7 @@ class OpinionsOnCategories(_Opinions, SeveralLabels):
             }
             for text, row in zip(answers.rows, self._scored(answers), strict=True)
         )
-        return list(map(json.JSONEncoder(ensure_ascii=False).encode, records))
+        return list(map(encode_json, records))
 
     def in_words(self, answers: Answers) -> str:
         return "\n".join(f"{label}  {chance:.2f}" for label, chance in self._scored(answers)[0]) or "no opinions"
@@ -193,7 +169,7 @@ class OpinionsOnCategories(_Opinions, SeveralLabels):
     def teach(self, teaching: Teaching) -> Any:
         known = checked_opinions(teaching.known.X, teaching.known.y, "categories")[1]
         wanted = _parts(_Opinion(*opinion) for row in known for opinion in row.items())
-        own = _parts(label for label in self.labels if label)
+        own = _parts(self.labels)
         unmapped = [part for part in _parts(self.own_labels) if part in own]
         untaught = replace(self, own_labels=unmapped, names={}).untaught(wanted) if known else []
         untaught, taught = [part for part in untaught if part not in own], self.as_y(teaching.ask(self, teaching.rows))
@@ -202,12 +178,12 @@ class OpinionsOnCategories(_Opinions, SeveralLabels):
             alone = teaching.alone()
             for row, others in zip(taught, alone.as_y(alone.answer(teaching.rows)), strict=True):
                 row.update(opinion for opinion in others.items() if set(opinion) & set(untaught))
-        return self._graduate_of(teaching, known, taught)
+        return teaching.fitted(teaching.rows, known + taught)
 
 
-def _parts(opinions: Iterable[_Opinion]) -> Sequence:
+def _parts(opinions: Iterable[_Opinion | None]) -> Sequence:
     """The distinct categories and polarities."""
-    return list(dict.fromkeys(part for opinion in opinions for part in (opinion.category, opinion.polarity)))
+    return list(dict.fromkeys(part for each in opinions if each for part in (each.category, each.polarity)))
 
 
 def _classified_by(miner: OpinionMiner, rows: list) -> tuple[np.ndarray, np.ndarray]:

@@ -1,9 +1,7 @@
 """A model's scores on labelled data, as text, as a dict and as one HTML page; and the labels that look wrong."""
 
-from sknlp.report.checking import check
-from sknlp.report.comparison import Comparison, compare
-from sknlp.report.evaluation import Evaluation, evaluate
-from sknlp.report.findings import Findings
+from sknlp.report.checking import Findings, check
+from sknlp.report.evaluation import Comparison, Evaluation, compare, evaluate
 from sknlp.report.suggestion import suggest
 from sknlp.report.summary import Summary, summarize
 

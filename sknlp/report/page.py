@@ -1,19 +1,10 @@
 """The HTML report. It has no scripts and loads nothing."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 _WIDTH, _HEIGHT = 460, 200
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, _WIDTH - 12, 12, _HEIGHT - 34
 _MOST_EPOCH_TICKS = 10
-
-
-class _Curve(NamedTuple):
-    """A chart in the coordinates of its SVG."""
-
-    title: str
-    lines: dict[str, list[tuple[float, float]]]
-    epoch_ticks: dict[int, float]
-    value_ticks: dict[float, float]
 
 
 def render(template: str, **values: Any) -> str:
@@ -27,16 +18,14 @@ def render(template: str, **values: Any) -> str:
 
 
 def learning_curves(history: list[dict[str, Any]]) -> dict[str, Any]:
-    charts = {"loss": "Loss", "acc": "Accuracy"}
-    return {
-        "curves": [
-            _curve(history, *chart) for chart in charts.items() if history and f"train_{chart[0]}" in history[0]
-        ],
-        "frame": {"width": _WIDTH, "height": _HEIGHT, "left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
-    }
+    titles = {"loss": "Loss", "acc": "Accuracy"}
+    curves = [_curve(history, key, title) for key, title in titles.items() if history and f"train_{key}" in history[0]]
+    frame = {"width": _WIDTH, "height": _HEIGHT, "left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM}
+    return {"curves": curves, "frame": frame}
 
 
-def _curve(history: list[dict[str, Any]], measure: str, title: str) -> _Curve:
+def _curve(history: list[dict[str, Any]], measure: str, title: str) -> dict[str, Any]:
+    """A chart in the coordinates of its SVG."""
     series = {
         name: [row[f"{prefix}_{measure}"] for row in history]
         for name, prefix in (("training", "train"), ("validation", "valid"))
@@ -54,4 +43,5 @@ def _curve(history: list[dict[str, Any]], measure: str, title: str) -> _Curve:
     lines = {name: [(across(epoch), down(value)) for epoch, value in enumerate(line)] for name, line in series.items()}
     epochs = range(0, len(history), -(-len(history) // _MOST_EPOCH_TICKS))
     value_ticks = {value: down(value) for value in (low, (low + high) / 2, high)}
-    return _Curve(title, lines, {epoch + 1: across(epoch) for epoch in epochs}, value_ticks)
+    epoch_ticks = {epoch + 1: across(epoch) for epoch in epochs}
+    return {"title": title, "lines": lines, "epoch_ticks": epoch_ticks, "value_ticks": value_ticks}

@@ -14,6 +14,7 @@ from sknlp.base.inputs import as_rows, holds_texts, take
 from sknlp.base.parameters import COUNT
 from sknlp.models.adapter import as_model
 from sknlp.models.base import Model
+from sknlp.models.estimators import rows_for
 from sknlp.text.documents import Documents
 from sknlp.text.folding import fold
 from sknlp.text.plain import respelled
@@ -36,8 +37,8 @@ def suggest(model: Any, X: Any, n: int) -> list[int]:
     Parameters
     ----------
     model : fitted classifier with probabilities, NER pipeline or EntityRecognizer
-    X : list of texts or of token lists
-        Rows that have no labels yet.
+    X : list of texts or of token lists, or DataFrame
+        Rows that have no labels yet. A DataFrame is for a model with `column=`.
     n : int
 
     Returns
@@ -54,7 +55,7 @@ def suggest(model: Any, X: Any, n: int) -> list[int]:
     """
     if not COUNT.accepts(n):
         raise ValueError(f"n must be {COUNT.expected}, got {n!r:.60}.")
-    rows = as_rows(X)
+    rows = as_rows(rows_for(X, model))
     holds_texts(rows)  # so that an error counts rows from the start, and not within a batch
     return shortlist(as_model(model, rows), range(len(rows)), rows.__getitem__, n)[0]
 

@@ -13,7 +13,7 @@ from sknlp.base.inputs import as_rows, holds_texts
 from sknlp.base.tables import format_table, one_line
 from sknlp.models.adapter import as_model
 from sknlp.models.base import Mentions, Model
-from sknlp.models.frames import rows_for
+from sknlp.models.estimators import rows_for
 from sknlp.numeric.ragged import lengths
 from sknlp.report.page import render
 from sknlp.splitting import text_key
@@ -78,9 +78,9 @@ class Summary:
         """Count the mentions in the texts that `is_own` marks."""
         self.columns, self.n_texts = mentions.columns, self.n_texts + int(is_own.sum())
         merits = mentions.sureness * np.minimum(lengths(texts)[mentions.rows, None] / _CONTEXT, 1) ** _LIKING_FOR_LENGTH
-        own, by_name = np.flatnonzero(is_own[mentions.rows]), defaultdict(list)
-        for mention, number in zip(own.tolist(), mentions.numbers[own].tolist(), strict=True):
-            by_name[mentions.subjects[number]].append(mention)
+        by_name = defaultdict(list)
+        for mention in np.flatnonzero(is_own[mentions.rows]).tolist():
+            by_name[mentions.subjects[mention]].append(mention)
 
         def quote(mention: int) -> Quote:
             made = _quote(texts[mentions.rows[mention]], *mentions.ranges[mention])
@@ -114,9 +114,8 @@ class Summary:
         rows = [[self.subject, "count", *(one_line(str(self.columns[column])) for column in order)]]
         quotes = [""]
         for subject in subjects[:top]:
-            rows.append(
-                [one_line(subject.name), *(f"{n:,.0f}" for n in (subject.counts.sum(), *subject.counts[order]))]
-            )
+            counts = subject.counts.sum(), *subject.counts[order]
+            rows.append([one_line(subject.name), *(f"{count:,.0f}" for count in counts)])
             quotes.append(next((kept[0].text for column in order or [0] if (kept := subject.quotes[column])), ""))
         lines = [
             f"{line}  {one_line(quote, _CONTEXT)}".rstrip()
@@ -179,7 +178,7 @@ def summarize(model: Any, X: Any, *, by: Any = None) -> Summary:
     Parameters
     ----------
     model : fitted OpinionMiner, classifier, NER pipeline or EntityRecognizer
-    X : iterable of texts
+    X : iterable of texts, or DataFrame for a model with `column=`
         An iterator is read a batch at a time. Empty texts are left out.
     by : iterable, optional
         A group for each text, such as its shop or month. Dates are grouped by month. There may be up to 200 groups.
@@ -196,7 +195,7 @@ def summarize(model: Any, X: Any, *, by: Any = None) -> Summary:
     >>> summarize(model, ["great soup", "great rice"]).to_dict()["subjects"][0]["name"]
     'good'
     """
-    rows = X if isinstance(X, Iterator) else as_rows(rows_for(model, X))
+    rows = X if isinstance(X, Iterator) else as_rows(rows_for(X, model))
     if by is None:
         return summary_of(model, zip(rows, repeat(None)), has_groups=False)
     groups = by if isinstance(by, Iterator) else as_rows(by, "by")

@@ -1,9 +1,8 @@
-"""Training and distilling with a report on held-out data, and then on everything."""
+"""Training and distilling with a report on held-out data, and then on everything. Each stage prints what it does."""
 
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
@@ -13,13 +12,11 @@ from sknlp.base.inputs import take
 from sknlp.base.labelled import Labelled
 from sknlp.base.tables import format_table
 from sknlp.distillation import distill
-from sknlp.models.adapter import as_model, task_of
-from sknlp.models.base import Answers, LabelMap, Model, last_step, steps_of
-from sknlp.report.evaluation import CAPTIONS, Evaluation, evaluate
+from sknlp.models.adapter import as_model, learner_for, task_of
+from sknlp.models.base import Answers, LabelMap, Model
+from sknlp.models.estimators import fit_copy, last_step, steps_of
+from sknlp.report.evaluation import CAPTIONS, Evaluation
 from sknlp.splitting import splits, text_key, without_sentences_of
-
-# Tells the user what is being done.
-Say = Callable[[str], object]
 
 _FEWEST_SAMPLES, _HELD_OUT_ONE_IN, _SEARCH_FOLDS = 5, 5, 3
 # Without labelled rows to spare, agreement is measured on about this many unlabelled ones, and at most a tenth.
@@ -28,7 +25,7 @@ _ROWS_TO_WARM_UP = 4
 
 
 def train(
-    estimator: Any, data: Labelled, dev: Labelled | None, grid: dict[str, list], patterns: Any, seed: int, say: Say
+    estimator: Any, data: Labelled, dev: Labelled | None, grid: dict[str, list], patterns: Any, seed: int
 ) -> tuple[Any, Evaluation]:
     """The model to keep, and the scores on `dev`, or on a fifth that was held out of an earlier fit."""
 
@@ -38,12 +35,12 @@ def train(
 
     known, held_out = _split(data, dev, seed)
     if grid:
-        estimator = clone(estimator).set_params(**_search(estimator, grid, known, seed, say))
-    say(f"Training on {len(known.X)} samples; {len(held_out.X)} are held out")
+        estimator = clone(estimator).set_params(**_search(estimator, grid, known, seed))
+    print(f"Training on {len(known.X)} samples; {len(held_out.X)} are held out")
     model = fitted(known)
-    evaluation = evaluate(model, held_out.X, held_out.y)
+    evaluation = Evaluation(model, held_out)
     if not dev:
-        say(f"Training on all {len(data.X)} samples, for the model to save")
+        print(f"Training on all {len(data.X)} samples, for the model to save")
         model = fitted(data)
     return model, evaluation
 
@@ -72,7 +69,7 @@ def _split(data: Labelled, dev: Labelled | None, seed: int) -> tuple[Labelled, L
 
 
 def _fit(estimator: Any, data: Labelled, dev: Labelled | None = None) -> Any:
-    return _silenced(task_of(estimator, data.X).fit(estimator, data.X, data.y, dev=dev))
+    return _silenced(fit_copy(learner_for(estimator, data.X), data.X, data.y, dev=dev))
 
 
 def _silenced(model: Any) -> Any:
@@ -83,13 +80,13 @@ def _silenced(model: Any) -> Any:
     return model
 
 
-def _search(estimator: Any, grid: dict[str, list], data: Labelled, seed: int, say: Say) -> dict[str, Any]:
+def _search(estimator: Any, grid: dict[str, list], data: Labelled, seed: int) -> dict[str, Any]:
     quiet = _silenced(clone(estimator))
-    learner = task_of(estimator, data.X).learner(quiet)
+    learner = learner_for(quiet, data.X)
     prefix, folds = "" if learner is quiet else "tagger__", list(splits(data.X, data.y, _SEARCH_FOLDS, seed))
     choices = {prefix + name: values for name, values in grid.items()}
     search = GridSearchCV(learner, choices, cv=folds, refit=False, error_score="raise", verbose=3).fit(data.X, data.y)
-    say(f"Best: {search.best_params_}, scoring {search.best_score_:.4f} in cross-validation")
+    print(f"Best: {search.best_params_}, scoring {search.best_score_:.4f} in cross-validation")
     return {name.removeprefix(prefix): value for name, value in search.best_params_.items()}
 
 
@@ -99,41 +96,39 @@ class Course(NamedTuple):
     student: Any
     teacher: Any
     labels: LabelMap
-    say: Say
 
     def run(self, unlabelled: list, data: Labelled | None, dev: Labelled | None, seed: int) -> tuple[Any, str]:
         """The student to keep, and a table that compares one with the model alone and with the teacher."""
         # A teacher that comes fitted may have seen the data, so no part of that can score it.
-        known, held_out = (
-            _split(data, dev, seed) if data and (dev or not isinstance(self.teacher, Model)) else (data, dev)
-        )
+        is_split = dev or not isinstance(self.teacher, Model)
+        known, held_out = _split(data, dev, seed) if data and is_split else (data, dev)
         rows = held_out.X if held_out else _rows_for_agreement(unlabelled, data, seed)
         if not (unseen := without_sentences_of(rows, unlabelled)):
             raise ValueError("All of the unlabelled texts are among the held-out ones.")
         models = self._fit(unseen, known, with_alone=True)
         table = _compare({name: as_model(model, rows) for name, model in models.items()}, rows, held_out)
         if held_out and not dev:
-            self.say("Starting again with the held-out samples too, for the model to save")
+            print("Starting again with the held-out samples too, for the model to save")
             models = self._fit(unlabelled, data, with_alone=False)
         return models["student"], table
 
     def _fit(self, unlabelled: list, data: Labelled | None, with_alone: bool) -> dict[str, Any]:
         models, teacher = {}, self.teacher
         if data and (with_alone or teacher is self.student):
-            self.say(f"Training the model alone on {len(data.X):,} samples")
+            print(f"Training the model alone on {len(data.X):,} samples")
             models["alone"] = _fit(self.student, data)
         if teacher is self.student:
             teacher = models["alone"]
         elif hasattr(teacher, "descriptions"):
-            self.say(f"Training the teacher on {len(unlabelled):,} unlabelled samples")
+            print(f"Training the teacher on {len(unlabelled):,} unlabelled samples")
             teacher = clone(teacher).fit(unlabelled)
             if data:
-                self.say(f"Refining the teacher on {len(data.X):,} samples")
+                print(f"Refining the teacher on {len(data.X):,} samples")
                 teacher = teacher.refined(unlabelled, data.X, data.y, random_state=last_step(self.student).random_state)
         elif data and not isinstance(teacher, Model):
-            self.say(f"Training the teacher on {len(data.X):,} samples")
+            print(f"Training the teacher on {len(data.X):,} samples")
             teacher = _fit(teacher, data)
-        self.say(f"Teaching the student on {len(unlabelled):,} unlabelled samples")
+        print(f"Teaching the student on {len(unlabelled):,} unlabelled samples")
         teacher = as_model(teacher)
         models["teacher"] = teacher.renamed(_typed(self.labels, teacher, data))
         X, y = data[:2] if data else (None, None)
@@ -141,10 +136,8 @@ class Course(NamedTuple):
 
 
 def _rows_for_agreement(unlabelled: list, data: Labelled | None, seed: int) -> list:
-    n_parts, labelled = (
-        max(len(unlabelled) // _ROWS_FOR_AGREEMENT, _FEWEST_PARTS),
-        set(map(text_key, data.X if data else ())),
-    )
+    n_parts = max(len(unlabelled) // _ROWS_FOR_AGREEMENT, _FEWEST_PARTS)
+    labelled = set(map(text_key, data.X if data else ()))
     rows = take(unlabelled, next(splits(unlabelled, [None] * len(unlabelled), n_parts, seed))[1])
     if not (unseen := [row for row in rows if text_key(row) not in labelled]):
         raise ValueError("The unlabelled texts are among the labelled ones, so the teacher has nothing to label.")
@@ -165,15 +158,14 @@ def _compare(models: dict[str, Model], rows: list, held_out: Labelled | None) ->
     taught = models["teacher"].as_y(timed["teacher"][0])
     answered = [row for row, answer in enumerate(taught) if answer is not None]
     agreement = models["student"].judge(timed["student"][0].take(answered), Labelled.of(rows, taught).take(answered))
-    measure = CAPTIONS[next(iter(agreement.figures()))]
+    measure = CAPTIONS[models["student"].measure]
     measure = measure[0].lower() + measure[1:]
     table = [["", *[measure] * bool(held_out), "samples a second"]]
     for name, (answers, seconds) in timed.items():
         scores = [f"{models[name].judge(answers, held_out).tally.f1():.4f}"] if held_out else []
         table.append([name, *scores, f"{len(rows) / seconds:,.0f}"])
-    summary = (
-        f"Student and teacher agree at {agreement.tally.f1():.4f} ({measure}) on {len(answered):,} held-out samples."
-    )
+    agreed = f"{agreement.tally.f1():.4f} ({measure})"
+    summary = f"Student and teacher agree at {agreed} on {len(answered):,} held-out samples."
     advice = "" if held_out else "\nFor scores, give --dev: labelled data that the teacher has not seen."
     return f"{format_table(table)}\n\n{summary}{advice}"
 

@@ -13,7 +13,7 @@ from sknlp import make_ner_pipeline, make_sentiment_pipeline
 from sknlp.base.labelled import Labelled
 from sknlp.models.entities import EntitiesInTokens
 from sknlp.report import check
-from sknlp.report.findings import find_rare_labels
+from sknlp.report.checking import find_rare_labels
 from sknlp.splitting import splits, text_key
 
 
