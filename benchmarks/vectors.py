@@ -6,8 +6,9 @@ import numpy as np
 
 from benchmarks import corpora, texts
 from benchmarks.compare import pipeline, static_vectors
-from benchmarks.measure import apart, score, span_f1, table, timed
+from benchmarks.measure import apart, pace, score, span_f1, table
 from sknlp import ContextualVectors, EntityRecognizer, WindowFeaturizer
+from sknlp.vectors import uncached
 
 ENCODERS = {True: "google-bert/bert-base-cased", False: "google-bert/bert-base-chinese"}
 FOR_ARTICLES = "FacebookAI/roberta-base"
@@ -94,32 +95,35 @@ def fidelity(options):
     )
 
 
-def plain_encoder(name, layers):
-    """The same layers in transformers and float32, on batches of 32 that are sorted by their number of words."""
+def plain_encoder(name, layers, device, precision):
+    """The same layers in transformers, on batches of 32 that are sorted by their number of words."""
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, num_hidden_layers=layers)
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModel.from_pretrained(name, num_hidden_layers=layers).to(device, getattr(torch, precision))
 
     def encode(sentences, size=len):
         ordered = sorted(sentences, key=size)
         with torch.inference_mode():
             for first in range(0, len(ordered), 32):
-                model(
-                    **tokenizer(
-                        ordered[first : first + 32], is_split_into_words=True, padding=True, return_tensors="pt"
-                    )
-                )
+                batch = ordered[first : first + 32]
+                inputs = tokenizer(batch, is_split_into_words=True, padding=True, return_tensors="pt")
+                model(**inputs.to(device)).last_hidden_state.cpu()
 
     return encode, lambda tokens: len(tokenizer(tokens, is_split_into_words=True).input_ids)
 
 
-def encoding_speeds():
-    name, (warm_up, _, X, _) = ENCODERS[True], corpora.load("conll2003")
-    X, (plain, n_pieces) = list(map(list, dict.fromkeys(map(tuple, X[::4])))), plain_encoder(name, 8)
+def encoding_speeds(name):
+    """On a GPU if there is one, and there beside float16 and on four times as many sentences."""
+    import torch
+
+    device, usual, step = ("cuda", "float16", 1) if torch.cuda.is_available() else ("cpu", "float32", 4)
+    warm_up, _, X, _ = corpora.load("conll2003")
+    X, (plain, n_pieces) = list(map(list, dict.fromkeys(map(tuple, X[::step])))), plain_encoder(name, 8, device, usual)
     systems = {
-        "`transformers`, float32, sorted by words": plain,
-        "`transformers`, float32, sorted by pieces": lambda sentences: plain(sentences, n_pieces),
+        f"`transformers`, {usual}, sorted by words": plain,
+        f"`transformers`, {usual}, sorted by pieces": lambda sentences: plain(sentences, n_pieces),
         **{
             f'sknlp, `precision="{precision}"`': WindowFeaturizer(vectors=ContextualVectors(name, precision=precision))
             .fit(X)
@@ -129,14 +133,15 @@ def encoding_speeds():
     }
     speeds = {}
     for system, encode in systems.items():
-        encode(warm_up[:64])
-        speeds[system] = sum(map(len, X)) / timed(encode, X)[1]
+        with uncached():
+            encode(warm_up[: len(X) // 4])
+            speeds[system] = sum(map(len, X)) / pace(encode, X, passes=3)
     return speeds
 
 
 def encoding(options):
     if list(corpora.available(["conll2003"])):
-        speeds = apart(encoding_speeds)
+        speeds = apart(encoding_speeds, ENCODERS[True])
         baselines = list(speeds.values())[:2]
         rows = [
             (name, f"{speed:,.0f}", *(f"{speed / other:.1f}×" for other in baselines)) for name, speed in speeds.items()
