@@ -1,18 +1,24 @@
 """Serve a saved model over HTTP: SKNLP_MODEL=model.sknlp uvicorn service:app --app-dir examples"""
 
+import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Annotated
 
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 import sknlp
 
+# The size of a request, and the number that are answered at once, bound the memory.
+MOST_BYTES, AT_ONCE = 200_000, 2
+
 
 class Texts(BaseModel):
-    # The limits bound the time and the memory of one request.
-    texts: Annotated[list[Annotated[str, Field(max_length=10_000)]], Field(min_length=1, max_length=256)]
+    texts: Annotated[list[str], Field(min_length=1, max_length=256)]
 
 
 def as_json(answer):
@@ -31,6 +37,8 @@ async def lifespan(app):
 
 
 app = FastAPI(lifespan=lifespan)
+app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES)
+workers = ThreadPoolExecutor(AT_ONCE)
 
 
 @app.get("/ready")
@@ -38,7 +46,8 @@ def ready():
     return {"ready": True}
 
 
-# FastAPI runs a plain function on its threads, which may share the model.
+# Threads may share the model.
 @app.post("/predict")
-def predict(request: Texts):
-    return as_json(app.state.model.predict(request.texts).tolist())
+async def predict(request: Texts):
+    answers = await asyncio.wrap_future(workers.submit(app.state.model.predict, request.texts))
+    return JSONResponse(as_json(answers.tolist()))

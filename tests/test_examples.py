@@ -73,11 +73,12 @@ def test_the_service_answers_once_its_port_is_open(recognizer, tmp_path):
                     break
                 time.sleep(0.1)
             answer = client.post("/predict", json={"texts": texts}).json()
-            refusals = [client.post("/predict", json={"texts": bad}).status_code for bad in ("a", [1], ["a"] * 257)]
+            faulty = "a", [1], ["a"] * 257, ["a" * 200_001]
+            refusals = [client.post("/predict", json={"texts": bad}).status_code for bad in faulty]
         finally:
             server.terminate()
     assert answer[0] and answer == [[entity._asdict() for entity in row] for row in recognizer.predict(texts)]
-    assert refusals == [422] * 3
+    assert refusals == [422, 422, 422, 413]
 
 
 @pytest.mark.parametrize("y", [[0, 1], [["food", "price"], []]])

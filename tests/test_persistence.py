@@ -11,7 +11,6 @@ import joblib
 import numpy as np
 import pytest
 import skops.io
-from gensim.models import KeyedVectors
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
@@ -86,7 +85,7 @@ def test_pickles_name_only_public_classes(recognizer, sentiment):
 
 
 def test_save_makes_parameters_plain_and_leaves_the_model_alone(reviews, tmp_path):
-    keyed = KeyedVectors(2)
+    keyed = pytest.importorskip("gensim.models").KeyedVectors(2)
     keyed.add_vectors(["good", "bad"], np.eye(2))
     X, y = reviews[0], [label == "positive" for label in reviews[1]]
     pipeline = make_sentiment_pipeline(vectors=keyed).set_params(

@@ -1,6 +1,7 @@
 """The tagging head."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -25,7 +26,7 @@ from sknlp.nn import recipes
 from sknlp.nn.designs import TaggerDesign, encoder_inputs
 from sknlp.nn.examples import Examples, TrainingNoise, Version
 from sknlp.nn.forward import WindowNetwork
-from sknlp.nn.training import WINDOW_RULES, Trainer, with_shared_parameters
+from sknlp.nn.training import WINDOW_RULES, Trainer, TrainingParameters, with_shared_parameters
 from sknlp.numeric.hashing import look_up
 from sknlp.numeric.ragged import even_blocks, split
 from sknlp.text.documents import feature_keys
@@ -45,7 +46,8 @@ _SCORES_PER_BLOCK, _FEWEST_TOKENS_PER_BLOCK = 140_000, 2000
 
 @public
 @with_shared_parameters
-class NERTagger(Estimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class NERTagger(TrainingParameters, Estimator):
     """Tag each token with a window network and a CRF, behind a `WindowFeaturizer`.
 
     One sample is one sentence. Tags may be IO, IOB1, IOB2, BIOES, BILOU, BMES or bare names, with `"O"`
@@ -77,52 +79,10 @@ class NERTagger(Estimator):
 
     __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True}
 
-    def __init__(
-        self,
-        hidden_sizes: Sequence[int] = (96,),
-        *,
-        embedding_size: int | str = "auto",
-        crf: bool = True,
-        feature_dropout: float = 0.4,
-        activation: str = "relu",
-        dropout: float = 0.2,
-        l2: float = 0.0,
-        weight_decay: float | str = "auto",
-        n_networks: int | str = "auto",
-        learning_rate: float = 0.005,
-        schedule: str | dict[str, float] = "linear",
-        max_epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        patience: int = 5,
-        class_weight: dict[str, float] | str | None = None,
-        callbacks: list | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.hidden_sizes = hidden_sizes
-        self.embedding_size = embedding_size
-        self.crf = crf
-        self.feature_dropout = feature_dropout
-        self.activation = activation
-        self.dropout = dropout
-        self.l2 = l2
-        self.weight_decay = weight_decay
-        self.n_networks = n_networks
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.class_weight = class_weight
-        self.callbacks = callbacks
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_sizes: Sequence[int] = field(default=(96,), kw_only=False)
+    embedding_size: int | str = "auto"
+    crf: bool = True
+    feature_dropout: float = 0.4
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sknlp.nn.data import collate
     from sknlp.nn.losses import TaggerLoss
-    from sknlp.nn.modules import FeedForward, PooledModule, TaggerModule, WindowEncoder, collate
+    from sknlp.nn.modules import FeedForward, PooledModule, TaggerModule, WindowEncoder
 
 __all__ = ["FeedForward", "PooledModule", "TaggerLoss", "TaggerModule", "WindowEncoder", "collate"]
 
@@ -16,4 +17,5 @@ __all__ = ["FeedForward", "PooledModule", "TaggerLoss", "TaggerModule", "WindowE
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'sknlp.nn' has no attribute {name!r}")
-    return getattr(import_module("sknlp.nn.losses" if name == "TaggerLoss" else "sknlp.nn.modules"), name)
+    module = {"TaggerLoss": "losses", "collate": "data"}.get(name, "modules")
+    return getattr(import_module(f"sknlp.nn.{module}"), name)

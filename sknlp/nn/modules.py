@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sknlp.features.batch import MEAN_SCALE, Layout, Questions, Windows, as_batch
+from sknlp.features.batch import MEAN_SCALE, Layout, Questions, Windows
 from sknlp.nn.designs import N_GUIDES
 from sknlp.nn.layers import (
     ACTIVATIONS,
@@ -34,23 +34,6 @@ _FIRST_REACH, _FIRST_LOG_ODDS = 6, -3.0
 _ASPECT_DROPOUT = 0.3
 # As a logarithm, a factor that makes anything vanish.
 _NEVER = 1000.0
-
-
-def collate(samples: Sequence[tuple[Any, Any]]) -> tuple[Windows, torch.Tensor]:
-    """A `collate_fn` for skorch's loaders, when X is the output of a `WindowFeaturizer`.
-
-    Labels are joined flat: one for each sentence, or an array with one for each token.
-
-    Examples
-    --------
-    >>> from sknlp import WindowFeaturizer
-    >>> X = WindowFeaturizer().fit_transform(["great soup", "awful"])
-    >>> collate([(X[0], 1), (X[1], 0)])[1]
-    tensor([1, 0])
-    """
-    items, labels = zip(*samples, strict=True)
-    batch = as_batch(items)
-    return batch.windows(np.arange(len(batch))), torch.from_numpy(np.hstack(labels))
 
 
 class FeedForward(nn.Module):

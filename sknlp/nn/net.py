@@ -1,7 +1,7 @@
-"""The one place that drives skorch: batches, callbacks and the net."""
+"""The one place that drives skorch: the callbacks and the net."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,62 +14,17 @@ from skorch.utils import to_tensor
 from sknlp.base.devices import one_torch_thread
 from sknlp.base.progress import Advance, progress
 from sknlp.base.tables import format_table
-from sknlp.features.batch import FeatureBatch, as_batch
+from sknlp.features.batch import as_batch
+from sknlp.nn.data import Batches
 from sknlp.nn.examples import Examples
 from sknlp.nn.layers import FeatureTable, Matrix, host
 from sknlp.nn.losses import TaggerLoss
 from sknlp.nn.modules import FeedForward
 from sknlp.nn.recipes import Recipe
-from sknlp.numeric.ragged import expand
 
 _WARM_UP = 0.05
 _DIVERGED = 1e4
 _USUAL_RATE = 0.005
-
-
-class Batch(tuple):
-    """The pair `(inputs, labels)` that skorch expects, with the samples' weights attached."""
-
-    weights: np.ndarray
-
-
-class Batches:
-    """Flat batches of about `batch_size` rows or tokens, which an `rng` shuffles anew each epoch and makes noisy."""
-
-    def __init__(self, examples: Examples, batch_size: int, rng: np.random.Generator | None = None) -> None:
-        self.examples, self.batch_size, self.rng = examples, batch_size, rng
-
-    def __iter__(self) -> Iterator[Batch]:
-        rows = self.examples.rows if self.rng is None else self.rng.permutation(self.examples.rows)
-        sizes = self.examples.sizes(rows)
-        ends = np.cumsum(sizes)
-        # Equal shares, since a small last batch would take a full-sized step.
-        groups = (ends - sizes) * -(-ends[-1] // self.batch_size) // ends[-1]
-        for group in np.split(rows, np.flatnonzero(np.diff(groups)) + 1):
-            yield self._batch(group)
-
-    def _batch(self, rows: np.ndarray) -> Batch:
-        examples, source = self.examples, self.examples.inputs
-        inputs: Any
-        if not isinstance(source, FeatureBatch):
-            matrix = source[rows] if isinstance(source, np.ndarray) else source[rows].toarray()
-            inputs = torch.from_numpy(matrix.astype(np.float32, copy=False))
-        elif self.rng is None or examples.noise is None:
-            inputs = source.windows(rows)
-        else:
-            inputs = examples.noise.windows(rows, self.rng)
-        labelled = expand(source.bounds[rows], source.bounds[rows + 1])[0] if examples.labels_tokens else rows
-        weights = examples.weights[rows]
-        if examples.questions:
-            inputs.questions, labelled = examples.questions.of_sentences(rows)
-            weights = weights[inputs.questions.sentences]
-        labels = examples.labels[labelled]
-        batch = Batch((inputs, torch.from_numpy(labels.astype(np.float32 if labels.ndim > 1 else np.int64))))
-        batch.weights = weights
-        if len(inputs) != len(rows):
-            # Noise has cut the sentences into pieces.
-            batch.weights = np.repeat(batch.weights, examples.sizes(rows))[inputs.bounds[:-1]]
-        return batch
 
 
 class Schedule(Callback):

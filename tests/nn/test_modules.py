@@ -6,10 +6,11 @@ from skorch import NeuralNet, NeuralNetClassifier
 
 from sknlp import NERTagger, SentimentClassifier, WindowFeaturizer, WordVectors
 from sknlp.nn import forward
+from sknlp.nn.data import collate
 from sknlp.nn.designs import PooledDesign, TaggerDesign
 from sknlp.nn.layers import FeatureTable, Pool, SumRows
 from sknlp.nn.losses import TaggerLoss
-from sknlp.nn.modules import FeedForward, PooledModule, TaggerModule, collate
+from sknlp.nn.modules import FeedForward, PooledModule, TaggerModule
 from sknlp.numeric.rows import dropout_mask
 
 rng = np.random.default_rng(0)

@@ -9,9 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gensim.models import FastText, Word2Vec
-from gensim.models.fasttext import save_facebook_model
-from gensim.test.utils import datapath
 
 from sknlp import W2VSentenceVectorizer, WordVectors, make_ner_pipeline
 
@@ -20,7 +17,7 @@ SENTENCES = [["好吃", "food", "très", "1"]] * 5
 
 @pytest.fixture(scope="module")
 def word2vec():
-    return Word2Vec(SENTENCES, vector_size=6, workers=1)
+    return pytest.importorskip("gensim.models").Word2Vec(SENTENCES, vector_size=6, workers=1)
 
 
 WRITERS = {
@@ -48,8 +45,8 @@ def test_formats(word2vec, name, tmp_path):
 
 @pytest.mark.parametrize("name", ["fast.bin", "fast.bin.gz"])
 def test_fasttext_knows_only_its_vocabulary(name, tmp_path):
-    model = FastText(SENTENCES, vector_size=6, bucket=50, workers=1)
-    save_facebook_model(model, str(tmp_path / "fast.bin"))
+    model = pytest.importorskip("gensim.models").FastText(SENTENCES, vector_size=6, bucket=50, workers=1)
+    pytest.importorskip("gensim.models").fasttext.save_facebook_model(model, str(tmp_path / "fast.bin"))
     (tmp_path / "fast.bin.gz").write_bytes(gzip.compress((tmp_path / "fast.bin").read_bytes()))
     np.testing.assert_allclose(WordVectors.load(tmp_path / name)["food"], model.wv["food"], rtol=1e-5)
     assert not W2VSentenceVectorizer(model.wv).fit_transform(["foods"]).any()
@@ -126,9 +123,8 @@ def test_compression_is_told_by_content(word2vec, name, suffix, compress, tmp_pa
         (gzip.compress(tarfile.TarInfo("v.txt").tobuf()), "tar archive"),
         ("a 1 2".encode("utf-16"), "UTF-16"),
         (b"\x93NUMPY", "pass vocabulary="),
-        (Path(datapath("lee_fasttext_new.bin")).read_bytes()[:500], "cut short"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_files_that_cannot_be_read_name_the_cause(content, message, tmp_path):
     (tmp_path / "v").write_bytes(content)
@@ -136,7 +132,18 @@ def test_files_that_cannot_be_read_name_the_cause(content, message, tmp_path):
         WordVectors.load(tmp_path / "v")
 
 
-def test_fasttext_from_before_its_format_had_a_mark():
+@pytest.fixture
+def datapath():
+    return pytest.importorskip("gensim.test.utils").datapath
+
+
+def test_fasttext_that_is_cut_short(datapath, tmp_path):
+    (tmp_path / "v").write_bytes(Path(datapath("lee_fasttext_new.bin")).read_bytes()[:500])
+    with pytest.raises(ValueError, match="cut short"):
+        WordVectors.load(tmp_path / "v")
+
+
+def test_fasttext_from_before_its_format_had_a_mark(datapath):
     binary, text = (WordVectors.load(datapath(f"lee_fasttext.{suffix}")) for suffix in ("bin", "vec"))
     np.testing.assert_allclose(binary["government"], text["government"], atol=1e-4)
 

@@ -5,7 +5,6 @@ import shutil
 import joblib
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors, Word2Vec
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
@@ -16,7 +15,7 @@ SENTENCES = [["好吃", "food", "très", "1"]] * 5
 
 @pytest.fixture(scope="module")
 def word2vec():
-    return Word2Vec(SENTENCES, vector_size=6, workers=1)
+    return pytest.importorskip("gensim.models").Word2Vec(SENTENCES, vector_size=6, workers=1)
 
 
 def test_a_mapped_file_may_be_touched_but_not_changed(word2vec, tmp_path):
@@ -31,7 +30,7 @@ def test_a_mapped_file_may_be_touched_but_not_changed(word2vec, tmp_path):
 
 
 def test_editing_the_source_changes_no_fitted_model():
-    keyed, matrix = KeyedVectors(2), np.ones((1, 2), np.float32)
+    keyed, matrix = pytest.importorskip("gensim.models").KeyedVectors(2), np.ones((1, 2), np.float32)
     keyed.add_vectors(["a"], matrix.copy())
     fitted = [W2VSentenceVectorizer(source).fit(["a"]) for source in (WordVectors(["a"], matrix), keyed)]
     matrix[:] = keyed.vectors[:] = 7
@@ -89,7 +88,7 @@ def test_words_unseen_in_training_use_their_vectors_with_the_file_gone(preset, s
         [f"w{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(300)],
         np.random.default_rng(0).choice([-1, 1], 300),
     )
-    keyed = KeyedVectors(4)
+    keyed = pytest.importorskip("gensim.models").KeyedVectors(4)
     keyed.add_vectors(words, scale * np.random.default_rng(1).normal(signs[:, None], 0.3, (300, 4)))
     (tmp_path / "files").mkdir()
     keyed.save_word2vec_format(path := str(tmp_path / "files" / "v.txt"))
