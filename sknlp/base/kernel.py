@@ -27,7 +27,7 @@ from contextvars import ContextVar
 from functools import cache, cached_property, singledispatch, wraps
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import binding as llvm
@@ -42,8 +42,6 @@ from numba.core.typed_passes import IRLegalization
 from numba.misc.appdirs import user_cache_dir
 
 import sknlp
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS = {"nopython": True, "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -94,7 +92,7 @@ _is_in_plain_kernel = ContextVar("is_in_plain_kernel", default=False)
 _always_compiles = False
 
 
-def may_run_plain(method: Method) -> Method:
+def may_run_plain[Method: Callable[..., Any]](method: Method) -> Method:
     """Mark a method whose kernels do work in proportion to its argument `X`. The outermost such call counts."""
 
     @wraps(method)

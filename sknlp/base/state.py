@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,13 +13,11 @@ import sknlp
 from sknlp.base.kernel import always_compile
 from sknlp.base.migration import migrated, stamped
 
-T = TypeVar("T")
-
 # The least that a divisor may be.
 TINY = 1e-30
 
 
-def public(cls: type[T]) -> type[T]:
+def public[T](cls: type[T]) -> type[T]:
     """Pickle `cls` by its name in `sknlp`, so that its module can move without breaking saved models."""
 
     def reduce(self: Any, protocol: int) -> Any:
@@ -89,7 +87,7 @@ class Estimator(BaseEstimator):
         if "_derived" not in self.__dict__:
             check_is_fitted(self)
 
-    def _derive(self, name: str, build: Callable[[], T]) -> T:
+    def _derive[T](self, name: str, build: Callable[[], T]) -> T:
         if name not in self._derived:
             self._derived[name] = build()
         return self._derived[name]
@@ -114,7 +112,7 @@ class Estimator(BaseEstimator):
                 raise ValueError(f"The saved {type(self).__name__} is damaged: {error}") from error
 
 
-def whole_fit(fit: Callable[..., T]) -> Callable[..., T]:
+def whole_fit[T](fit: Callable[..., T]) -> Callable[..., T]:
     """Make a fitting method all or nothing: if it raises, the estimator is left unfitted.
 
     Keeping the earlier fit would be wrong in a `Pipeline`, whose first steps have been refitted by then.

@@ -9,12 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import lru_cache
-from typing import TypeVar
 
 import joblib
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 _is_in_part = ContextVar("is_in_part", default=False)
 _AHEAD = 3
@@ -36,7 +32,7 @@ def _count_cores(affinity: frozenset[int]) -> int:
     return joblib.cpu_count()
 
 
-def map_parts(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
+def map_parts[Part, Result](function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
     """`map(function, parts)` on several threads, which run only a few parts ahead of the reader.
 
     One part starts no thread. Callers cut their work the same way on every machine, so that results do not
@@ -44,16 +40,18 @@ def map_parts(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iter
     """
     is_shared = len(parts) > 1 and not _is_in_part.get()
     n_threads = min(len(parts), allowed_threads()) if is_shared else 1
-    return map(function, parts) if n_threads == 1 else _map_on_threads(function, parts, n_threads)
+    return map(function, parts) if n_threads == 1 else _on_threads(function, parts, n_threads)
 
 
-def for_parts(function: Callable[[Part], None], parts: Sequence[Part]) -> None:
+def for_parts[Part](function: Callable[[Part], None], parts: Sequence[Part]) -> None:
     """Like `map_parts`, for a function that writes its own results."""
     for _ in map_parts(function, parts):
         pass
 
 
-def _map_on_threads(function: Callable[[Part], Result], parts: Sequence[Part], n_threads: int) -> Iterator[Result]:
+def _on_threads[Part, Result](
+    function: Callable[[Part], Result], parts: Sequence[Part], n_threads: int
+) -> Iterator[Result]:
     pool = ThreadPoolExecutor(n_threads, "sknlp", initializer=_is_in_part.set, initargs=(True,))
     ahead: deque[Future[Result]] = deque()
     try:

@@ -124,7 +124,7 @@ def _from_matrix(y: Any, name: str) -> Labels:
     cells = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if cells.dtype == object:
         # pandas' missing value cannot be compared.
-        cells = np.where(np.frompyfunc(np.isscalar, 1, 1)(cells).astype(bool), cells, np.array(None))
+        cells = np.where(np.vectorize(np.isscalar, [bool])(cells), cells, np.array(None))
     if (is_odd := (cells != 0) & (cells != 1)).any():
         row, column = np.argwhere(is_odd)[0]
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from sknlp.nn.forward import WindowNetwork
 from sknlp.nn.training import WINDOW_RULES, Trainer, with_shared_parameters
 from sknlp.numeric.ragged import even_blocks
 from sknlp.text.folding import HAN, KIND_SHIFT, character_table
-
-T = TypeVar("T")
 
 _TOKENS_PER_BLOCK = 24_000
 _TOKENS_PER_SMALL_BLOCK = 10_000
@@ -186,7 +184,7 @@ def _of_one_column(batch: FeatureBatch) -> FeatureBatch:
     return batch
 
 
-def _by_blocks(
+def _by_blocks[T](
     network: WindowNetwork, batch: FeatureBatch, finish: Callable[[np.ndarray, FeatureBatch, int, int], T]
 ) -> list[T]:
     """What `finish` makes of the network's scores, for each block of texts `first:last`."""

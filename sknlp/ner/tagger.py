@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 
     from sknlp.nn.net import Net
 
-T = TypeVar("T")
 
 # Scraps of sentences are cut at this share of the places between entities and other tokens.
 _CUT_RATE = 0.3
@@ -182,7 +181,7 @@ class NERTagger(TrainingParameters, Estimator):
     def _decoder(self, temperature: float) -> Decoder:
         return Decoder(States(**self.states_), self.classes_.tolist(), self.weights_["transitions"], temperature)
 
-    def _map_blocks(self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> list[T]:
+    def _map_blocks[T](self, X: Any, answer: Callable[[np.ndarray, np.ndarray, int], T]) -> list[T]:
         """`answer(token scores, sentence bounds, first token)` for each block of sentences."""
         network = self._derive("network", lambda: WindowNetwork(TaggerDesign(**self.architecture_), self.weights_))
         batch = _of_tokens(network.design.checked(X))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from sknlp.nn.net import Net
 
-T = TypeVar("T")
 
 _SHARED_PARAMETERS = """\
 activation : {"relu", "tanh"}, default="relu"
@@ -131,7 +130,7 @@ class TrainingParameters:
     verbose: int = 0
 
 
-def with_shared_parameters(cls: type[T]) -> type[T]:
+def with_shared_parameters[T](cls: type[T]) -> type[T]:
     """Fill in the docstring of an estimator that trains a network."""
     cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared parameters}", _SHARED_PARAMETERS)
     return cls
@@ -166,7 +165,7 @@ class Trainer:
                 "    pipeline.fit(X, y, X_val=X_val, y_val=y_val)"
             )
 
-    def chosen(self, name: str, automatic: T) -> T:
+    def chosen[T](self, name: str, automatic: T) -> T:
         """A parameter's value, or what `"auto"` stands for."""
         value = getattr(self.parameters, name)
         return automatic if value == "auto" else type(automatic)(value)  # type: ignore[call-arg]

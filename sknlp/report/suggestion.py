@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import islice, pairwise
-from typing import Any, TypeVar
+from itertools import batched, pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +18,6 @@ from sknlp.models.estimators import rows_for
 from sknlp.text.documents import Documents
 from sknlp.text.folding import fold
 from sknlp.text.plain import respelled
-
-T = TypeVar("T")
 
 # Rows are read, and compared with each other, so many at a time.
 _BATCH = 1000
@@ -60,12 +58,12 @@ def suggest(model: Any, X: Any, n: int) -> list[int]:
     return shortlist(as_model(model, rows), range(len(rows)), rows.__getitem__, n)[0]
 
 
-def shortlist(model: Model, items: Iterable[T], row_of: Callable[[T], Any], n: int) -> tuple[list[T], int]:
+def shortlist[T](model: Model, items: Iterable[T], row_of: Callable[[T], Any], n: int) -> tuple[list[T], int]:
     """The best `n` of a stream, and how many items it had. Only those and one batch are held at a time."""
-    stream, n_read = iter(items), 0
+    n_read = 0
     kept: list[T] = []
     worths, wordings = np.zeros(0), _wordings([""])[:0]
-    while batch := list(islice(stream, _BATCH)):
+    for batch in batched(items, _BATCH, strict=False):
         n_read += len(batch)
         rows = list(map(row_of, batch))
         new = model.uncertainties(rows)

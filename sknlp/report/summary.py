@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import batched, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -206,10 +206,10 @@ def summarize(model: Any, X: Any, *, by: Any = None) -> Summary:
 
 def summary_of(model: Any, pairs: Iterable[tuple[Any, Any]], has_groups: bool) -> Summary:
     """`summarize` for pairs of a row and its group."""
-    pairs, adapted, whole = iter(pairs), None, Summary("")
-    while batch := list(islice(pairs, _ROWS_PER_BATCH)):
-        holds_texts([row for row, _ in batch])
-        if not (batch := [pair for pair in batch if any(map(str.strip, Model.texts([pair[0]])))]):
+    adapted, whole = None, Summary("")
+    for given in batched(pairs, _ROWS_PER_BATCH, strict=False):
+        holds_texts([row for row, _ in given])
+        if not (batch := [pair for pair in given if any(map(str.strip, Model.texts([pair[0]])))]):
             continue
         rows, groups = map(list, zip(*batch, strict=True))
         adapted = adapted or as_model(model, rows)

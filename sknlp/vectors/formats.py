@@ -67,8 +67,9 @@ def import_gensim(module: str) -> ModuleType:
         import_module("gensim")
     except ModuleNotFoundError as error:
         raise ImportError(
-            "Training word2vec, and reading binary or pickled vector files, need the gensim package. Run: pip install "
-            "gensim. If it has no wheel for your Python, use Python 3.13, or vectors in a text file or from the hub."
+            "Training word2vec, and reading binary or pickled vector files, need the gensim package, which has no "
+            "build for Python 3.14 or later. Use vectors in a text file or from the hub, or on Python 3.13 run: "
+            "pip install gensim"
         ) from error
     return import_module(f"gensim.{module}")
 
