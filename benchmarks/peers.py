@@ -147,7 +147,7 @@ class SentenceEmbeddings:
         return [self.known[text] for text in texts]
 
     def fit(self, X, y):
-        self.head = LogisticRegression(C=20, max_iter=300).fit(self.embed(X), y)
+        self.head = LogisticRegression(alpha=0.05, max_iter=300).fit(self.embed(X), y)
         return self
 
     def predict(self, X):

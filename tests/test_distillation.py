@@ -66,7 +66,7 @@ def test_nested_entities_reach_the_student():
     assert [entity[:3] for entity in student.predict([f"{text} 7"])[0]] == spans
 
 
-@pytest.mark.parametrize("head", [None, LinearSVC(), LogisticRegression(C=100)])
+@pytest.mark.parametrize("head", [None, LinearSVC(), LogisticRegression(alpha=0.01)])
 def test_any_text_classifier_teaches(head, sentiment, reviews):
     X, y = reviews
     teacher = (

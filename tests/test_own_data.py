@@ -162,7 +162,7 @@ def test_classifiers_teach_and_are_reported_on_with_own_features():
     texts, y = (part[:100] for part in load_reviews("en"))
     X = [[(word, word.istitle()) for word in text.split()] for text in texts]
     # This teacher is given the words, written out.
-    teacher = make_pipeline(TfidfVectorizer(), LogisticRegression(C=100)).fit(texts, y)
+    teacher = make_pipeline(TfidfVectorizer(), LogisticRegression(alpha=0.01)).fit(texts, y)
     assert sknlp.distill(teacher, X[10:], texts[:10], y[:10]).score(texts, y) > 0.8
     student = sknlp.distill(teacher, X)
     assert "<article>" in evaluate(student, X, y[::-1]).to_html() and len(suggest(student, X, 1)) == 1
