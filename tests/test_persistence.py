@@ -25,7 +25,6 @@ from sknlp import JiebaTokenizer, SentimentClassifier, make_sentiment_pipeline
 SAVED = Path(__file__).parent / "saved"
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize(
     "path", sorted([*SAVED.glob("*/*.sknlp"), *SAVED.glob("*/*.joblib")]), ids=lambda path: "/".join(path.parts[-2:])
 )
